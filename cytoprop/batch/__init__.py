@@ -1,0 +1,1 @@
+"""Many targets: sheets, shards, workers and result folders."""

@@ -1,0 +1,1 @@
+"""Reading samples and gates, and bringing their values to one scale."""

@@ -1,0 +1,1 @@
+"""Each job from files to results, with no printing."""

@@ -1,0 +1,1 @@
+"""Optimal transport. Arrays in, results out: no files, pandas or printing."""

@@ -1,0 +1,169 @@
+"""A simulated study on disk: a gated source, targets, their labels and true proportions, and sample sheets."""
+
+import csv
+import io
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import cycle, islice
+from pathlib import Path
+
+import numpy as np
+
+from cytoprop.errors import InputError, UsageError
+from cytoprop.files import check_outputs, write_text
+from cytoprop.simulation import tcells
+from cytoprop.simulation.fcs import write_fcs
+from cytoprop.simulation.mixtures import PAPER_SOURCE_COUNTS, PAPER_TARGET_COUNTS, Mixture, apportion
+
+MAX_VALUES_PER_FILE = 250_000_000
+_SHEETS = ("truth.csv", "samples.csv", "gated.csv")
+
+
+@dataclass(frozen=True)
+class Design:
+    """What is measured, and on which samples."""
+
+    populations: Sequence[str]
+    channels: Sequence[str]
+    markers: Sequence[str] | None
+    keywords: Mapping[str, str]
+    # (events of each population, drift, generator) -> values, classes
+    acquire: Callable[[np.ndarray, float, np.random.Generator], tuple[np.ndarray, np.ndarray]]
+    source_proportions: Sequence[float]
+    group_proportions: Mapping[str, Sequence[float]]
+    variation: float  # spread of the logarithm of a population's share between the targets of a group
+    drift: float
+    source_events: int
+    target_events: int
+    targets: int
+
+
+@dataclass(frozen=True)
+class _Tube:
+    name: str
+    group: str | None  # None for the source
+    file: str
+    labels: str
+
+
+def tcell_design() -> Design:
+    return Design(
+        tcells.POPULATIONS,
+        tcells.CHANNELS,
+        tcells.MARKERS,
+        tcells.KEYWORDS,
+        tcells.acquire,
+        tcells.SOURCE_PROPORTIONS,
+        tcells.GROUP_PROPORTIONS,
+        variation=0.2,
+        drift=1.0,
+        source_events=12_000,
+        target_events=6_000,
+        targets=6,
+    )
+
+
+def mixture_design(mixture: Mixture) -> Design:
+    """The paper's experiment. With another number of populations, its counts repeat."""
+    populations, markers = mixture.means.shape
+    target_counts = tuple(islice(cycle(PAPER_TARGET_COUNTS), populations))
+    return Design(
+        [f"P{number}" for number in range(1, populations + 1)],
+        [f"M{number}" for number in range(1, markers + 1)],
+        None,
+        {"CYT": "cytoprop simulate"} | {f"P{number}R": "4" for number in range(1, markers + 1)},
+        partial(_acquire_mixture, mixture),
+        source_proportions=[1.0] * populations,
+        group_proportions={"target": target_counts},
+        variation=0.0,
+        drift=0.0,
+        source_events=PAPER_SOURCE_COUNTS[0] * populations,
+        target_events=sum(target_counts),
+        targets=1,
+    )
+
+
+def _acquire_mixture(
+    mixture: Mixture, counts: np.ndarray, drift: float, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    gain, shift = drift * rng.normal(size=(2, mixture.means.shape[1]))
+    values, classes = mixture.draw(counts, rng)
+    values *= np.exp(0.1 * gain)
+    values += 0.05 * shift
+    return values, classes
+
+
+def write_study(folder: Path, design: Design, seed: int, overwrite: bool = False) -> None:
+    _check_sizes(design)
+    tubes = _tubes(design)
+    _make_room(folder, [*_SHEETS, *(name for tube in tubes for name in (tube.file, tube.labels))], overwrite)
+    truth = []
+    # A stream for each tube, so that asking for more targets leaves the earlier ones as they were.
+    for tube, rng in zip(tubes, np.random.default_rng(seed).spawn(len(tubes)), strict=True):
+        counts = _write_tube(folder, tube, design, rng)
+        truth += [
+            (tube.name, population, f"{count / counts.sum():.8g}", count)
+            for population, count in zip(design.populations, counts, strict=True)
+        ]
+    targets = sorted(tubes[1:], key=lambda tube: tube.name)
+    _write_table(folder / "truth.csv", ("sample", "population", "proportion", "count"), truth)
+    _write_table(folder / "samples.csv", ("file", "sample", "group"), [(t.file, t.name, t.group) for t in targets])
+    _write_table(folder / "gated.csv", ("file", "labels"), [(t.file, t.labels) for t in (tubes[0], *targets)])
+
+
+def _check_sizes(design: Design) -> None:
+    most = MAX_VALUES_PER_FILE // len(design.channels)
+    if max(design.source_events, design.target_events) > most:
+        raise UsageError(f"A simulated file with {len(design.channels)} channels holds at most {most:,} events.")
+    for proportions in design.group_proportions.values():
+        if len(proportions) != len(design.populations):
+            raise UsageError(
+                f"--proportions has {len(proportions)} numbers for {len(design.populations)} populations. "
+                f"Give one for each of: {', '.join(design.populations)}."
+            )
+    if not apportion(design.source_proportions, design.source_events).all():
+        raise UsageError(f"--source-events {design.source_events} leaves a population without events. Ask for more.")
+
+
+def _tubes(design: Design) -> list[_Tube]:
+    groups = list(design.group_proportions)
+    digits = len(str(-(-design.targets // len(groups))))
+    tubes = [_Tube("source", None, "source.fcs", "source.labels.csv")]
+    for index in range(design.targets):
+        number, group = divmod(index, len(groups))
+        name = f"{groups[group]}_{number + 1:0{digits}}"
+        tubes.append(_Tube(name, groups[group], f"targets/{name}.fcs", f"labels/{name}.labels.csv"))
+    return tubes
+
+
+def _make_room(folder: Path, names: Sequence[str], overwrite: bool) -> None:
+    paths = [folder / name for name in names]
+    try:
+        if not overwrite and (taken := next((path for path in paths if path.exists()), None)):
+            raise InputError(f"{taken}: already exists. Choose another folder, or pass --overwrite.")
+        for parent in {path.parent for path in paths}:
+            parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{folder}: cannot be used as a folder ({error.strerror}). Choose another.") from error
+    check_outputs(paths, [])
+
+
+def _write_tube(folder: Path, tube: _Tube, design: Design, rng: np.random.Generator) -> np.ndarray:
+    if tube.group is None:
+        counts, drift = apportion(design.source_proportions, design.source_events), 0.0
+    else:
+        donor = rng.lognormal(0, design.variation, len(design.populations))
+        counts = apportion(donor * design.group_proportions[tube.group], design.target_events)
+        drift = design.drift
+    values, classes = design.acquire(counts, drift, rng)
+    write_fcs(folder / tube.file, values, design.channels, design.markers, design.keywords)
+    labels = np.array(design.populations, dtype=object)[classes]
+    write_text(folder / tube.labels, "population\n" + "\n".join(labels) + "\n")
+    return counts
+
+
+def _write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([header, *rows])
+    write_text(path, text.getvalue())

@@ -1,0 +1,54 @@
+"""The `cytoprop` command: its subcommands, and the exit status of each kind of error."""
+
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from cytoprop import __version__
+from cytoprop.cli.messages import error
+from cytoprop.cli.options import with_settings
+from cytoprop.cli.simulate import simulate
+from cytoprop.errors import CytopropError, UsageError
+from cytoprop.runtime import start_no_threads
+
+app = typer.Typer(
+    name="cytoprop",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+for command in (simulate,):
+    app.command()(with_settings(command))
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"cytoprop {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Population proportions of ungated cytometry samples from one gated sample."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Always ends in `SystemExit`."""
+    start_no_threads()
+    # Schedulers end jobs with SIGTERM. As an exception, it stops the workers and removes partial files.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    try:
+        app(arguments, prog_name="cytoprop")
+    except CytopropError as fault:
+        error(str(fault))
+        sys.exit(2 if isinstance(fault, UsageError) else 1)
+    except MemoryError:
+        error("Out of memory. Use fewer events or --jobs, or ask for more memory.")
+        sys.exit(1)

@@ -1,0 +1,72 @@
+"""Messages and progress, all on standard error."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import typer
+
+from cytoprop.output.text import printable
+
+_SECONDS_BETWEEN_LOG_LINES = 10
+
+
+def warn(message: str) -> None:
+    _write(typer.style("Warning: ", fg="yellow", bold=True), message)
+
+
+def error(message: str) -> None:
+    _write(typer.style("Error: ", fg="red", bold=True), message)
+
+
+@dataclass(frozen=True)
+class Narrator:
+    """What `--quiet` silences."""
+
+    quiet: bool
+
+    def say(self, message: str) -> None:
+        if not self.quiet:
+            _write("", message)
+
+    @contextmanager
+    def progress(self, description: str, total: int) -> Iterator[Callable[[], None]]:
+        """Yields a function to call after each of `total` steps: a bar on a terminal, plain lines in a log."""
+        if self.quiet or total < 2:
+            yield lambda: None
+        elif sys.stderr.isatty():
+            with _bar(description, total) as advance:
+                yield advance
+        else:
+            yield self._log_lines(description, total)
+
+    def _log_lines(self, description: str, total: int) -> Callable[[], None]:
+        done, last_line = 0, -float("inf")
+
+        def advance() -> None:
+            nonlocal done, last_line
+            done += 1
+            if done == total or time.monotonic() - last_line >= _SECONDS_BETWEEN_LOG_LINES:
+                last_line = time.monotonic()
+                self.say(f"{description}: {done} of {total}")
+
+        return advance
+
+
+@contextmanager
+def _bar(description: str, total: int) -> Iterator[Callable[[], None]]:
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+
+    columns = description, BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+    # No refreshing thread: workers are forked while the bar is up.
+    with Progress(*columns, console=Console(stderr=True), auto_refresh=False, transient=True) as bar:
+        task = bar.add_task(description, total=total)
+        yield lambda: bar.update(task, advance=1, refresh=True)
+
+
+def _write(prefix: str, message: str) -> None:
+    # Looked up at each call, since a progress bar replaces the stream to keep messages above itself.
+    typer.echo(prefix + "\n".join(map(printable, message.split("\n"))), file=sys.stderr)

@@ -1,0 +1,108 @@
+"""One function over many items, in worker processes that may die without taking the others' work with them."""
+
+import multiprocessing
+import signal
+from collections.abc import Callable, Generator, Sequence
+from contextlib import suppress
+from multiprocessing.connection import Connection, wait
+from typing import Any, TypeVar, cast
+
+from cytoprop.errors import CytopropError
+from cytoprop.runtime import one_thread
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+
+
+class WorkerDied(CytopropError):
+    """A worker process ended while it had an item."""
+
+
+def map_unordered(
+    work: Callable[[Item], Outcome],
+    items: Sequence[Item],
+    jobs: int,
+    if_died: Callable[[Item, WorkerDied], Outcome] | None = None,
+) -> Generator[tuple[int, Outcome], None, None]:
+    """Yield each item's index and outcome as it finishes, always computed on one thread.
+
+    `work` must be picklable, and reaches each worker once. What it raises is raised here. `if_died` gives the outcome
+    of an item whose worker was killed; without it, that too is raised.
+    """
+    if min(jobs, len(items)) <= 1:
+        with one_thread():
+            yield from enumerate(map(work, items))
+        return
+    waiting = list(reversed(range(len(items))))
+    workers: list[_Worker] = []
+    busy: dict[Connection, tuple[_Worker, int]] = {}
+
+    def assign(worker: _Worker) -> None:
+        index = waiting.pop()
+        busy[worker.connection] = worker, index
+        with suppress(ConnectionError):  # A dead worker shows when its answer is read.
+            worker.connection.send(items[index])
+
+    try:
+        while waiting or busy:
+            while waiting and len(busy) < jobs:
+                workers.append(_Worker(work))
+                assign(workers[-1])
+            worker, index = busy.pop(cast(Connection, wait(list(busy))[0]))
+            try:
+                outcome = worker.answer()
+            except WorkerDied as death:
+                if if_died is None:
+                    raise
+                outcome = if_died(items[index], death)
+            else:
+                if waiting:
+                    assign(worker)
+            yield index, outcome
+    finally:
+        for worker in workers:
+            worker.stop()
+
+
+class _Worker:
+    """The standard pools cannot tell which item killed a worker, nor stop one that is busy."""
+
+    def __init__(self, work: Callable[[Any], Any]) -> None:
+        self.connection, far_end = multiprocessing.Pipe()
+        self._process = multiprocessing.Process(target=_serve, args=(work, far_end, self.connection), daemon=True)
+        self._process.start()
+        far_end.close()
+
+    def answer(self) -> Any:
+        try:
+            outcome, fault = self.connection.recv()
+        except (EOFError, ConnectionError):
+            self.stop()
+            raise WorkerDied(
+                f"its worker process died (exit code {self._process.exitcode}), most often for lack of memory. "
+                "Use fewer --jobs, or ask for more memory."
+            ) from None
+        if fault:
+            raise fault
+        return outcome
+
+    def stop(self) -> None:
+        self._process.kill()
+        self._process.join()
+        self.connection.close()
+
+
+def _serve(work: Callable[[Any], Any], connection: Connection, parents_end: Connection) -> None:
+    # With the inherited copy closed, the pipe breaks when the parent is killed, so no worker is left behind.
+    parents_end.close()
+    # Ctrl-C reaches the whole process group, and the parent answers for it.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    with one_thread(), suppress(EOFError, ConnectionError):
+        while True:
+            item = connection.recv()
+            try:
+                outcome = work(item)
+            except Exception as fault:
+                connection.send((None, fault))
+            else:
+                connection.send((outcome, None))

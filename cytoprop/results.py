@@ -1,0 +1,152 @@
+"""The results from which every table, document and report derives.
+
+Field names are the keys of the JSON, which later releases must still open: add fields with a default, and never
+rename one or change its meaning without raising `SCHEMA`.
+"""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+SCHEMA = 1
+
+
+class Status(StrEnum):
+    OK = "ok"
+    CHECK = "check"
+    FAILED = "failed"
+
+
+@dataclass(frozen=True)
+class PopulationEstimate:
+    """`proportion`, `transport`, `low` and `high` are fractions of all the sample's events."""
+
+    name: str
+    proportion: float
+    transport: float
+    count: int
+    low: float
+    high: float
+    parent: str | None = None
+    of_parent: float | None = None
+
+
+@dataclass(frozen=True)
+class Timings:
+    """Wall-clock seconds."""
+
+    read: float = 0.0
+    prepare: float = 0.0
+    solve: float = 0.0
+    total: float = 0.0
+
+
+@dataclass(frozen=True)
+class SampleResult:
+    """One target. A failed one has its reason in `flags`, and no populations."""
+
+    sample: str
+    file: str
+    status: Status
+    flags: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    covariates: dict[str, str] = field(default_factory=dict)
+    events: int | None = None
+    dropped_events: int | None = None
+    unexplained: float | None = None
+    loss_value: float | None = None
+    reg: float | None = None
+    iterations: int | None = None
+    sinkhorn_iterations: int | None = None
+    converged: bool | None = None
+    timings: Timings = Timings()
+    populations: tuple[PopulationEstimate, ...] = ()
+    preview: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class GatedPopulation:
+    name: str
+    parent: str | None
+    count: int
+    proportion: float
+
+
+@dataclass(frozen=True)
+class Source:
+    """A gated sample. Every source of a run lists the same populations, in the order of the results."""
+
+    file: str
+    labels: str
+    events: int
+    populations: tuple[GatedPopulation, ...]
+
+
+@dataclass(frozen=True)
+class Run:
+    """What `estimate` and `merge` give.
+
+    `settings` holds what each option became, and under "requested" what was asked for. `software` has the versions
+    that cytoprop ran on. The previews, here and in each result, are what a report draws.
+    """
+
+    version: str
+    settings: dict[str, Any]
+    sources: tuple[Source, ...]
+    software: dict[str, str] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    seconds_sources: float = 0.0
+    results: tuple[SampleResult, ...] = ()
+    preview: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A population of a gated sample: its manual proportion, and the estimate made without that sample."""
+
+    name: str
+    manual: float
+    estimate: float
+    low: float
+    high: float
+
+    @property
+    def covered(self) -> bool:
+        return self.low <= self.manual <= self.high
+
+
+@dataclass(frozen=True)
+class SampleAccuracy:
+    """`error` is the total variation from the manual gating: the net share of events in the wrong population."""
+
+    sample: str
+    status: Status
+    flags: tuple[str, ...] = ()
+    error: float | None = None
+    coverage: float | None = None
+    populations: tuple[Comparison, ...] = ()
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """Bland-Altman figures of estimate minus manual: the mean, and 1.96 standard deviations either side of it."""
+
+    name: str
+    mean_manual: float
+    bias: float
+    lower_limit: float
+    upper_limit: float
+    coverage: float
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """What `evaluate` gives. The summaries are over the samples that did not fail, of which there are two or more."""
+
+    version: str
+    settings: dict[str, Any]
+    mean_error: float
+    coverage: float
+    mean_width: float
+    samples: tuple[SampleAccuracy, ...]
+    populations: tuple[Agreement, ...]

@@ -1,0 +1,33 @@
+"""The published algorithm: gradient descent on softmax weights with a constant step."""
+
+import numpy as np
+
+from cytoprop.settings import Loss
+from cytoprop.solver.losses import TransportLoss
+from cytoprop.solver.objective import make_objective
+from cytoprop.solver.problem import Problem
+from cytoprop.solver.solution import Solution
+
+SETTLED_DRIFT = 1e-3
+
+
+def descent(problem: Problem, loss: TransportLoss, steps: int = 1000, step_size: float = 10.0) -> Solution:
+    """Takes every one of `steps`. `converged` says whether θ stayed within 0.001 over the last tenth of them.
+
+    A constant step never settles on W0, so there the answer is the best iterate so far, and the test is on that.
+    """
+    objective = make_objective(problem, loss)
+    z = np.zeros(problem.class_count)
+    answer = current = objective.evaluate(problem.equal_proportions())
+    lowest = highest = answer.proportions
+    for step in range(steps):
+        proportions, gradient = current.proportions, current.gradient
+        z -= step_size * proportions * (gradient - proportions @ gradient)
+        weights = np.exp(z - z.max())
+        current = objective.evaluate(weights / weights.sum())
+        if step <= 0.9 * (steps - 1):
+            lowest = highest = answer.proportions
+        if loss.kind != Loss.EXACT or current.partial_value < answer.partial_value:
+            answer = current
+        lowest, highest = np.minimum(lowest, answer.proportions), np.maximum(highest, answer.proportions)
+    return Solution.at(answer, steps, (highest - lowest).max() <= SETTLED_DRIFT)

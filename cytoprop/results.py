@@ -57,7 +57,7 @@ class SampleResult:
     loss_value: float | None = None
     reg: float | None = None
     iterations: int | None = None
-    sinkhorn_iterations: int | None = None
+    solver_iterations: int | None = None
     converged: bool | None = None
     timings: Timings = Timings()
     populations: tuple[PopulationEstimate, ...] = ()

@@ -13,6 +13,6 @@ def printable(text: str) -> str:
 
 
 def spreadsheet_text(text: str) -> str:
-    """A CSV cell that no spreadsheet runs as a formula. A number such as -1.5 stays a number."""
-    runs = text.startswith(("\t", "\r")) or text.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{text}" if runs and not _NUMBER.fullmatch(text) else text
+    """A CSV cell that no spreadsheet runs as a formula, and that is safe to print. A number stays a number."""
+    cell = "\n".join(map(printable, text.split("\n")))
+    return f"'{cell}" if text.lstrip().startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(text) else cell

@@ -1,0 +1,55 @@
+"""Choosing the two-marker plots that best show a gated sample's populations."""
+
+import numpy as np
+
+_COARSE_BINS = 16
+_MOST_POPULATIONS = 100
+_MOST_PAIRS = 4
+# No marker is taken to settle a confusion entirely, so CD8 still earns a place once CD4 has one.
+_LEAST_OVERLAP = 0.25
+
+
+def telling_pairs(histograms: np.ndarray, shares: np.ndarray) -> tuple[list[list[int]], list[int]]:
+    """Pairs of markers, best first, and all markers from the most telling to the least.
+
+    `histograms` are counts (populations, markers, bins). Each marker in turn is the one that best parts the
+    populations which the earlier ones leave confused. The leading markers are then paired with the one they vary
+    with most, since that is what their separate histograms cannot show.
+    """
+    largest = np.argsort(-shares, kind="stable")[:_MOST_POPULATIONS]
+    coarse = histograms[largest].reshape(len(largest), histograms.shape[1], _COARSE_BINS, -1).sum(axis=-1)
+    densities = coarse / np.maximum(coarse.sum(axis=-1, keepdims=True), 1)
+    # The fourth root lets rare populations count, though less than common ones.
+    weights = shares[largest] ** 0.25
+    ranking = _rank(densities, weights)
+    if len(ranking) == 1:
+        return [[0, 0]], ranking
+    return _pair(ranking[: 2 * _MOST_PAIRS], densities @ np.arange(_COARSE_BINS), weights), ranking
+
+
+def _rank(densities: np.ndarray, weights: np.ndarray) -> list[int]:
+    roots = np.sqrt(densities).transpose(1, 0, 2)
+    # Bhattacharyya coefficients (markers, populations, populations): 1 for the same histogram, 0 for disjoint ones.
+    overlaps = np.maximum(roots @ roots.transpose(0, 2, 1), _LEAST_OVERLAP)
+    confusion = np.triu(np.outer(weights, weights), 1)
+    ranking: list[int] = []
+    for _ in overlaps:
+        left = np.tensordot(overlaps, confusion)
+        left[ranking] = np.inf
+        ranking.append(int(left.argmin()))
+        confusion = confusion * overlaps[ranking[-1]]
+    return ranking
+
+
+def _pair(markers: list[int], means: np.ndarray, weights: np.ndarray) -> list[list[int]]:
+    centred = (means - np.average(means, axis=0, weights=weights)) * np.sqrt(weights)[:, None]
+    unit = centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-12)
+    correlation = np.abs(unit.T @ unit)
+    waiting, pairs = list(markers), []
+    while waiting:
+        first = waiting.pop(0)
+        # An odd one out shares a plot with a marker that already has one.
+        second = max(waiting or markers[:1], key=correlation[first].__getitem__)
+        waiting = [marker for marker in waiting if marker != second]
+        pairs.append([first, second])
+    return pairs

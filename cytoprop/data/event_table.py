@@ -1,0 +1,109 @@
+"""Events in a CSV or TSV table, as FlowJo and R export them."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+
+import numpy as np
+
+from cytoprop.data.channels import Channel, real_markers
+from cytoprop.data.sample import Sample
+from cytoprop.data.spillover import MAX_CHANNELS
+from cytoprop.data.tables import parse_number, read_rows
+from cytoprop.errors import InputError
+
+_MISSING = {"", "NA", "N/A", "#N/A", "NULL", "null", "None"}
+# FlowJo can put all of a file's keywords above the header.
+_HEAD_ROWS = 3000
+_BLOCK_CELLS = 200_000
+
+_NumberedRow = tuple[int, list[str]]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TableSample(Sample):
+    values: np.ndarray
+    text_columns: tuple[str, ...]
+
+    def read(self, columns: Sequence[int], rows: np.ndarray | None = None) -> np.ndarray:
+        return (self.values if rows is None else self.values[rows])[:, list(columns)]
+
+
+def open_event_table(path: Path) -> TableSample:
+    rows: Iterator[_NumberedRow] = ((line, row) for line, row in enumerate(read_rows(path), 1) if any(row))
+    head = list(islice(rows, _HEAD_ROWS))
+    header, top = _header(path, [row for _, row in head])
+    body = [row for _, row in head[top + 1 :] if len(row) == len(header)]
+    named = [column for column, name in enumerate(header) if name]
+    numeric = [column for column in named if _is_numeric([row[column] for row in body[:200]])]
+    if not 0 < len(numeric) <= MAX_CHANNELS:
+        raise InputError(
+            f"{path}: is not a table of events: it has {len(numeric):,} columns of numbers, and from 1 to "
+            f"{MAX_CHANNELS:,} can be read. Give a column for each marker and a row for each event."
+        )
+    rows = chain(head[top + 1 :], rows)
+    blocks = iter(lambda: list(islice(rows, 1 + _BLOCK_CELLS // len(header))), [])
+    values = np.concatenate([_numbers(path, block, header, numeric) for block in blocks])
+    # FlowJo heads a column `channel :: marker`.
+    names, _, descriptions = zip(*(header[column].partition("::") for column in numeric), strict=True)
+    markers = real_markers(names, descriptions)
+    return TableSample(
+        path=path,
+        channels=tuple(Channel(name.strip(), marker) for name, marker in zip(names, markers, strict=True)),
+        event_count=len(values),
+        values=values,
+        text_columns=tuple(header[column] for column in named if column not in numeric),
+    )
+
+
+def _header(path: Path, head: list[list[str]]) -> tuple[list[str], int]:
+    """The names above the events, and their row."""
+    if len(head) < 2:
+        raise InputError(f"{path}: has no events. Give a header of marker names and a row for each event.")
+    last = head[-(len(head) // 2) :][:200]
+    width = Counter(map(len, last)).most_common(1)[0][0]
+    last = [row for row in last if len(row) == width]
+    numeric = [column for column in range(width) if _is_numeric([row[column] for row in last])]
+    for at in reversed(range(len(head) - 1)):
+        # R's write.table leaves out the heading of the row names.
+        row = [""] * (len(head[at]) == width - 1) + head[at]
+        if len(row) >= width and (not numeric or _is_heading([row[column] for column in numeric])):
+            return row[:width], at
+    raise InputError(f"{path}: has no header above its numbers. Add a row of marker or channel names.")
+
+
+def _is_heading(cells: list[str]) -> bool:
+    words = [cell for cell in cells if cell not in _MISSING and parse_number(cell) is None]
+    return 2 * len(words) >= len(cells)
+
+
+def _is_numeric(cells: list[str]) -> bool:
+    filled = [cell for cell in cells if cell not in _MISSING]
+    return 2 * sum(parse_number(cell) is not None for cell in filled) > len(filled)
+
+
+def _numbers(path: Path, block: list[_NumberedRow], header: list[str], numeric: list[int]) -> np.ndarray:
+    for line, row in block:
+        if len(row) != len(header) and (len(row) <= numeric[-1] or any(row[len(header) :])):
+            raise InputError(
+                f"{path}: line {line:,} has {len(row)} cells under a header of {len(header)}. Mend or delete it."
+            )
+    values = np.empty((len(block), len(numeric)))
+    for place, column in enumerate(numeric):
+        try:
+            values[:, place] = [float(row[column]) for _, row in block]
+        except ValueError:
+            values[:, place] = [_number(path, line, header[column], row[column]) for line, row in block]
+    return values
+
+
+def _number(path: Path, line: int, heading: str, cell: str) -> float:
+    number = np.nan if cell in _MISSING else parse_number(cell)
+    if number is None:
+        raise InputError(
+            f"{path}: line {line:,} has {cell[:30]!r} under {heading!r}, which is not a plain number. "
+            "Export the values without units or thousands separators."
+        )
+    return number

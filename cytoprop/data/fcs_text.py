@@ -1,0 +1,101 @@
+"""The HEADER and TEXT segments of an FCS data set: flowio's reading, checked, and redone where it loses keywords."""
+
+import io
+import re
+from dataclasses import dataclass
+from typing import BinaryIO
+
+import flowio
+
+HEADER_BYTES = 58
+MAX_TEXT_BYTES = 16 * 2**20
+
+
+class FcsError(Exception):
+    """Why a file cannot be read, in words that follow its name."""
+
+
+@dataclass(frozen=True)
+class Text:
+    """Offsets count from the start of the data set, and ends are inclusive. Keys are lower case, without `$`."""
+
+    version: str
+    text_span: tuple[int, int]
+    data_span: tuple[int, int]
+    keywords: dict[str, str]
+
+
+def read_text(handle: BinaryIO, offset: int) -> Text:
+    handle.seek(offset)
+    header = handle.read(HEADER_BYTES)
+    if not re.match(rb"FCS\d\.\d", header):
+        if offset:
+            raise FcsError("is cut short or damaged: $NEXTDATA points to no data set. Copy or export it again.")
+        found = "it does not start with an FCS version" if header else "it is empty"
+        raise FcsError(f"is not an FCS file: {found}. Check the file and its suffix.")
+    fields = [header[start : start + 8].strip() or b"0" for start in (10, 18, 26, 34)]
+    if len(header) < HEADER_BYTES or not all(field.isdigit() for field in fields[:2]):
+        raise FcsError("has a damaged or truncated FCS header. Copy or export it again.")
+    start, end, data_start, data_end = (int(field) if field.isdigit() else 0 for field in fields)
+    segment = _read_segment(handle, offset, start, end)
+    keywords = _parse(segment)
+    extra = [keywords.get(key, "") for key in ("beginstext", "endstext")]
+    if all(re.fullmatch(r"[0-9]{1,15}", value) for value in extra) and int(extra[0]) not in (0, start):
+        keywords = _supplement(handle, offset, int(extra[0]), int(extra[1]), segment[:1]) | keywords
+    return Text(header[3:6].decode(), (start, end), (data_start, data_end), keywords)
+
+
+def _read_segment(handle: BinaryIO, offset: int, start: int, end: int) -> bytes:
+    if not HEADER_BYTES <= start < end < start + MAX_TEXT_BYTES:
+        raise FcsError(
+            f"has a damaged header: its keywords are said to lie in bytes {start:,} to {end:,} "
+            f"(the limit is {MAX_TEXT_BYTES >> 20} MiB). Copy or export it again."
+        )
+    handle.seek(offset + start)
+    segment = handle.read(end - start + 1)
+    if len(segment) < end - start:
+        raise FcsError("is truncated: it ends inside its keywords. Copy it again.")
+    return segment
+
+
+def _supplement(handle: BinaryIO, offset: int, start: int, end: int, delimiter: bytes) -> dict[str, str]:
+    """Supplemental TEXT holds optional keywords only, and some instruments fill it with other things."""
+    try:
+        segment = _read_segment(handle, offset, start, end)
+    except FcsError:
+        return {}
+    return _split(segment) if segment.startswith(delimiter) else {}
+
+
+def _parse(segment: bytes) -> dict[str, str]:
+    # flowio is shown the keywords alone, so that a damaged offset cannot make it read anything else.
+    offsets = (HEADER_BYTES, HEADER_BYTES + len(segment) - 1, 0, 0, 0, 0)
+    alone = io.BytesIO(b"FCS2.0    " + b"".join(b"%8d" % offset for offset in offsets) + segment)
+    try:
+        keywords = flowio.FlowData(alone, only_text=True, nextdata_offset=0).text
+    except Exception:  # it fails in many ways on TEXT that instruments really write
+        return _split(segment)
+    nothing_lost = 2 * len(keywords) + 1 == segment.count(segment[:1]) and segment.endswith(segment[:1])
+    return {key.strip(): value.strip() for key, value in keywords.items()} if nothing_lost else _split(segment)
+
+
+def _split(segment: bytes) -> dict[str, str]:
+    """Keywords of TEXT with empty values, escaped delimiters, padded keys, or vendor keys that shadow standard ones."""
+    try:
+        text = segment.decode()
+    except UnicodeDecodeError:
+        text = segment.decode("latin-1")
+    delimiter = text[0]
+    tokens = text[1:].split(delimiter)
+    standard: dict[str, str] = {}
+    vendor: dict[str, str] = {}
+    at = 0
+    while at + 1 < len(tokens):
+        key, pieces = tokens[at].strip().lower(), [tokens[at + 1]]
+        at += 2
+        # After a key, a doubled delimiter is an empty value; inside a value, it is the delimiter itself.
+        while at + 1 < len(tokens) and not tokens[at]:
+            pieces.append(tokens[at + 1])
+            at += 2
+        (standard if key.startswith("$") else vendor)[key.removeprefix("$")] = delimiter.join(pieces).strip()
+    return vendor | standard

@@ -1,0 +1,144 @@
+"""The one reader of users' tables: CSV, TSV or Excel, as cells of text."""
+
+import csv
+import io
+import re
+import warnings
+import zipfile
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import charset_normalizer
+
+from cytoprop.data.channels import name_key
+from cytoprop.errors import InputError
+
+MAX_TABLE_BYTES = 2**30
+MAX_TITLE_ROWS = 50
+_NO_SEPARATOR = "\x1f"
+_DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows are as long as the header. `lines` gives the number of each in the file, for messages."""
+
+    header: list[str]
+    rows: list[list[str]]
+    lines: list[int]
+
+    def column(self, *names: str) -> int | None:
+        """The first of these columns that exists, whatever its case and punctuation."""
+        keys = [name_key(cell) for cell in self.header]
+        return next((keys.index(name_key(name)) for name in names if name_key(name) in keys), None)
+
+
+def unreadable(path: Path, error: OSError) -> InputError:
+    if isinstance(error, FileNotFoundError):
+        return InputError(f"{path}: does not exist. Check the path.")
+    return InputError(f"{path}: cannot be read ({error.strerror}). Check the path and its permissions.")
+
+
+def parse_number(cell: str) -> float | None:
+    """A number with a decimal point or comma, or None."""
+    try:
+        return float(cell)
+    except ValueError:
+        return float(cell.replace(",", ".")) if _DECIMAL_COMMA.fullmatch(cell) else None
+
+
+def read_table(path: Path, header_names: Collection[str]) -> Table:
+    """A small table whose header is the first row with one of `header_names`. Titles and empty rows are dropped."""
+    keys = {name_key(name) for name in header_names}
+    rows = [(line, row) for line, row in enumerate(read_rows(path, keys), 1) if any(row)]
+    top = next((at for at, (_, row) in enumerate(rows[:MAX_TITLE_ROWS]) if keys & set(map(name_key, row))), None)
+    if top is None:
+        raise InputError(f"{path}: has no column headed {next(iter(header_names))!r}. Add a header row that names it.")
+    header, body = rows[top][1], rows[top + 1 :]
+    for line, row in body:
+        if any(row[len(header) :]):
+            raise InputError(
+                f"{path}: line {line} has {len(row)} cells under a header of {len(header)}. "
+                "Put quotes around text that contains the separator."
+            )
+    # Columns without a heading are R's row names, or are left by a spreadsheet.
+    kept = [column for column, name in enumerate(header) if name]
+    return Table(
+        [header[column] for column in kept],
+        [[row[column] if column < len(row) else "" for column in kept] for _, row in body],
+        [line for line, _ in body],
+    )
+
+
+def read_rows(path: Path, header_keys: Collection[str] = ()) -> Iterator[list[str]]:
+    """Every row, empty ones too, with cells stripped. A header that is one of `header_keys` alone means one column."""
+    try:
+        with path.open("rb") as handle:
+            if path.stat().st_size > MAX_TABLE_BYTES:
+                raise InputError(f"{path}: is over the limit of {MAX_TABLE_BYTES >> 30} GiB for a table. Use FCS.")
+            content = handle.read(min(path.stat().st_size or MAX_TABLE_BYTES, MAX_TABLE_BYTES))
+    except OSError as error:
+        raise unreadable(path, error) from error
+    if content.startswith(b"PK\x03\x04"):
+        return _excel_rows(path, content)
+    return _text_rows(path, content, header_keys)
+
+
+def _text_rows(path: Path, content: bytes, header_keys: Collection[str]) -> Iterator[list[str]]:
+    match = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    if match is None or "\0" in str(match):
+        raise InputError(f"{path}: is not a table of text. Save it as CSV or as an .xlsx workbook.")
+    encoding = "utf-8-sig" if match.encoding == "utf_8" else match.encoding
+    del match  # it holds the whole text
+    lines = io.TextIOWrapper(io.BytesIO(content), encoding, newline="")
+    try:
+        separator = _separator(list(islice(lines, 200)), header_keys)
+        lines.seek(0)
+        for row in csv.reader(lines, delimiter=separator, skipinitialspace=True):
+            yield [*map(str.strip, row)]
+    except csv.Error as error:
+        raise InputError(f"{path}: cannot be read as a table ({error}). Look for an unclosed quote.") from error
+
+
+def _separator(lines: list[str], header_keys: Collection[str]) -> str:
+    """The separator that splits most rows alike. Commas come last, since they also occur in names and numbers."""
+    lines = [line for line in lines if line.strip()]
+    if not lines:
+        return _NO_SEPARATOR
+    for line in lines[:MAX_TITLE_ROWS]:
+        for separator in "\t;,":
+            cells = next(csv.reader([line], delimiter=separator))
+            if len(cells) > 1 and any(name_key(cell) in header_keys for cell in cells):
+                return separator
+        if name_key(line) in header_keys:
+            # R's write.table leaves the row names without a heading.
+            return "\t" if all("\t" in line for line in lines[-3:][1:]) else _NO_SEPARATOR
+    agreeing = {}
+    for separator in "\t;,":
+        widths = Counter(len(row) for row in csv.reader(lines, delimiter=separator, skipinitialspace=True))
+        agreeing[separator] = max((count for width, count in widths.items() if width > 1), default=0)
+    best = max(agreeing, key=agreeing.__getitem__)
+    return best if agreeing[best] >= max(len(lines) - 10, 0.5 * len(lines)) else _NO_SEPARATOR
+
+
+def _excel_rows(path: Path, content: bytes) -> Iterator[list[str]]:
+    """The first sheet that has anything in it."""
+    import openpyxl
+
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MAX_TABLE_BYTES:
+                raise ValueError(f"it unpacks to over {MAX_TABLE_BYTES >> 30} GiB")
+        with warnings.catch_warnings(action="ignore"):  # about styles and other things that are not read
+            book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
+        for sheet in book.worksheets:
+            sheet.reset_dimensions()
+            if any(cell is not None for row in sheet.iter_rows(values_only=True) for cell in row):
+                for row in sheet.iter_rows(values_only=True):
+                    yield ["" if cell is None else str(cell).strip().removesuffix(" 00:00:00") for cell in row]
+                return
+    except Exception as error:  # openpyxl has no common base for its errors
+        raise InputError(f"{path}: cannot be read as an Excel workbook ({error}). Save it as CSV.") from error

@@ -24,7 +24,7 @@ def telling_pairs(histograms: np.ndarray, shares: np.ndarray) -> tuple[list[list
     ranking = _rank(densities, weights)
     if len(ranking) == 1:
         return [[0, 0]], ranking
-    return _pair(ranking[: 2 * _MOST_PAIRS], densities @ np.arange(_COARSE_BINS), weights), ranking
+    return _pair(ranking[: 2 * _MOST_PAIRS], _covariation(densities, weights)), ranking
 
 
 def _rank(densities: np.ndarray, weights: np.ndarray) -> list[int]:
@@ -41,15 +41,23 @@ def _rank(densities: np.ndarray, weights: np.ndarray) -> list[int]:
     return ranking
 
 
-def _pair(markers: list[int], means: np.ndarray, weights: np.ndarray) -> list[list[int]]:
-    centred = (means - np.average(means, axis=0, weights=weights)) * np.sqrt(weights)[:, None]
-    unit = centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-12)
-    correlation = np.abs(unit.T @ unit)
+def _covariation(densities: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The part of the correlation between each two markers that is due to populations, without its sign."""
+    bins = np.arange(_COARSE_BINS)
+    weights = weights / weights.sum()
+    means = densities @ bins
+    centre = weights @ means
+    spread = np.sqrt(np.maximum(weights @ (densities @ bins**2) - centre**2, 1e-12))
+    standard = (means - centre) / spread
+    return np.abs((weights * standard.T) @ standard)
+
+
+def _pair(markers: list[int], covariation: np.ndarray) -> list[list[int]]:
     waiting, pairs = list(markers), []
     while waiting:
         first = waiting.pop(0)
         # An odd one out shares a plot with a marker that already has one.
-        second = max(waiting or markers[:1], key=correlation[first].__getitem__)
+        second = max(waiting or markers[:1], key=covariation[first].__getitem__)
         waiting = [marker for marker in waiting if marker != second]
         pairs.append([first, second])
     return pairs

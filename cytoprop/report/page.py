@@ -21,7 +21,7 @@ def write_page(path: Path, template: str, data: dict[str, Any], **context: Any) 
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False, "ensure_ascii": False}
     environment.filters |= {"percent": _percent, "setting_rows": _setting_rows}
     page = environment.get_template(template).render(
         context,

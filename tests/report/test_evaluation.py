@@ -1,0 +1,32 @@
+import pytest
+
+from cytoprop.report.evaluation import write_report
+from cytoprop.results import Agreement, Comparison, Evaluation, SampleAccuracy, Status
+
+NAME = "<b>CD4</b>"
+
+
+def sample(name, manual, estimate):
+    comparison = Comparison(NAME, manual, estimate, estimate - 0.02, estimate + 0.02)
+    return SampleAccuracy(name, Status.OK, (), abs(estimate - manual), float(comparison.covered), (comparison,))
+
+
+def test_bland_altman_plots_put_bias_and_limits_where_the_axis_says(tmp_path, browse):
+    samples = (sample("a", 0.2, 0.21), sample("b", 0.3, 0.33), SampleAccuracy("c", Status.FAILED, ("is cut short",)))
+    agreement = Agreement(NAME, 0.25, bias=0.02, lower_limit=-0.0077, upper_limit=0.0477, coverage=0.5)
+    write_report(tmp_path / "report.html", Evaluation("1.2.3", {}, 0.02, 0.5, 0.04, samples, (agreement,)))
+    found = browse(
+        tmp_path / "report.html",
+        """const heights = (kind) => all(`#agreement-panels ${kind}`).map((line) => line.getBBox().y);
+        const ticks = all("#agreement-panels text.end").map((tick) => [tick.textContent, +tick.getAttribute("y")]);
+        const dots = all("#agreement-panels .mark")[0].getBBox();
+        return {
+          ticks: Object.fromEntries(ticks), zero: heights(".zero")[0],
+          lines: [...heights(".centre"), ...heights(".dashed"), dots.y + dots.height / 2],
+          names: texts("#agreement-panels bdi"), order: texts("#errors tbody th"),
+        };""",
+    )
+    per_point = (found["ticks"]["2"] - found["ticks"]["0"]) / 2
+    points = [(line - found["zero"]) / per_point for line in found["lines"]]
+    assert points == pytest.approx([2, -0.77, 4.77, 2], abs=0.05)
+    assert (found["names"], found["order"]) == ([NAME], ["c", "b", "a"])

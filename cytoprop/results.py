@@ -70,6 +70,7 @@ class GatedPopulation:
     parent: str | None
     count: int
     proportion: float
+    flowjo_count: int | None = None
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,7 @@ class Run:
     sources: tuple[Source, ...]
     software: dict[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
     seconds_sources: float = 0.0
     results: tuple[SampleResult, ...] = ()
     preview: dict[str, Any] | None = None

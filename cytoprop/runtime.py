@@ -2,6 +2,8 @@
 
 import math
 import os
+import signal
+import sys
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -23,6 +25,11 @@ def cpus_given() -> int:
         if quota != "max":
             limits.append(math.ceil(int(quota) / int(period)))
     return max(1, min(limits))
+
+
+def exit_on_termination() -> None:
+    """Schedulers end jobs with SIGTERM. As an exception, it stops the workers and removes partial files."""
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
 
 
 def start_no_threads() -> None:

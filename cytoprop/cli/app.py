@@ -1,17 +1,19 @@
 """The `cytoprop` command: its subcommands, and the exit status of each kind of error."""
 
-import signal
 import sys
 from typing import Annotated
 
 import typer
 
 from cytoprop import __version__
+from cytoprop.cli.estimate import estimate
+from cytoprop.cli.evaluate import evaluate
+from cytoprop.cli.merge import merge
 from cytoprop.cli.messages import error
 from cytoprop.cli.options import with_settings
 from cytoprop.cli.simulate import simulate
 from cytoprop.errors import CytopropError, UsageError
-from cytoprop.runtime import start_no_threads
+from cytoprop.runtime import exit_on_termination, start_no_threads
 
 app = typer.Typer(
     name="cytoprop",
@@ -20,7 +22,12 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-for command in (simulate,):
+for command in (
+    estimate,
+    merge,
+    evaluate,
+    simulate,
+):
     app.command()(with_settings(command))
 
 
@@ -42,13 +49,15 @@ def _root(
 def main(arguments: list[str] | None = None) -> None:
     """Always ends in `SystemExit`."""
     start_no_threads()
-    # Schedulers end jobs with SIGTERM. As an exception, it stops the workers and removes partial files.
-    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    exit_on_termination()
     try:
         app(arguments, prog_name="cytoprop")
     except CytopropError as fault:
         error(str(fault))
         sys.exit(2 if isinstance(fault, UsageError) else 1)
+    except OSError as fault:
+        error(f"{fault.filename or 'The system'}: {fault.strerror}.")
+        sys.exit(1)
     except MemoryError:
         error("Out of memory. Use fewer events or --jobs, or ask for more memory.")
         sys.exit(1)

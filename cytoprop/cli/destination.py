@@ -1,6 +1,7 @@
 """Where a command's results go, and in what form."""
 
 import sys
+from collections.abc import Collection
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -12,6 +13,7 @@ from cytoprop.errors import InputError, UsageError
 from cytoprop.files import write_text
 from cytoprop.output.documents import json_text, without_previews
 from cytoprop.output.tables import Measure, csv_text, evaluation_table, long_table, wide_table
+from cytoprop.output.text import some_of
 from cytoprop.results import Evaluation, Run
 
 
@@ -38,6 +40,14 @@ Wide = Annotated[
     ),
 ]
 GroupBy = Annotated[str | None, Option(metavar="COLUMN", help="Sheet column by which the report groups samples.")]
+
+
+def check_group_by(column: str | None, report: Path | None, columns: Collection[str]) -> None:
+    if column is not None and not report:
+        raise UsageError("--group-by arranges the report. Add --report FILE, or leave it out.")
+    if column is not None and column not in columns:
+        known = f"one of {some_of(list(columns))}" if columns else "a column of a --sheet"
+        raise UsageError(f"--group-by must be {known}, not {column!r}.")
 
 
 @dataclass(frozen=True)

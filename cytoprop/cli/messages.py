@@ -2,13 +2,15 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 import typer
 
 from cytoprop.output.text import printable
+from cytoprop.results import SampleAccuracy, SampleResult, Status
 
 _SECONDS_BETWEEN_LOG_LINES = 10
 
@@ -19,6 +21,18 @@ def warn(message: str) -> None:
 
 def error(message: str) -> None:
     _write(typer.style("Error: ", fg="red", bold=True), message)
+
+
+def announce_status(sample: SampleResult | SampleAccuracy) -> None:
+    if sample.status is Status.FAILED:
+        error(f"{sample.sample}: {'; '.join(sample.flags)}")
+    elif sample.status is Status.CHECK:
+        warn(f"check {sample.sample}: {'; '.join(sample.flags)}")
+
+
+def tally(samples: Iterable[SampleResult | SampleAccuracy]) -> str:
+    counts = Counter(sample.status for sample in samples)
+    return f"{counts[Status.OK]} ok, {counts[Status.CHECK]} to check, {counts[Status.FAILED]} failed"
 
 
 @dataclass(frozen=True)

@@ -18,10 +18,24 @@ _SMALLEST_NUMBER, _LARGEST_NUMBER = 1e-12, 1e12
 
 def parse_settings(kind: type[Settings], choices: Mapping[str, Any]) -> Settings:
     """`choices` maps field names to text or Python values. `None` keeps the default."""
-    settings = kind(**{name: _PARSERS[name](name, value) for name, value in choices.items() if value is not None})
-    if isinstance(settings, PanelSettings) and settings.cofactor and settings.transform is Transform.NONE:
-        raise UsageError("--cofactor has no use with --transform none. Leave one of them out.")
-    return settings
+    return kind(**{name: _PARSERS[name](name, value) for name, value in choices.items() if value is not None})
+
+
+def ignored_options(settings: ModelSettings) -> list[str]:
+    """A warning for each option that was changed from its default, but that the others leave without effect."""
+    truncated = settings.loss in (Loss.TRUNCATED, Loss.TRUNCATED_DIVERGENCE)
+    idle = [("reg", "--loss exact")] * (settings.loss is Loss.EXACT)
+    idle += [("iterations", f"--loss {settings.loss}")] * (not truncated)
+    idle += [("steps", "--solver fast"), ("step_size", "--solver fast")] * (settings.solver is Solver.FAST)
+    return [
+        f"{option_name(name)} has no effect with {cause}"
+        for name, cause in idle
+        if getattr(settings, name) != getattr(ModelSettings(), name)
+    ]
+
+
+def option_name(field: str) -> str:
+    return f"--{field.replace('_', '-')}"
 
 
 def positive_number(option: str, value: object, words: tuple[str, ...] = ()) -> Any:
@@ -83,7 +97,7 @@ def _number(value: object) -> float:
 
 def _refusal(option: str, value: object, allowed: list[str]) -> UsageError:
     listed = " or ".join(filter(None, [", ".join(allowed[:-1]), allowed[-1]]))
-    return UsageError(f"--{option.replace('_', '-')} must be {listed}, not {value!r}.")
+    return UsageError(f"{option_name(option)} must be {listed}, not {value!r}.")
 
 
 _PARSERS: dict[str, Callable[[str, Any], Any]] = {

@@ -8,10 +8,12 @@ from multiprocessing.connection import Connection, wait
 from typing import Any, TypeVar, cast
 
 from cytoprop.errors import CytopropError
-from cytoprop.runtime import one_thread
+from cytoprop.runtime import exit_on_termination, one_thread
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
+
+_SECONDS_TO_STOP = 0.5
 
 
 class WorkerDied(CytopropError):
@@ -87,6 +89,9 @@ class _Worker:
         return outcome
 
     def stop(self) -> None:
+        # A moment to remove a partial file; compiled solvers answer no signal until they return.
+        self._process.terminate()
+        self._process.join(_SECONDS_TO_STOP)
         self._process.kill()
         self._process.join()
         self.connection.close()
@@ -97,6 +102,7 @@ def _serve(work: Callable[[Any], Any], connection: Connection, parents_end: Conn
     parents_end.close()
     # Ctrl-C reaches the whole process group, and the parent answers for it.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    exit_on_termination()
     with one_thread(), suppress(EOFError, ConnectionError):
         while True:
             item = connection.recv()

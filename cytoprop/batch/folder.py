@@ -1,0 +1,175 @@
+"""An --out-dir: a JSON file per target, and the list of targets that each command was given.
+
+Every file is written whole under another name and then renamed, and tasks that write the same file write equivalent
+content, so any number of tasks can share the folder without locks.
+"""
+
+import hashlib
+import json
+import os
+import time
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from cytoprop import __version__
+from cytoprop.batch.targets import Target, absolute, file_stem
+from cytoprop.data.tables import unreadable
+from cytoprop.errors import InputError
+from cytoprop.files import write_text
+from cytoprop.output.documents import json_text, parse_document
+from cytoprop.results import Run, SampleResult
+from cytoprop.settings import ModelSettings, PanelSettings
+
+Record = TypeVar("Record")
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What a stored result was made from. `recipe` stands for the version, settings, sources and labels."""
+
+    recipe: str
+    batch: str
+    target_sha256: str | None = None
+    event_labels_sha256: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoredResult(Run):
+    """A target's file: the JSON of `estimate` for that target alone, and its origin."""
+
+    origin: Origin
+
+    def __post_init__(self) -> None:
+        if len(self.results) != 1 or not self.sources:
+            raise ValueError("it does not hold one result")
+
+
+@dataclass(frozen=True)
+class ListedTarget:
+    sample: str
+    file: str
+    covariates: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Every target of a command, in all its shards. Running the command again replaces it."""
+
+    name: str
+    recipe: str
+    started: float
+    targets: tuple[ListedTarget, ...]
+
+
+@dataclass(frozen=True)
+class _SourcePreview:
+    preview: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class ResultFolder:
+    path: Path
+
+    @property
+    def records(self) -> Path:
+        return self.path / ".cytoprop"
+
+    def result_path(self, sample: str) -> Path:
+        return self.path / f"{file_stem(sample)}.json"
+
+    def read_result(self, path: Path) -> StoredResult:
+        return _read(StoredResult, path)
+
+    def write_result(self, run: Run, result: SampleResult, origin: Origin) -> None:
+        stored = StoredResult(**vars(replace(run, results=(result,), preview=None)), origin=origin)
+        write_text(self.result_path(result.sample), json_text(stored, indent=None))
+
+    def batches(self) -> list[Batch]:
+        """Newest first."""
+        return sorted((_read(Batch, path) for path in self.records.glob("*.batch")), key=lambda batch: -batch.started)
+
+    def source_preview(self, recipe: str) -> dict[str, Any] | None:
+        path = self.records / f"{file_stem(recipe)}.preview"
+        return _read(_SourcePreview, path).preview if path.exists() else None
+
+    def check_free(self, batch: str, targets: Sequence[Target]) -> None:
+        """Refuse to replace a file that is not a result, or another command's result for another file."""
+        listed = [(other.name, target) for other in reversed(self.batches()) for target in other.targets]
+        owners = {target.sample: (name, Path(target.file)) for name, target in listed}
+        for target in targets:
+            path = self.result_path(target.sample)
+            if target.sample in owners:
+                owner, file = owners[target.sample]
+                if owner != batch and _are_two_samples(file, target.path):
+                    raise InputError(
+                        f"{self.path}: its sample {target.sample!r} is {file}, and {target.path} would replace it. "
+                        "Name the samples in a --sheet, or use another --out-dir."
+                    )
+            elif path.exists():
+                try:
+                    self.read_result(path)
+                except InputError:
+                    raise InputError(
+                        f"{path}: would be replaced, but is not a result of --out-dir. Move it, or use another folder."
+                    ) from None
+
+    def announce(self, origin: Origin, targets: Sequence[Target], run: Run) -> None:
+        """Record all the targets, so that `merge` can name those of a shard that never started."""
+        make_folder(self.records)
+        listed = tuple(ListedTarget(each.sample, str(absolute(each.path)), each.covariates) for each in targets)
+        batch = Batch(origin.batch, origin.recipe, time.time(), listed)
+        write_text(self.records / f"{origin.recipe}.preview", json_text(_SourcePreview(run.preview), indent=None))
+        write_text(self.records / f"{origin.batch}.batch", json_text(batch, indent=None))
+
+
+def recipe_of(gated: Sequence[tuple[Path, Path]], panel: PanelSettings, model: ModelSettings) -> str:
+    """Changes with anything, other than the target, that can change an estimate."""
+    # The name of the labels counts only where it is a channel's, which has no content of its own.
+    sources = [(source, labels if labels.exists() else str(labels)) for source, labels in gated]
+    return _digest_of([__version__, sources, asdict(panel), asdict(model)])
+
+
+def batch_name(paths: Sequence[Path], sheet: Path | None) -> str:
+    """The same for every shard of a command, and after its sheet or its folders have changed."""
+    return _digest_of(sorted(str(absolute(path)) for path in [*paths, sheet] if path))
+
+
+def make_folder(path: Path) -> None:
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be made a folder ({error.strerror}). Choose another place.") from error
+
+
+def _digest_of(content: object) -> str:
+    """Paths within `content` count by what they hold, so that a study can be moved."""
+    return hashlib.sha256(json.dumps(content, sort_keys=True, default=file_digest).encode()).hexdigest()[:16]
+
+
+def file_digest(path: Path) -> str | None:
+    """SHA-256 of a file, or a digest of the files in a folder. None if it cannot be read."""
+    try:
+        if path.is_dir():
+            return _digest_of({file.name: file for file in path.iterdir() if not file.name.startswith(".")})
+        if not path.is_file():
+            return None
+        with path.open("rb") as handle:
+            return hashlib.file_digest(handle, "sha256").hexdigest()
+    except OSError:
+        return None
+
+
+def _are_two_samples(first: Path, second: Path) -> bool:
+    """A file that was moved or copied is still the same sample."""
+    return first != absolute(second) and os.path.lexists(first) and file_digest(first) != file_digest(second)
+
+
+def _read(kind: type[Record], path: Path) -> Record:
+    try:
+        return parse_document(kind, path.read_bytes())
+    except OSError as error:
+        raise unreadable(path, error) from error
+    except ValueError as error:
+        raise InputError(f"{path}: cannot be used: {error}. Delete it, and run estimate again.") from error

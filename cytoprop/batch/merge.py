@@ -1,0 +1,113 @@
+"""Joining the results in an --out-dir into one run."""
+
+from collections import defaultdict
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+
+from cytoprop.batch.folder import Batch, ListedTarget, ResultFolder, StoredResult
+from cytoprop.errors import InputError
+from cytoprop.output.text import some_of
+from cytoprop.pipeline.choices import option_name
+from cytoprop.results import Run, SampleResult, Status
+
+
+@dataclass(frozen=True)
+class Merged:
+    """`run` has a failed result for each missing target. `files` are the results and what they were made from."""
+
+    run: Run
+    files: tuple[Path, ...]
+    warnings: tuple[str, ...]
+
+
+def merge_folder(path: Path, *, previews: bool, ignored: Path | None = None) -> Merged:
+    """`ignored` is an output of an earlier merge, which may lie in the folder."""
+    if not path.is_dir():
+        raise InputError(f"{path}: is not a folder. Give the --out-dir of estimate.")
+    folder = ResultFolder(path)
+    batches = folder.batches()
+    expected = _expected_targets(batches)
+    expected_files = {folder.result_path(sample): sample for sample in expected}
+    batch_names = {batch.name for batch in batches}
+
+    results: dict[str, SampleResult] = {}
+    recipes: dict[str, StoredResult] = {}
+    samples_by_recipe = defaultdict(list)
+    files, warnings = [], []
+    for file in sorted(path.glob("[!.]*.json")):
+        try:
+            stored = folder.read_result(file)
+        except InputError as fault:
+            if file in expected_files:
+                warnings.append(str(fault))
+            elif file != ignored:
+                warnings.append(f"{file}: left out, since it is not a target's result.")
+            continue
+        files.append(file)
+        (result,) = stored.results
+        if result.sample not in expected and stored.origin.batch in batch_names:
+            warnings.append(f"{file}: left out, since the latest run no longer lists {result.sample!r}.")
+            continue
+        recipes.setdefault(stored.origin.recipe, stored)
+        samples_by_recipe[stored.origin.recipe].append(result.sample)
+        if result.sample not in results or file == folder.result_path(result.sample):
+            results[result.sample] = result if previews else replace(result, preview=None)
+
+    if not results:
+        lacking = f"All are missing: {some_of(list(expected))}." if expected else "Give the --out-dir of estimate."
+        raise InputError(f"{path}: holds no results. {lacking}")
+    _refuse_mixture(path, recipes, samples_by_recipe, batches)
+    if not batches:
+        warnings.append(f"{folder.records} is absent, so missing targets cannot be named. Copy whole folders.")
+    ((recipe, stored),) = recipes.items()
+    ordered = [results.pop(sample, _missing(target)) for sample, target in expected.items()]
+    run = Run(**{field.name: getattr(stored, field.name) for field in fields(Run)})
+    preview = folder.source_preview(recipe) if previews else None
+    files += [Path(name) for source in run.sources for name in (source.file, source.labels)]
+    files += [Path(target.file) for target in expected.values()]
+    return Merged(replace(run, results=(*ordered, *results.values()), preview=preview), tuple(files), tuple(warnings))
+
+
+def _expected_targets(batches: list[Batch]) -> dict[str, ListedTarget]:
+    """The targets of every command that used the folder. A file goes by the name that the latest one gave it."""
+    files: set[str] = set()
+    samples: set[str] = set()
+    groups = []
+    for batch in batches:
+        fresh = [target for target in batch.targets if target.file not in files and target.sample not in samples]
+        files.update(target.file for target in fresh)
+        samples.update(target.sample for target in fresh)
+        groups += [fresh] if fresh else []
+    # By name rather than by time, so that the rows do not depend on which job ran first.
+    return {target.sample: target for group in sorted(groups, key=lambda group: group[0].sample) for target in group}
+
+
+def _missing(target: ListedTarget) -> SampleResult:
+    reason = "missing: it has no result yet. Run the estimate command again, or the shard that holds it."
+    return SampleResult(target.sample, target.file, Status.FAILED, (reason,), covariates=target.covariates)
+
+
+def _refuse_mixture(
+    path: Path, recipes: dict[str, StoredResult], samples: dict[str, list[str]], batches: list[Batch]
+) -> None:
+    remedy = "Run estimate on all targets with one set of settings; results that already match are kept."
+    if len(recipes) > 1:
+        (first, one), (second, other) = list(recipes.items())[:2]
+        raise InputError(
+            f"{path}: mixes results of different settings ({_difference(one, other)}): "
+            f"{some_of(samples[first])} against {some_of(samples[second])}. {remedy}"
+        )
+    if batches and batches[0].recipe not in recipes:
+        raise InputError(f"{path}: its results are from other settings than those of the latest run. {remedy}")
+
+
+def _difference(one: Run, other: Run) -> str:
+    if one.version != other.version:
+        return f"cytoprop {one.version} and {other.version}"
+    first, second = one.settings.get("requested", {}), other.settings.get("requested", {})
+    options = [
+        f"{option_name(name)} {first[name]} and {second.get(name)}".replace("None", "auto")
+        for name in first
+        if first[name] != second.get(name)
+    ]
+    return ", ".join(options) or "the content of a source, its labels, the matrix or the aliases"

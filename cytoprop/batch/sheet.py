@@ -1,0 +1,69 @@
+"""Sample sheets: a row per file."""
+
+import os
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from cytoprop.data.tables import read_table
+from cytoprop.errors import InputError
+
+_FILE_HEADINGS = ("file", "file_name", "path")
+
+
+@dataclass(frozen=True)
+class SheetRow:
+    """`sample` and `labels` are empty where the sheet leaves them out."""
+
+    line: int
+    path: Path
+    sample: str
+    labels: Path | None
+    covariates: dict[str, str]
+
+
+def read_sheet(sheet: Path, *, gated: bool = False) -> list[SheetRow]:
+    """`gated` requires a `labels` column, which is otherwise one more covariate."""
+    table = read_table(sheet, _FILE_HEADINGS)
+    if repeated := [heading for heading, uses in Counter(map(str.casefold, table.header)).items() if uses > 1]:
+        raise InputError(f"{sheet}: has two columns headed {repeated[0]!r}. Rename one of them.")
+    if not table.rows:
+        raise InputError(f"{sheet}: lists no files. Add a row for each sample.")
+
+    def filled(*headings: str) -> int:
+        column = table.column(*headings)
+        if column is None:
+            raise InputError(f"{sheet}: has no column headed {headings[0]!r}. Add it, with a path in each row.")
+        for line, row in zip(table.lines, table.rows, strict=True):
+            if not row[column]:
+                raise InputError(f"{sheet}: line {line} has no {headings[0]}. Fill it in, or delete the line.")
+        return column
+
+    file, labels = filled(*_FILE_HEADINGS), filled("labels", "label") if gated else None
+    sample = table.column("sample")
+    folder = _base_folder(sheet, [row[file] for row in table.rows])
+    return [
+        SheetRow(
+            line,
+            _locate(folder, row[file]),
+            "" if sample is None else row[sample],
+            None if labels is None else _locate(folder, row[labels]),
+            {name: row[column] for column, name in enumerate(table.header) if column not in (file, sample, labels)},
+        )
+        for line, row in zip(table.lines, table.rows, strict=True)
+    ]
+
+
+def _base_folder(sheet: Path, cells: list[str]) -> Path:
+    """One choice for the whole sheet, so that a missing file is never replaced by its namesake elsewhere."""
+    relative = [cell for cell in cells if not _locate(Path(), cell).is_absolute()]
+    holding = (
+        folder for folder in (sheet.parent, Path()) if any(os.path.lexists(_locate(folder, cell)) for cell in relative)
+    )
+    return next(holding, sheet.parent)
+
+
+def _locate(folder: Path, cell: str) -> Path:
+    # Sheets are often typed on Windows and run on a cluster.
+    text = cell if os.path.lexists(folder / cell) else cell.replace("\\", "/")
+    return folder / (Path.home() / text[2:] if text.startswith("~/") else text)

@@ -1,0 +1,113 @@
+"""The targets of a run, from paths, folders and a sample sheet, each under a name of its own."""
+
+import hashlib
+import os
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from cytoprop.batch.sheet import SheetRow, read_sheet
+from cytoprop.data import FCS_SUFFIXES, SAMPLE_SUFFIXES
+from cytoprop.data.sample import Sample
+from cytoprop.data.tables import unreadable
+from cytoprop.errors import InputError
+
+# Not .labels.csv, which is what users call their own gating.
+_EVENT_LABELS_SUFFIX = ".predicted.csv"
+_UNSAFE_IN_FILE_NAMES = re.compile(r'^[.-]|[\x00-\x1f\x7f/\\:*?"<>|%]')
+_LONGEST_STEM_BYTES = 200
+
+
+@dataclass(frozen=True)
+class Target:
+    """`events` stands in for the file of a target that is already in memory."""
+
+    sample: str
+    path: Path
+    covariates: dict[str, str] = field(default_factory=dict)
+    events: Sample | None = None
+
+
+def gather_targets(paths: Sequence[Path], sheet: Path | None) -> list[Target]:
+    """The sheet's rows, then the paths that it does not list. A file that is missing fails later, on its own."""
+    rows = read_sheet(sheet) if sheet else []
+    listed = {absolute(row.path) for row in rows}
+    for given in paths:
+        # Path.is_dir raises for a path that may not be examined, which should fail on its own.
+        for path in _samples_in(given) if os.path.isdir(given) else [given]:  # noqa: PTH112
+            if absolute(path) not in listed:
+                listed.add(absolute(path))
+                rows.append(SheetRow(0, path, "", None, {}))
+    return [Target(name, row.path, row.covariates) for name, row in zip(_sample_names(rows, sheet), rows, strict=True)]
+
+
+def gather_gated(sheet: Path) -> dict[str, tuple[Path, Path]]:
+    """Each sample's file and labels."""
+    rows = read_sheet(sheet, gated=True)
+    return {
+        name: (row.path, row.labels) for name, row in zip(_sample_names(rows, sheet), rows, strict=True) if row.labels
+    }
+
+
+def _sample_names(rows: Sequence[SheetRow], sheet: Path | None) -> list[str]:
+    """The sheet's name, else the file's. Names differ in more than case, since they also name files."""
+    first_lines: dict[str | Path, int] = {}
+    for row in rows:
+        key = row.sample.casefold() or absolute(row.path)
+        if key in first_lines:
+            raise InputError(
+                f"{sheet}: lines {first_lines[key]} and {row.line} are both {row.sample or row.path.name!r}. "
+                "Delete one, or give each its own name in a column headed 'sample'."
+            )
+        first_lines[key] = row.line
+    choices = [[row.sample] if row.sample else _names_of(absolute(row.path), place) for place, row in enumerate(rows)]
+    while True:
+        uses = Counter(names[0].casefold() for names in choices)
+        clashing = [names for names in choices if uses[names[0].casefold()] > 1 and len(names) > 1]
+        if not clashing:
+            return [names[0] for names in choices]
+        for names in clashing:
+            del names[0]
+
+
+def file_stem(sample: str) -> str:
+    """A file name for a sample, which cannot leave its folder and which no other sample shares."""
+    stem = _UNSAFE_IN_FILE_NAMES.sub(lambda match: f"%{ord(match[0]):02X}", sample).encode()
+    if len(stem) > _LONGEST_STEM_BYTES:
+        stem = stem[: _LONGEST_STEM_BYTES - 17] + b"~" + hashlib.sha256(stem).hexdigest()[:16].encode()
+    return stem.decode(errors="ignore")
+
+
+def event_labels_path(folder: Path, sample: str) -> Path:
+    return folder / f"{file_stem(sample)}{_EVENT_LABELS_SUFFIX}"
+
+
+def absolute(path: Path) -> Path:
+    """Links are not followed, since users name samples by them."""
+    return Path(os.path.normpath(path.absolute()))
+
+
+def _names_of(path: Path, place: int) -> list[str]:
+    """Ever longer names: `a`, `day1/a`, `study/day1/a`, and last of all with the suffix."""
+    folders = [os.fsencode(part).decode(errors="backslashreplace") for part in path.parts[1:]]
+    name = folders.pop()
+    names = ["/".join([*folders[start:], Path(name).stem]) for start in reversed(range(len(folders) + 1))]
+    return [*names, name, f"{name} ({place + 1})"]
+
+
+def _samples_in(folder: Path) -> list[Path]:
+    """Tables count only where there is no FCS file: beside one, they are labels, sheets and results."""
+    try:
+        files = sorted(path for path in folder.iterdir() if not path.name.startswith(".") and not path.is_dir())
+    except OSError as error:
+        raise unreadable(folder, error) from error
+    files = [path for path in files if not path.name.lower().endswith((".labels.csv", _EVENT_LABELS_SUFFIX))]
+    for suffixes in (FCS_SUFFIXES, SAMPLE_SUFFIXES):
+        if samples := [path for path in files if path.suffix.lower() in suffixes]:
+            return samples
+    raise InputError(
+        f"{folder}: holds no {', '.join(SAMPLE_SUFFIXES)} file. Subfolders are not searched: name them too, "
+        f"as in {folder / '*'}"
+    )

@@ -1,0 +1,65 @@
+"""`cytoprop evaluate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Exit, Option
+
+from cytoprop.cli.destination import Destination, Output, OutputFormat
+from cytoprop.cli.messages import Narrator, announce_status, warn
+from cytoprop.cli.options import Jobs, Quiet, Report
+from cytoprop.files import check_outputs
+from cytoprop.pipeline.choices import ignored_options
+from cytoprop.results import Status
+from cytoprop.runtime import cpus_given
+from cytoprop.settings import ModelSettings, PanelSettings
+
+
+def evaluate(
+    *,
+    sheet: Annotated[
+        Path, Option(metavar="FILE", help="Table of gated samples: columns `file`, `labels` and optionally `sample`.")
+    ],
+    sources: Annotated[
+        int | None,
+        Option(
+            min=1, metavar="N", help="Estimate each sample from only the next N.", show_default="all the other samples"
+        ),
+    ] = None,
+    output: Output = None,
+    output_format: OutputFormat = None,
+    report: Report = None,
+    jobs: Jobs = None,
+    quiet: Quiet = False,
+    panel: PanelSettings,
+    model: ModelSettings,
+) -> None:
+    """Measure accuracy on your own gated samples, leaving each out in turn."""
+    destination = Destination.choose(output, output_format)
+
+    from cytoprop.batch.targets import gather_gated
+    from cytoprop.pipeline.evaluate import LeaveOneOut
+    from cytoprop.pipeline.sources import input_files
+
+    files = gather_gated(sheet)
+    check_outputs([output, report], input_files(list(files.values()), panel, sheet))
+    narrator = Narrator(quiet)
+    study = LeaveOneOut.open(files, panel, model, sources)
+    narrator.say(study.describe())
+    for warning in [*ignored_options(model), *study.warnings]:
+        warn(warning)
+    with narrator.progress("Leaving out", len(study.samples)) as advance:
+        evaluation = study.run(jobs or cpus_given(), advance)
+    for sample in evaluation.samples:
+        announce_status(sample)
+    destination.write_evaluation(evaluation)
+    if report:
+        from cytoprop.report.evaluation import write_report
+
+        write_report(report, evaluation)
+    narrator.say(
+        f"Mean error {evaluation.mean_error:.2%} of events. The 95% intervals hold {evaluation.coverage:.0%} of the "
+        f"manual values, at a mean width of {evaluation.mean_width:.2%}."
+    )
+    if any(sample.status is Status.FAILED for sample in evaluation.samples):
+        raise Exit(1)

@@ -1,0 +1,46 @@
+"""`cytoprop merge`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit
+
+from cytoprop.cli.destination import Destination, GroupBy, Output, OutputFormat, Wide, check_group_by
+from cytoprop.cli.messages import Narrator, announce_status, tally, warn
+from cytoprop.cli.options import Quiet, Report
+from cytoprop.files import check_outputs
+from cytoprop.output.tables import covariate_names
+from cytoprop.results import Status
+
+
+def merge(
+    folder: Annotated[Path, Argument(metavar="DIR", help="The --out-dir of estimate.")],
+    output: Output = None,
+    output_format: OutputFormat = None,
+    wide: Wide = None,
+    report: Report = None,
+    group_by: GroupBy = None,
+    quiet: Quiet = False,
+) -> None:
+    """Join the results in an --out-dir, and name the targets that are missing or failed."""
+    destination = Destination.choose(output, output_format, wide)
+
+    from cytoprop.batch.merge import merge_folder
+
+    merged = merge_folder(folder, previews=bool(report), ignored=output)
+    run = merged.run
+    check_outputs([output, report], merged.files)
+    check_group_by(group_by, report, covariate_names(run))
+    destination.check_measure(run)
+    for warning in merged.warnings:
+        warn(warning)
+    for result in run.results:
+        announce_status(result)
+    destination.write_run(run)
+    if report:
+        from cytoprop.report.estimate import write_report
+
+        write_report(report, run, group_by)
+    Narrator(quiet).say(tally(run.results))
+    if any(result.status is Status.FAILED for result in run.results):
+        raise Exit(1)

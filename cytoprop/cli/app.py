@@ -8,6 +8,7 @@ import typer
 from cytoprop import __version__
 from cytoprop.cli.estimate import estimate
 from cytoprop.cli.evaluate import evaluate
+from cytoprop.cli.inspect import inspect
 from cytoprop.cli.merge import merge
 from cytoprop.cli.messages import error
 from cytoprop.cli.options import with_settings
@@ -26,6 +27,7 @@ for command in (
     estimate,
     merge,
     evaluate,
+    inspect,
     simulate,
 ):
     app.command()(with_settings(command))

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 
@@ -25,10 +25,10 @@ _NumberedRow = tuple[int, list[str]]
 @dataclass(frozen=True, eq=False, kw_only=True)
 class TableSample(Sample):
     values: np.ndarray
-    text_columns: tuple[str, ...]
+    text_columns: tuple[str, ...] = ()
 
     def read(self, columns: Sequence[int], rows: np.ndarray | None = None) -> np.ndarray:
-        return (self.values if rows is None else self.values[rows])[:, list(columns)]
+        return (self.values if rows is None else self.values[rows])[:, list(columns)].astype(np.float64, copy=False)
 
 
 def open_event_table(path: Path) -> TableSample:
@@ -46,16 +46,22 @@ def open_event_table(path: Path) -> TableSample:
     rows = chain(head[top + 1 :], rows)
     blocks = iter(lambda: list(islice(rows, 1 + _BLOCK_CELLS // len(header))), [])
     values = np.concatenate([_numbers(path, block, header, numeric) for block in blocks])
+    sample = from_array(path, [header[column] for column in numeric], values)
+    return replace(sample, text_columns=tuple(header[column] for column in named if column not in numeric))
+
+
+def from_array(name: Path | str, headings: Sequence[str], values: np.ndarray) -> TableSample:
+    """Events in memory, a row each. `name` stands for the file in messages."""
+    if values.ndim != 2 or values.shape[1] != len(headings) or not values.size:
+        raise InputError(
+            f"{name}: has values of shape {values.shape} for {len(headings)} names. "
+            "Give a row for each event and a column for each name."
+        )
     # FlowJo heads a column `channel :: marker`.
-    names, _, descriptions = zip(*(header[column].partition("::") for column in numeric), strict=True)
+    names, _, descriptions = zip(*(heading.partition("::") for heading in headings), strict=True)
     markers = real_markers(names, descriptions)
-    return TableSample(
-        path=path,
-        channels=tuple(Channel(name.strip(), marker) for name, marker in zip(names, markers, strict=True)),
-        event_count=len(values),
-        values=values,
-        text_columns=tuple(header[column] for column in named if column not in numeric),
-    )
+    channels = tuple(Channel(text.strip(), marker) for text, marker in zip(names, markers, strict=True))
+    return TableSample(path=Path(name), channels=channels, event_count=len(values), values=values)
 
 
 def _header(path: Path, head: list[list[str]]) -> tuple[list[str], int]:

@@ -1,20 +1,23 @@
 """Gates as classes of events. A class is a set of gates; a population is the classes that include its gate."""
 
 import re
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import count
 from pathlib import Path
 
 import numpy as np
 
 from cytoprop.data.identity import SampleIdentity
+from cytoprop.data.sample import Sample
 from cytoprop.data.spillover import Spillover
 from cytoprop.errors import InputError
 
 UNGATED = "Ungated"
 MAX_POPULATIONS = 1000
+MAX_CLASSES = 5000
 
 GatePath = tuple[str, ...]
 ClassKey = tuple[GatePath, ...]  # sorted; empty for events in no gate
@@ -119,6 +122,18 @@ def from_labels(origin: Path, labels: Sequence[str], codes: np.ndarray) -> Gatin
     return Gating(origin=origin, classes=lookup[codes], class_keys=tuple(class_keys), gates=tuple(gates))
 
 
+def from_sequence(sample: Sample, labels: Iterable[object]) -> Gating:
+    """Flat gates from labels in memory, one for each event. None and NaN are ungated."""
+    code_of: dict[str, int] = defaultdict(count().__next__)
+    texts = ("" if label is None or str(label) in ("nan", "<NA>") else str(label).strip() for label in labels)
+    codes = np.fromiter((code_of[text] for text in texts), np.int32)
+    if len(codes) != sample.event_count:
+        raise InputError(
+            f"{sample.path}: has {sample.event_count:,} events, but {len(codes):,} labels came with it. Give one each."
+        )
+    return from_labels(sample.path, list(code_of), codes)
+
+
 def _is_ungated(label: str) -> bool:
     return label in ("", "NA", "#N/A") or label.casefold() == UNGATED.casefold()
 
@@ -126,6 +141,11 @@ def _is_ungated(label: str) -> bool:
 def from_membership(origin: Path, gates: Sequence[GatePath], inside: np.ndarray) -> Gating:
     """Nested or overlapping gates. `inside` has a row per event, of one bit per gate, as `np.packbits` gives."""
     patterns, classes = np.unique(np.ascontiguousarray(inside).view(f"V{inside.shape[1]}")[:, 0], return_inverse=True)
+    if len(patterns) > MAX_CLASSES:
+        raise InputError(
+            f"{origin}: its overlapping gates split the source into {len(patterns):,} combinations, and the limit is "
+            f"{MAX_CLASSES:,}. Delete the gates whose frequencies you do not need."
+        )
     bits = np.unpackbits(patterns.view(np.uint8).reshape(len(patterns), -1), axis=1)
     keys = tuple(tuple(sorted(gates[index] for index in np.flatnonzero(row).tolist())) for row in bits)
     if not any(keys):

@@ -32,6 +32,15 @@ class Marker:
     transform: Transform
     cofactor: float | None
 
+    def record(self) -> dict[str, object]:
+        return {
+            "name": self.name,
+            "channel": self.channel.name,
+            "values": str(self.kind),
+            "transform": str(self.transform),
+            "cofactor": self.cofactor,
+        }
+
     def scale(self, values: np.ndarray) -> np.ndarray:
         if self.cofactor is None:
             return values
@@ -67,6 +76,11 @@ class Panel:
         """For each marker, whether a change of gain shifts its bright values instead of stretching them."""
         return np.array([entry.cofactor is not None for entry in self.entries])
 
+    def rescale(self, linear: np.ndarray) -> np.ndarray:
+        """Compensated values, (events, markers), on the panel's scales."""
+        with np.errstate(all="ignore"):  # non-finite events are counted later
+            return np.column_stack([entry.scale(column) for entry, column in zip(self.entries, linear.T, strict=True)])
+
     def describe(self) -> str:
         groups: dict[str, list[Marker]] = {}
         for entry in self.entries:
@@ -80,16 +94,7 @@ class Panel:
     def record(self) -> dict[str, object]:
         chosen = self.compensator.source
         return {
-            "markers": [
-                {
-                    "name": entry.name,
-                    "channel": entry.channel.name,
-                    "values": str(entry.kind),
-                    "transform": str(entry.transform),
-                    "cofactor": entry.cofactor,
-                }
-                for entry in self.entries
-            ],
+            "markers": [entry.record() for entry in self.entries],
             "compensation": {"applied": chosen.spillover is not None, "reason": chosen.reason},
         }
 
@@ -124,10 +129,8 @@ class Panel:
         values = np.empty((len(rows), len(columns)), np.float32)
         for start in range(0, len(rows), _BLOCK_ROWS):
             block = slice(start, start + _BLOCK_ROWS)
-            linear = compensation.read(sample, columns, rows[block])
-            with np.errstate(all="ignore"):  # non-finite events are counted
-                for place, entry in enumerate(self.entries):
-                    values[block, place] = entry.scale(linear[:, place])
+            with np.errstate(over="ignore"):
+                values[block] = self.rescale(compensation.read(sample, columns, rows[block]))
         return values
 
     def _check_scale(self, sample: Sample, probe: np.ndarray, columns: list[int]) -> list[str]:

@@ -57,7 +57,14 @@ def parse_spillover_keyword(text: str, names: Sequence[str]) -> Spillover | None
     listed = cells[:size]
     if all(cell.isdecimal() and cell not in names and 1 <= int(cell) <= len(names) for cell in listed):
         listed = [names[int(cell) - 1] for cell in listed]
-    return Spillover(tuple(listed), np.array(cells[size:], float).reshape(size, size))
+    matrix = np.array(cells[size:], float).reshape(size, size)
+    if not (np.abs(matrix) < 1e9).all():
+        raise ValueError("entries that are not finite")
+    return Spillover(tuple(listed), _in_fractions(matrix))
+
+
+def _in_fractions(matrix: np.ndarray) -> np.ndarray:
+    return matrix / 100 if np.allclose(np.diag(matrix), 100, rtol=0.01) else matrix
 
 
 def read_spillover_file(path: Path) -> Spillover:
@@ -86,8 +93,7 @@ def read_spillover_file(path: Path) -> Spillover:
     keys, row_keys = ([detector_key(name.split("::")[0]) for name in each] for each in (names, row_names))
     if sorted(keys) == sorted(row_keys):
         matrix = matrix[[row_keys.index(key) for key in keys]]
-    if np.allclose(np.diag(matrix), 100, rtol=0.01):
-        matrix = matrix / 100
+    matrix = _in_fractions(matrix)
     spillover = Spillover(tuple(names), matrix)
     if not np.allclose(np.diag(matrix), 1, rtol=0.01) or not spillover.is_invertible:
         raise InputError(

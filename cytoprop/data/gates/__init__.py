@@ -1,0 +1,1 @@
+"""Gates drawn in other programs: FlowJo workspaces, Gating-ML and exported populations."""

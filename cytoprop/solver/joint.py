@@ -5,20 +5,52 @@ potential out of the potentials and put it into θ. That removes the slowest mod
 move mass between classes, and Anderson acceleration deals with the rest.
 """
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 
 from cytoprop.solver import simplex
 from cytoprop.solver.anderson import Anderson
 from cytoprop.solver.kernel import Side, log_weights
+from cytoprop.solver.losses import TransportLoss
+from cytoprop.solver.problem import Problem
 from cytoprop.solver.sinkhorn import SinkhornObjective
-from cytoprop.solver.solution import Solution
+from cytoprop.solver.solution import Potentials, Solution
 
-MOST_ITERATIONS = 5_000
+MOST_ITERATIONS = 10_000
+PATIENCE = 100
+REG_FACTOR = 4.0
 MEMORY = 10
 DAMPING = 1e-3
 
 
-def minimise_jointly(objective: SinkhornObjective, start: Solution | None, tolerance: float) -> Solution:
+@dataclass(frozen=True)
+class _Start:
+    """What one run hands to the next: a solution without its kernels, so that only one set is held at a time."""
+
+    proportions: np.ndarray
+    potentials: Potentials | None
+
+
+def minimise_jointly(problem: Problem, loss: TransportLoss, start: Solution | None, tolerance: float) -> Solution:
+    """Potentials move by about λ an iteration, so far points can stall a run. λ is then raised until it is
+    unstuck, and lowered again in stages."""
+    origin = _Start(problem.equal_proportions(), None) if start is None else _Start(start.proportions, start.potentials)
+    stage, iterations, rising = 0, 0, True
+    while True:
+        staged = replace(loss, reg=loss.reg * REG_FACTOR**stage)
+        patience = PATIENCE if rising else MOST_ITERATIONS if stage == 0 else 3 * PATIENCE
+        solution = _iterate(SinkhornObjective(problem, staged, np.float32), origin, tolerance, patience)
+        iterations += solution.iterations
+        rising = rising and not solution.converged and stage < 40
+        if stage == 0 and not rising:
+            return replace(solution, iterations=iterations)
+        stage += 1 if rising else -1
+        origin = _Start(solution.proportions, solution.potentials)
+        del solution
+
+
+def _iterate(objective: SinkhornObjective, start: _Start, tolerance: float, patience: int) -> Solution:
     problem = objective.problem
     m = len(problem.source)
     log_shares, log_b = log_weights(problem.shares), log_weights(problem.target_weights)
@@ -27,7 +59,7 @@ def minimise_jointly(objective: SinkhornObjective, start: Solution | None, toler
     settling = simplex.Settling(tolerance)
 
     iterations, converged = 0, False
-    while not converged and iterations < MOST_ITERATIONS:
+    while not (converged or settling.stalled(patience) or iterations == MOST_ITERATIONS):
         iterations += 1
         state[2 * m :] = simplex.normalise(state[2 * m :])
         f, own, logs = state[:m], state[m : 2 * m], state[2 * m :]
@@ -39,7 +71,7 @@ def minimise_jointly(objective: SinkhornObjective, start: Solution | None, toler
         new_own = own
         if objective.own_kernel is not None:
             new_own = (own + objective.own_kernel.softmin(Side.SOURCE, log_a + own)) / 2
-        step = simplex.mirror_step(proportions, problem.class_means(new_f - new_own))
+        step = simplex.mirror_step(logs, problem.class_means(new_f - new_own))
 
         converged = settling.reached(proportions, step, a @ (np.abs(new_f - f) + np.abs(new_own - own)))
         image = np.concatenate([new_f + step[problem.classes], new_own, simplex.normalise(logs + step)])
@@ -47,12 +79,11 @@ def minimise_jointly(objective: SinkhornObjective, start: Solution | None, toler
     return Solution.at(objective.evaluation(simplex.final_proportions(logs), new_f, g, new_own), iterations, converged)
 
 
-def _starting_state(objective: SinkhornObjective, start: Solution | None) -> np.ndarray:
+def _starting_state(objective: SinkhornObjective, start: _Start) -> np.ndarray:
     """The source potential, the source's own potential and log θ, end to end."""
     problem, loss = objective.problem, objective.loss
     f = own = np.zeros(len(problem.source))
-    if start is not None and len(start.potentials.source) == len(f):
+    if start.potentials is not None and len(start.potentials.source) == len(f):
         f = start.potentials.source / loss.reg
         own = start.potentials.own / loss.reg if loss.debiased else own
-    proportions = problem.equal_proportions() if start is None else start.proportions
-    return np.concatenate([f, own, simplex.starting_logs(proportions)])
+    return np.concatenate([f, own, simplex.starting_logs(start.proportions)])

@@ -1,12 +1,9 @@
 """The fast solver: the method that suits each loss."""
 
-import numpy as np
-
 from cytoprop.settings import Loss
 from cytoprop.solver.joint import minimise_jointly
 from cytoprop.solver.losses import TransportLoss
 from cytoprop.solver.problem import Problem
-from cytoprop.solver.sinkhorn import SinkhornObjective
 from cytoprop.solver.solution import Solution
 from cytoprop.solver.truncated import find_fixed_point
 
@@ -28,4 +25,4 @@ def minimise(
 
         return minimise_exactly(ExactObjective(problem), tolerance)
     solve = find_fixed_point if loss.iterations else minimise_jointly
-    return solve(SinkhornObjective(problem, loss, np.float32), start, tolerance)
+    return solve(problem, loss, start, tolerance)

@@ -9,7 +9,6 @@ from cytoprop.settings import Loss
 from cytoprop.solver.exact import ExactObjective
 from cytoprop.solver.joint import minimise_jointly
 from cytoprop.solver.losses import TransportLoss
-from cytoprop.solver.sinkhorn import SinkhornObjective
 from cytoprop.solver.solution import Solution
 
 MOST_ROUNDS = 50
@@ -19,7 +18,7 @@ def minimise_exactly(objective: ExactObjective, tolerance: float) -> Solution:
     """Stops when the proven gap is below `tolerance` times the value."""
     problem = objective.problem
     smooth = TransportLoss(Loss.ENTROPIC, 0.004 * objective.unit)
-    guess = minimise_jointly(SinkhornObjective(problem, smooth, np.float32), None, 1e-2)
+    guess = minimise_jointly(problem, smooth, None, 1e-2)
     support = objective.evaluate(guess.proportions).plan.matrix() > 0
     potentials = guess.potentials
     rounds, converged = 0, False

@@ -4,6 +4,8 @@ import numpy as np
 
 from cytoprop.solver import simplex
 from cytoprop.solver.anderson import Anderson
+from cytoprop.solver.losses import TransportLoss
+from cytoprop.solver.problem import Problem
 from cytoprop.solver.sinkhorn import SinkhornObjective
 from cytoprop.solver.solution import Solution
 
@@ -12,9 +14,9 @@ MEMORY = 10
 DAMPING = 1e-4
 
 
-def find_fixed_point(objective: SinkhornObjective, start: Solution | None, tolerance: float) -> Solution:
+def find_fixed_point(problem: Problem, loss: TransportLoss, start: Solution | None, tolerance: float) -> Solution:
     """Every evaluation restarts Sinkhorn from zero, as the loss demands; only the steps in θ are accelerated."""
-    problem, loss = objective.problem, objective.loss
+    objective = SinkhornObjective(problem, loss, np.float32)
     # Each Sinkhorn iteration moves a class's potential by at most λ per unit of log θ, and the own term by half that.
     steepest = loss.reg * ((loss.iterations or 0) + loss.debiased / 2)
     logs = simplex.starting_logs(problem.equal_proportions() if start is None else start.proportions)
@@ -24,9 +26,9 @@ def find_fixed_point(objective: SinkhornObjective, start: Solution | None, toler
     steps, converged = 0, False
     while not converged and steps < MOST_STEPS:
         steps += 1
-        evaluation = objective.evaluate(simplex.final_proportions(logs))
-        proportions = np.exp(logs)
-        step = simplex.mirror_step(proportions, evaluation.gradient / steepest)
+        proportions = np.exp(logs) / np.exp(logs).sum()
+        evaluation = objective.evaluate(proportions)
+        step = simplex.mirror_step(logs, evaluation.gradient / steepest)
         converged = settling.reached(proportions, step)
         logs = simplex.normalise(anderson.next_point(logs, simplex.normalise(logs + step), proportions))
     return Solution.at(evaluation, steps, converged)

@@ -152,7 +152,7 @@ def file_digest(path: Path) -> str | None:
     """SHA-256 of a file, or a digest of the files in a folder. None if it cannot be read."""
     try:
         if path.is_dir():
-            return _digest_of({file.name: file for file in path.iterdir() if not file.name.startswith(".")})
+            return _digest_of({file.name: file for file in path.glob("[!.]*") if file.is_file()})
         if not path.is_file():
             return None
         with path.open("rb") as handle:

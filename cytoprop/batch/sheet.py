@@ -46,8 +46,8 @@ def read_sheet(sheet: Path, *, gated: bool = False) -> list[SheetRow]:
         SheetRow(
             line,
             _locate(folder, row[file]),
-            "" if sample is None else row[sample],
-            None if labels is None else _locate(folder, row[labels]),
+            "" if sample is None or row[sample] == "NA" else row[sample],
+            None if labels is None else _locate_labels(folder, row[labels]),
             {name: row[column] for column, name in enumerate(table.header) if column not in (file, sample, labels)},
         )
         for line, row in zip(table.lines, table.rows, strict=True)
@@ -61,6 +61,12 @@ def _base_folder(sheet: Path, cells: list[str]) -> Path:
         folder for folder in (sheet.parent, Path()) if any(os.path.lexists(_locate(folder, cell)) for cell in relative)
     )
     return next(holding, sheet.parent)
+
+
+def _locate_labels(folder: Path, cell: str) -> Path:
+    """A bare word that names no file is a channel of the sample."""
+    path = _locate(folder, cell)
+    return path if path.suffix or os.path.lexists(path) else Path(cell)
 
 
 def _locate(folder: Path, cell: str) -> Path:

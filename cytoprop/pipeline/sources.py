@@ -95,7 +95,8 @@ def pair_up(sources: Sequence[Events], labels: Sequence[Labels]) -> list[tuple[E
 def input_files(gated: Sequence[tuple[Path, Path]], panel: PanelSettings, sheet: Path | None) -> list[Path]:
     """What a command reads besides its targets, and so must not write to."""
     given = [*(path for pair in gated for path in pair), panel.compensation, panel.aliases, sheet]
-    return [path for path in given if isinstance(path, Path)]
+    exports = [path for _, labels in gated if labels.is_dir() for path in labels.iterdir()]
+    return [path for path in given if isinstance(path, Path)] + exports
 
 
 def requested_settings(panel: PanelSettings, model: ModelSettings) -> dict[str, Any]:
@@ -129,5 +130,5 @@ def _preview(gated: list[GatedEvents], gatings: list[Gating], names: tuple[str, 
         names,
         panel.markers,
         counts=np.sum([gating.class_counts for gating in gatings], axis=0),
-        rescale=lambda linear: np.column_stack([entry.scale(linear[:, at]) for at, entry in enumerate(panel.entries)]),
+        rescale=panel.rescale,
     )

@@ -1,0 +1,138 @@
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+OUT = ("--out-dir", "results")
+
+
+def without_timings(finished):
+    return [{name: cell for name, cell in row.items() if not name.startswith("seconds")} for row in finished.rows]
+
+
+def samples(finished):
+    return {row["sample"]: row["status"] for row in finished.rows}
+
+
+@pytest.fixture
+def sheet(study):
+    Path("sheet.csv").write_text("file,group\nc.fcs,x\na.fcs,y\nb.fcs,x\n")
+    return ("--sheet", "sheet.csv")
+
+
+def test_merged_shards_equal_one_run_and_draw_a_report_without_the_files(cytoprop, estimate, sheet):
+    whole = estimate(*sheet)
+    for shard in ("2/2", "1/2"):
+        assert estimate(*sheet, *OUT, "--shard", shard).status == 0
+    assert sorted(path.name for path in Path("results").rglob("*.json")) == ["a.json", "b.json", "c.json"]
+    for path in Path().glob("*.*"):
+        path.unlink()
+    merged = cytoprop("merge", "results", "--report", "report.html", "--group-by", "group")
+    assert merged.status == 0
+    assert without_timings(merged) == without_timings(whole)
+    assert "CD56" in Path("report.html").read_text()
+
+
+def test_merge_names_a_shard_that_never_started_and_a_failure(cytoprop, estimate, sheet):
+    Path("c.fcs").write_text("not FCS")
+    assert estimate(*sheet, *OUT, "--shard", "1/2").status == 1
+    merged = cytoprop("merge", "results", "--wide", "count")
+    assert merged.status == 1
+    assert [(row["sample"], row["group"], row["status"]) for row in merged.rows] == [
+        ("c", "x", "failed"),
+        ("a", "y", "ok"),
+        ("b", "x", "failed"),
+    ]
+    assert "b: missing" in merged.err
+    assert "c: c.fcs" in merged.err
+
+
+def test_merge_refuses_to_mix_settings_until_all_are_redone(cytoprop, estimate, sheet):
+    estimate(*sheet, *OUT)
+    estimate(*sheet, *OUT, "--shard", "1/3", "--seed", "1")
+    refused = cytoprop("merge", "results", "-o", "out.csv")
+    assert refused.status == 1
+    assert "--seed 1 and 0" in refused.err
+    assert not Path("out.csv").exists()
+    assert "1 reused" in estimate(*sheet, *OUT, "--seed", "1").err
+    assert cytoprop("merge", "results").status == 0
+
+
+def test_results_copied_from_another_folder_are_joined_only_if_alike(cytoprop, estimate):
+    estimate("a.fcs", *OUT)
+    estimate("b.fcs", "--out-dir", "alike")
+    estimate("c.fcs", "--out-dir", "unlike", "--no-refine")
+    shutil.copy("alike/b.json", "results")
+    assert samples(cytoprop("merge", "results")) == {"a": "ok", "b": "ok"}
+    shutil.copy("unlike/c.json", "results")
+    assert "different settings" in cytoprop("merge", "results").err
+
+
+def test_only_what_changed_is_run_again(cytoprop, estimate, study, sheet, monkeypatch):
+    estimate(*sheet, *OUT)
+    before = Path("a.fcs").stat()
+    study.write("a", (120, 300, 180))
+    os.utime("a.fcs", ns=(before.st_atime_ns, before.st_mtime_ns))
+    Path("results/b.json").write_text(Path("results/b.json").read_text()[:200])
+    assert "b: missing" in cytoprop("merge", "results").err
+    assert "1 reused" in estimate(*sheet, *OUT).err
+    assert float(cytoprop("merge", "results").column("proportion")["a", "NK"]) == pytest.approx(0.5, abs=0.02)
+
+    Path("source.labels.csv").write_text(Path("source.labels.csv").read_text().replace("NK", "ILC"))
+    assert "reused" not in estimate(*sheet, *OUT).err
+    monkeypatch.setattr("cytoprop.batch.folder.__version__", "99")
+    assert "reused" not in estimate(*sheet, *OUT).err
+
+
+def test_a_corrected_sheet_costs_no_estimate_and_leaves_no_trace(cytoprop, estimate, sheet):
+    estimate(*sheet, *OUT)
+    Path("sheet.csv").write_text("file,group\na.fcs,z\nb.fcs,x\n")
+    assert "2 reused" in estimate(*sheet, *OUT).err
+    merged = cytoprop("merge", "results")
+    assert {row["sample"]: row["group"] for row in merged.rows} == {"a": "z", "b": "x"}
+    assert "no longer lists 'c'" in merged.err
+
+
+def test_a_moved_study_is_not_run_again(estimate, sheet, tmp_path, monkeypatch):
+    estimate(*sheet, *OUT)
+    shutil.copytree(tmp_path, tmp_path / "moved", ignore=shutil.ignore_patterns("moved"))
+    monkeypatch.chdir("moved")
+    assert "3 reused" in estimate(*sheet, *OUT).err
+
+
+def test_missing_event_labels_are_made_on_resuming(estimate, sheet):
+    arguments = (*sheet, *OUT, "--event-labels", "events")
+    estimate(*arguments)
+    Path("events/a.predicted.csv").unlink()
+    assert "2 reused" in estimate(*arguments).err
+    assert Path("events/a.predicted.csv").read_text().split() == Path("a.labels.csv").read_text().split()
+
+
+def test_namesakes_never_replace_each_other(cytoprop, estimate, study):
+    study.copy("a", "day1/tube.fcs")
+    study.copy("b", "day2/tube.fcs")
+    estimate("day1", *OUT)
+    refused = estimate("day2", *OUT)
+    assert refused.status == 1
+    assert "would replace" in refused.err
+    estimate("day1", "day2", *OUT)
+    assert samples(cytoprop("merge", "results")) == {"day1/tube": "ok", "day2/tube": "ok"}
+
+
+def test_other_files_in_the_folder_are_neither_replaced_nor_merged(cytoprop, estimate):
+    Path("results").mkdir()
+    Path("results/a.json").write_text('{"donor": 7}')
+    assert estimate("a.fcs", *OUT).status == 1
+    assert Path("results/a.json").read_text() == '{"donor": 7}'
+    estimate("b.fcs", *OUT)
+    for _ in range(2):
+        assert cytoprop("merge", "results", "-o", "results/all.json").status == 0
+    assert [result["sample"] for result in json.loads(Path("results/all.json").read_text())["results"]] == ["b"]
+    assert cytoprop("merge", "results", "-o", "results/b.json").status == 1
+
+
+def test_a_folder_of_the_first_release_still_merges(cytoprop):
+    merged = cytoprop("merge", Path(__file__).with_name("schema_1_folder"), "--wide", "count")
+    assert merged.out == "sample,group,status,B,T\na,x,ok,75,25\nb,y,failed,,\n"

@@ -1,0 +1,16 @@
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+
+def test_the_workflow_gives_counts_and_a_report(recipes, sample_data, check_counts):
+    if not shutil.which("snakemake"):
+        pytest.skip("needs snakemake on PATH")
+    study = Path(shutil.copytree(sample_data, "my study"))
+    files = {"source": "source.fcs", "labels": "source.labels.csv", "sheet": "samples.csv"}
+    config = [*(f"{key}={study / name}" for key, name in files.items()), "shards=2", "options=--seed 3"]
+    subprocess.run(["snakemake", "-s", recipes / "Snakefile", "--cores", "2", "--config", *config], check=True)
+    check_counts(Path("counts.csv").read_text())
+    assert "--seed 3" in Path("report.html").read_text()

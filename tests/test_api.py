@@ -1,0 +1,80 @@
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import cytoprop
+from cytoprop.errors import InputError, UsageError
+
+MARKERS = ["CD19", "CD56", "CD3"]
+NAMES = np.array(["B", "NK", "T"])
+
+
+def events(counts, seed=0):
+    rng = np.random.default_rng(seed)
+    classes = rng.permutation(np.repeat(np.arange(3), counts))
+    return 1 + 3 * np.eye(3)[classes] + rng.normal(0, 0.2, (len(classes), 3)), classes
+
+
+SOURCE, CLASSES = events((200, 200, 200))
+TARGET = events((300, 120, 180), seed=1)[0]
+
+
+def proportions(table):
+    return pytest.approx(dict(zip(table["population"], table["proportion"], strict=True)), abs=0.02)
+
+
+def test_paths_give_the_commands_table(tmp_path):
+    source, labels, target, out = (tmp_path / f"{name}.csv" for name in ("source", "labels", "target", "out"))
+    pd.DataFrame(SOURCE, columns=MARKERS).to_csv(source, index=False)
+    pd.DataFrame(TARGET, columns=MARKERS).to_csv(target, index=False)
+    pd.DataFrame({"population": NAMES[CLASSES]}).to_csv(labels, index=False)
+    arguments = ["--source", source, "--labels", labels, target, "--per-class", "50", "-o", out]
+    subprocess.run([sys.executable, "-m", "cytoprop", "estimate", *arguments], check=True)
+    table, expected = cytoprop.estimate(source, str(labels), target, per_class=50), pd.read_csv(out)
+    assert list(table.columns) == list(expected.columns)
+    for column in ("proportion", "transport", "low", "count"):
+        np.testing.assert_allclose(table[column].astype(float), expected[column], rtol=1e-8)
+    assert table.attrs["settings"]["requested"]["per_class"] == 50
+
+
+def test_arrays_with_numbers_for_labels_are_left_unchanged():
+    source, target = SOURCE.copy(), TARGET.copy()
+    assert proportions(cytoprop.estimate(source, CLASSES, target)) == {"0": 0.5, "1": 0.2, "2": 0.3}
+    assert (source == SOURCE).all()
+    assert (target == TARGET).all()
+
+
+def test_frames_are_matched_by_name_and_the_label_column_is_no_marker():
+    source = pd.DataFrame(SOURCE, columns=MARKERS).assign(kind=pd.Series(CLASSES).replace(2, None).astype("Int64"))
+    table = cytoprop.estimate(source, "kind", {"donor": pd.DataFrame(TARGET, columns=MARKERS).iloc[:, ::-1]})
+    assert set(table["sample"]) == {"donor"}
+    assert proportions(table) == {"0": 0.5, "1": 0.2, "Ungated": 0.3}
+
+
+def test_several_sources_and_a_target_that_fails():
+    other, classes = events((100, 300, 200), seed=2)
+    with pytest.warns(UserWarning, match=r"target 2 \(failed\)"):
+        table = cytoprop.estimate([SOURCE, other], [NAMES[CLASSES], NAMES[classes]], [TARGET, TARGET[:, :2]], jobs=2)
+    assert list(table["status"]) == ["ok", "ok", "ok", "failed"]
+    assert table["count"].sum() == 600
+
+
+@pytest.mark.parametrize(
+    ("change", "fault", "cause"),
+    [
+        ({"reg": -1}, UsageError, "reg"),
+        ({"loss": "best"}, UsageError, "divergence"),
+        ({"refine": "no"}, UsageError, "refine"),
+        ({"per_klass": 5}, TypeError, "per_klass"),
+        ({"labels": CLASSES[:10]}, InputError, "600"),
+        ({"targets": []}, UsageError, "No targets"),
+        ({"targets": TARGET[0]}, InputError, "row per event"),
+        ({"columns": ["CD3"]}, InputError, "column"),
+    ],
+)
+def test_faults_are_raised(change, fault, cause):
+    with pytest.raises(fault, match=cause):
+        cytoprop.estimate(**{"source": SOURCE, "labels": CLASSES, "targets": TARGET} | change)

@@ -17,9 +17,10 @@ from cytoprop.solver.problem import Problem
 from cytoprop.solver.sinkhorn import SinkhornObjective
 from cytoprop.solver.solution import Potentials, Solution
 
-MOST_ITERATIONS = 10_000
+MOST_ITERATIONS = 5_000
 PATIENCE = 100
 REG_FACTOR = 4.0
+MOST_STAGES = 30
 MEMORY = 10
 DAMPING = 1e-3
 
@@ -33,16 +34,18 @@ class _Start:
 
 
 def minimise_jointly(problem: Problem, loss: TransportLoss, start: Solution | None, tolerance: float) -> Solution:
-    """Potentials move by about λ an iteration, so far points can stall a run. λ is then raised until it is
-    unstuck, and lowered again in stages."""
+    """Iterate at the loss's λ; if that stalls, raise λ until it does not, and lower it again in stages.
+
+    Potentials move by about λ an iteration, so they need a larger one to carry mass to far points.
+    """
     origin = _Start(problem.equal_proportions(), None) if start is None else _Start(start.proportions, start.potentials)
     stage, iterations, rising = 0, 0, True
     while True:
         staged = replace(loss, reg=loss.reg * REG_FACTOR**stage)
-        patience = PATIENCE if rising else MOST_ITERATIONS if stage == 0 else 3 * PATIENCE
+        patience = PATIENCE * (1 if rising else 3 if stage else 20)
         solution = _iterate(SinkhornObjective(problem, staged, np.float32), origin, tolerance, patience)
         iterations += solution.iterations
-        rising = rising and not solution.converged and stage < 40
+        rising = rising and not solution.converged and stage < MOST_STAGES
         if stage == 0 and not rising:
             return replace(solution, iterations=iterations)
         stage += 1 if rising else -1

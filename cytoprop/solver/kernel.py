@@ -42,11 +42,7 @@ class Kernel:
 
     def softmin(self, side: Side, weights: np.ndarray) -> np.ndarray:
         """-log Σ_j exp(weights_j - C_ij/λ) for each point i of `side`, with j running over the other side."""
-        return self._reduce(side, weights, None)[0]
-
-    def average(self, side: Side, weights: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """For each point of `side`, the mean of the other side's rows of `values` under the terms of `softmin`."""
-        return self._reduce(side, weights, values)[1]
+        return self.reduce(side, weights, None)[0]
 
     def shares(self, side: Side, weights: np.ndarray) -> np.ndarray:
         """The terms of `softmin` as a dense matrix whose rows sum to 1."""
@@ -55,7 +51,8 @@ class Kernel:
         terms /= terms.sum(axis=1, keepdims=True)
         return terms
 
-    def _reduce(self, side: Side, weights: np.ndarray, values: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    def reduce(self, side: Side, weights: np.ndarray, values: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+        """`softmin`, and for each point of `side` the mean of the other side's rows of `values` under its terms."""
         if self._storage is None:
             return self._reduce_afresh(side, np.arange(len(self._norms[side])), weights, values)
         if not self._matrices:

@@ -1,13 +1,20 @@
 """The fast solver: the method that suits each loss."""
 
+from dataclasses import replace
+
+import numpy as np
+
 from cytoprop.settings import Loss
 from cytoprop.solver.joint import minimise_jointly
 from cytoprop.solver.losses import TransportLoss
+from cytoprop.solver.newton import newton
 from cytoprop.solver.problem import Problem
+from cytoprop.solver.sinkhorn import SinkhornObjective
 from cytoprop.solver.solution import Solution
 from cytoprop.solver.truncated import find_fixed_point
 
 TOLERANCE = 1e-4
+FLAT_REG = 0.2  # Past this share of the points' variance, λ blurs the classes together and the loss is flat in θ.
 
 
 def minimise(
@@ -24,5 +31,14 @@ def minimise(
         from cytoprop.solver.programme import minimise_exactly
 
         return minimise_exactly(ExactObjective(problem), tolerance)
-    solve = find_fixed_point if loss.iterations else minimise_jointly
-    return solve(problem, loss, start, tolerance)
+    proportions = problem.equal_proportions() if start is None else start.proportions
+    if loss.reg > FLAT_REG * np.vstack([problem.source, problem.target]).var(axis=0).sum():
+        return newton(SinkhornObjective(problem, loss, np.float64), proportions, tolerance)
+    if not loss.iterations:
+        return minimise_jointly(problem, loss, start, tolerance)
+    first = find_fixed_point(SinkhornObjective(problem, loss, np.float32), proportions, tolerance)
+    if first.converged:
+        return first
+    # Classes that overlap make a loss flat at any λ.
+    second = newton(SinkhornObjective(problem, loss, np.float64), first.proportions, tolerance)
+    return replace(second, iterations=first.iterations + second.iterations)

@@ -33,10 +33,10 @@ class EntropicPlan:
         return self.a[:, None] * self.kernel.shares(Side.SOURCE, log_weights(self.b) + self.g)
 
     def mean_destination(self, values: np.ndarray) -> np.ndarray:
-        return self.kernel.average(Side.SOURCE, log_weights(self.b) + self.g, values)
+        return self.kernel.reduce(Side.SOURCE, log_weights(self.b) + self.g, values)[1]
 
     def mean_origin(self, values: np.ndarray) -> np.ndarray:
-        return self.kernel.average(Side.TARGET, log_weights(self.a) + self.f, values)
+        return self.kernel.reduce(Side.TARGET, log_weights(self.a) + self.f, values)[1]
 
 
 @dataclass(frozen=True)

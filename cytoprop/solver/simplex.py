@@ -51,6 +51,6 @@ class Settling:
         )
 
     def stalled(self, patience: int) -> bool:
-        """Whether the last `patience` steps have failed to halve an error that is still too large."""
+        """Whether the last `patience` steps have failed to halve the error."""
         errors = self._least_errors
-        return len(errors) > patience and errors[-1] > max(errors[-1 - patience] / 2, self._tolerance)
+        return len(errors) > patience and errors[-1] > errors[-1 - patience] / 2

@@ -4,22 +4,20 @@ import numpy as np
 
 from cytoprop.solver import simplex
 from cytoprop.solver.anderson import Anderson
-from cytoprop.solver.losses import TransportLoss
-from cytoprop.solver.problem import Problem
 from cytoprop.solver.sinkhorn import SinkhornObjective
 from cytoprop.solver.solution import Solution
 
-MOST_STEPS = 1_000
+MOST_STEPS = 120
 MEMORY = 10
 DAMPING = 1e-4
 
 
-def find_fixed_point(problem: Problem, loss: TransportLoss, start: Solution | None, tolerance: float) -> Solution:
+def find_fixed_point(objective: SinkhornObjective, start: np.ndarray, tolerance: float) -> Solution:
     """Every evaluation restarts Sinkhorn from zero, as the loss demands; only the steps in θ are accelerated."""
-    objective = SinkhornObjective(problem, loss, np.float32)
+    loss = objective.loss
     # Each Sinkhorn iteration moves a class's potential by at most λ per unit of log θ, and the own term by half that.
     steepest = loss.reg * ((loss.iterations or 0) + loss.debiased / 2)
-    logs = simplex.starting_logs(problem.equal_proportions() if start is None else start.proportions)
+    logs = simplex.starting_logs(start)
     anderson = Anderson(len(logs), MEMORY, DAMPING)
     settling = simplex.Settling(tolerance)
 

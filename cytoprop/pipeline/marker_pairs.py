@@ -5,12 +5,12 @@ import numpy as np
 _COARSE_BINS = 16
 _MOST_POPULATIONS = 100
 _MOST_PAIRS = 4
-# No marker is taken to settle a confusion entirely, so CD8 still earns a place once CD4 has one.
-_LEAST_OVERLAP = 0.25
+# Markers often repeat each other, so a second one that parts the same two populations counts for only this much.
+_SECOND_OPINION = 0.25
 
 
-def telling_pairs(histograms: np.ndarray, shares: np.ndarray) -> tuple[list[list[int]], list[int]]:
-    """Pairs of markers, best first, and all markers from the most telling to the least.
+def telling_pairs(histograms: np.ndarray, shares: np.ndarray, count: int) -> tuple[list[list[int]], list[int]]:
+    """Pairs of markers, best first, and the `count` most telling markers, which include those of the pairs.
 
     `histograms` are counts (populations, markers, bins). Each marker in turn is the one that best parts the
     populations which the earlier ones leave confused. The leading markers are then paired with the one they vary
@@ -21,23 +21,25 @@ def telling_pairs(histograms: np.ndarray, shares: np.ndarray) -> tuple[list[list
     densities = coarse / np.maximum(coarse.sum(axis=-1, keepdims=True), 1)
     # The fourth root lets rare populations count, though less than common ones.
     weights = shares[largest] ** 0.25
-    ranking = _rank(densities, weights)
+    ranking = _rank(densities, weights, count)
     if len(ranking) == 1:
         return [[0, 0]], ranking
     return _pair(ranking[: 2 * _MOST_PAIRS], _covariation(densities, weights)), ranking
 
 
-def _rank(densities: np.ndarray, weights: np.ndarray) -> list[int]:
+def _rank(densities: np.ndarray, weights: np.ndarray, count: int) -> list[int]:
     roots = np.sqrt(densities).transpose(1, 0, 2)
     # Bhattacharyya coefficients (markers, populations, populations): 1 for the same histogram, 0 for disjoint ones.
-    overlaps = np.maximum(roots @ roots.transpose(0, 2, 1), _LEAST_OVERLAP)
-    confusion = np.triu(np.outer(weights, weights), 1)
+    overlaps = roots @ roots.transpose(0, 2, 1)
+    importance = np.triu(np.outer(weights, weights), 1)
+    confusion = np.ones_like(importance)
     ranking: list[int] = []
-    for _ in overlaps:
-        left = np.tensordot(overlaps, confusion)
+    while len(ranking) < min(count, len(overlaps)):
+        with_each = np.minimum(overlaps, confusion) * np.maximum(overlaps, confusion) ** _SECOND_OPINION
+        left = np.tensordot(with_each, importance)
         left[ranking] = np.inf
         ranking.append(int(left.argmin()))
-        confusion = confusion * overlaps[ranking[-1]]
+        confusion = with_each[ranking[-1]]
     return ranking
 
 

@@ -51,11 +51,12 @@ def source_preview(
     members = [np.flatnonzero(labels == label) for label in range(len(shown))]
     examined = [values[rows[_examined(len(rows))]] for rows in members]
 
-    low, high = _limits(examined)
+    marks = _decades(len(markers), rescale)
+    low, high = _limits(examined, from_zero=np.array([decades is not None for decades in marks]))
     levels = [_levels(population, low, high) for population in examined]
     histograms = np.array([_histograms(population) for population in levels])
-    pairs, ranking = telling_pairs(histograms, shares)
-    plotted = sorted(ranking[:MARKERS_KEPT])
+    pairs, ranking = telling_pairs(histograms, shares, MARKERS_KEPT)
+    plotted = sorted(ranking)
     labels = np.repeat(np.arange(len(shown)), [len(population) for population in levels])
     rows = _dots(labels, shares)
     return {
@@ -65,12 +66,12 @@ def source_preview(
         "shares": shares.round(7).tolist(),
         "axes": [
             {"name": marker, "low": float(start), "high": float(end), "decades": decades}
-            for marker, start, end, decades in zip(markers, low, high, _decades(len(markers), rescale), strict=True)
+            for marker, start, end, decades in zip(markers, low, high, marks, strict=True)
         ],
         "pairs": pairs,
         "plotted": plotted,
         "histograms": _encode_histograms(histograms),
-        "dots": encode(np.concatenate(levels)[np.ix_(rows, plotted)]),
+        "dots": encode(np.concatenate(levels)[rows][:, plotted]),
         "labels": encode(labels[rows].astype("<u2")),
     }
 
@@ -90,7 +91,7 @@ def target_preview(
         "shares": np.bincount(label_of_class, proportions).round(7).tolist(),
         "before": _encode_histograms(_histograms(levels)),
         "after": _encode_histograms(_histograms(_levels(align(values), low, high))),
-        "dots": encode(levels[np.ix_(rows, source["plotted"])]),
+        "dots": encode(levels[rows][:, source["plotted"]]),
         "labels": encode(labels[rows].astype("<u2")),
     }
 
@@ -111,7 +112,7 @@ def _examined(events: int) -> np.ndarray:
     return np.random.default_rng(0).choice(events, min(events, _EVENTS_EXAMINED), replace=False)
 
 
-def _limits(populations: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+def _limits(populations: Sequence[np.ndarray], from_zero: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Axes that hold nearly all of every population whatever its outliers, with room for a target to drift."""
     ends = np.array([np.quantile(each, [0.02, 0.98], axis=0, method="nearest") for each in populations if len(each)])
     # A far outlier is 2% of a small population, so the fence is set by the populations' middles.
@@ -120,8 +121,9 @@ def _limits(populations: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     fence = np.where(inner_high > inner_low, inner_high - inner_low, np.inf)
     low = np.maximum(ends[:, 0].min(axis=0), inner_low - 0.3 * fence).astype(float)
     high = np.minimum(ends[:, 1].max(axis=0), inner_high + fence).astype(float)
-    margin = np.where(high > low, 0.1 * (high - low), 1.0)
-    return low - margin, high + margin
+    low = np.where(from_zero, np.minimum(low, 0), low)
+    span = np.where(high > low, high - low, 10.0)
+    return low - 0.08 * span, high + 0.14 * span
 
 
 def _levels(values: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:

@@ -15,6 +15,7 @@ from cytoprop.results import Run, SampleResult, Status
 _DATA_BYTES = 21_000_000
 _FEWEST_DOTS = 300
 _BYTES_PER_ESTIMATE = 50
+_COMMAND_WIDTH = 100
 _URGENCY = (Status.FAILED, Status.CHECK, Status.OK)
 
 
@@ -116,16 +117,23 @@ def _facts(result: SampleResult) -> list[str]:
 
 def _command(run: Run) -> str:
     """Every setting is spelled out, since a later release may have other defaults."""
-    sources = [word for source in run.sources for word in ("--source", source.file, "--labels", source.labels)]
-    options = []
+    phrases = [["cytoprop", "estimate"]]
+    for source in run.sources:
+        phrases += [["--source", source.file], ["--labels", source.labels]]
     for name, value in run.settings["requested"].items():
         option = name.replace("_", "-")
         if isinstance(value, bool):
-            options.append(f"--{option}" if value else f"--no-{option}")
+            phrases.append([f"--{option}" if value else f"--no-{option}"])
         elif value is not None:
-            options += [f"--{option}", ",".join(value) if isinstance(value, list | tuple) else str(value)]
-    targets = [f"./{result.file}" if result.file.startswith("-") else result.file for result in run.results]
-    return " \\\n  ".join(shlex.join(words) for words in (["cytoprop", "estimate", *sources], options, targets))
+            phrases.append([f"--{option}", ",".join(value) if isinstance(value, list | tuple) else str(value)])
+    phrases += [[f"./{result.file}" if result.file.startswith("-") else result.file] for result in run.results]
+    lines: list[str] = []
+    for phrase in map(shlex.join, phrases):
+        if lines and len(lines[-1]) + len(phrase) < _COMMAND_WIDTH:
+            lines[-1] += f" {phrase}"
+        else:
+            lines.append(phrase)
+    return " \\\n  ".join(lines)
 
 
 def _timings(run: Run) -> list[tuple[str, float, float]]:

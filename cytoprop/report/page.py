@@ -22,7 +22,8 @@ def write_page(path: Path, template: str, data: dict[str, Any], **context: Any) 
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False, "ensure_ascii": False}
-    environment.filters |= {"percent": _percent, "setting_rows": _setting_rows}
+    environment.filters |= {"percent": _percent, "setting": _setting}
+    environment.tests["records"] = _is_records
     page = environment.get_template(template).render(
         context,
         data=data | {"palette": PALETTE, "ungatedColour": UNGATED_COLOUR},
@@ -42,8 +43,8 @@ def _percent(fraction: float, decimals: int = 1) -> str:
     return f"{100 * fraction:z.{decimals}f}"
 
 
-def _setting_rows(settings: dict[str, Any]) -> list[tuple[str, str]]:
-    return [(name.replace("_", " "), _setting(value)) for name, value in settings.items()]
+def _is_records(value: Any) -> bool:
+    return isinstance(value, list | tuple) and bool(value) and all(isinstance(each, dict) for each in value)
 
 
 def _setting(value: Any) -> str:
@@ -51,8 +52,7 @@ def _setting(value: Any) -> str:
         case dict() if value:
             return "; ".join(f"{name}: {_setting(each)}" for name, each in value.items())
         case list() | tuple() if value:
-            nested = isinstance(value[0], dict | list | tuple)
-            return ("\n" if nested else ", ").join(map(_setting, value))
+            return ", ".join(map(_setting, value))
         case bool():
             return "yes" if value else "no"
         case float():

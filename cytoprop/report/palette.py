@@ -1,7 +1,7 @@
 """Colours for populations, which stay apart under all three kinds of colour blindness.
 
-The first eight are from the palettes of Okabe and Ito and of Paul Tol. Each of the rest is the colour farthest from
-those before it under simulated colour blindness. Past the last they repeat, so populations are numbered too.
+The first eight are from the palettes of Okabe and Ito and of Paul Tol. The rest fill the widest gaps that those
+leave under simulated colour blindness. Past the last they repeat, so populations are numbered too.
 """
 
 PALETTE = (
@@ -15,11 +15,11 @@ PALETTE = (
     "#cc79a7",
     "#665500",
     "#9977ee",
-    "#66ee88",
+    "#88bb77",
     "#552200",
     "#eecc11",
     "#225588",
     "#995555",
-    "#88bb77",
+    "#66ee88",
 )
 UNGATED_COLOUR = "#c4c4c4"

@@ -30,6 +30,12 @@ addEventListener("securitypolicyviolation", (event) => faults.push(event.blocked
 const all = (selector) => [...document.querySelectorAll(selector)];
 const texts = (selector) => all(selector).map((element) => element.textContent.trim());
 const choose = (list, index) => { list.selectedIndex = index; list.dispatchEvent(new Event("change")); };
+function finish(found) {
+  all("script").forEach((script) => script.remove());
+  faults.push(...(document.body.innerHTML.match(/NaN|Infinity|undefined/g) ?? []));
+  document.title = JSON.stringify({ found, faults, drawn: document.body.dataset.drawn });
+  document.body.replaceChildren();
+}
 </script>"""
 
 
@@ -41,8 +47,7 @@ def browse(tmp_path):
         pytest.skip("needs Chromium on PATH")
 
     def browse(path, script):
-        probe = f"""<script>document.title = JSON.stringify(
-            {{ found: (() => {{ {script} }})(), drawn: document.body.dataset.drawn, faults }});</script>"""
+        probe = f"<script>finish((() => {{ {script} }})());</script>"
         page = path.read_text(encoding="utf-8").replace("</head>", f"{WATCH}</head>") + probe
         (tmp_path / "probed.html").write_text(page, encoding="utf-8")
         # Chromium's sandbox does not start for root.
@@ -51,7 +56,6 @@ def browse(tmp_path):
         dom = subprocess.run(
             [*command, (tmp_path / "probed.html").as_uri()], capture_output=True, check=True, timeout=180
         ).stdout.decode()
-        assert not re.search(r'="[^"]*\bNaN\b|[>–]NaN|>undefined', dom)
         outcome = json.loads(html.unescape(re.search("<title>(.*?)</title>", dom)[1]))
         assert (outcome["faults"], outcome.get("drawn")) == ([], "yes")
         return outcome["found"]

@@ -1,6 +1,8 @@
 // A stacked bar in each row of the composition table.
 
-function drawComposition(keys) {
+function drawComposition(gates) {
+  const parents = new Set(DATA.populations.map((population) => population.parent));
+  const keys = gates.map((key) => (parents.has(key.name) ? { ...key, name: `rest of ${key.name}` } : key));
   const section = byId("composition");
   section.querySelector(".scroll").before(legend(keys));
   for (const cell of section.querySelectorAll("td.bar")) {

@@ -2,6 +2,9 @@
 
 const LEVELS = 256;
 const BINS = 64;
+const MOST_NUMBERS = 14;
+// Single dots of the bars' grey would be lost on white.
+const UNGATED_DOTS = "#a6a6a6";
 
 const bytes = (text) => Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
 
@@ -13,7 +16,7 @@ class EventPlots {
     this.axes = source.axes.map(({ name, low, high, decades }) =>
       (decades && decadeAxis(low, high, name, decades)) || linearAxis(low, high, decades ? `${name} (transformed)` : name));
     this.sourceHistograms = bytes(source.histograms);
-    this.highlight = null;
+    this.picked = new Map();
     this.grids = [];
   }
 
@@ -33,17 +36,17 @@ class EventPlots {
     this.grids = this.grids.filter(({ element }) => element.isConnected);
     for (const { draw } of this.grids) draw();
     for (const button of document.querySelectorAll("button.population")) {
-      button.setAttribute("aria-pressed", button.value === this.highlight?.name);
+      button.setAttribute("aria-pressed", this.picked.has(button.value));
     }
   }
 
   // A button that picks out the populations called `names` in every plot, or lets them go again.
   populationButton(name, names = [name]) {
     const click = () => {
-      this.highlight = this.highlight?.name === name ? null : { name, names: new Set(names) };
+      if (!this.picked.delete(name)) this.picked.set(name, names);
       this.redraw();
     };
-    return html("button", { class: "population", value: name, "aria-pressed": this.highlight?.name === name, click },
+    return html("button", { class: "population", value: name, "aria-pressed": this.picked.has(name), click },
       swatch(this.keys.find((key) => key.name === name)), html("bdi", {}, name));
   }
 
@@ -78,9 +81,10 @@ class EventPlots {
     const chart = new Chart(`${title}: ${up.title} against ${across.title}`, 220, 212, [3, 6, 33, 42], across, up);
     const { plotted } = this.source;
     const [first, second] = pair.map((marker) => plotted.indexOf(marker));
+    const picked = [...this.picked.values()].flat();
     const clouds = layers.map(({ key, rows }) => ({
       key,
-      faint: this.highlight != null && !this.highlight.names.has(key.name),
+      faint: picked.length > 0 && !picked.includes(key.name),
       // Spread within its level, a dot does not fall into a visible grid.
       xs: rows.map((row) => (dots[row * plotted.length + first] + ((row * 0.7549) % 1)) / LEVELS),
       ys: rows.map((row) => 1 - (dots[row * plotted.length + second] + ((row * 0.5698) % 1)) / LEVELS),
@@ -105,8 +109,8 @@ class EventPlots {
     return html("div", { class: "histograms" }, this.axes.map((axis, marker) => {
       const curves = {
         expected: smoothed(this.mixedHistogram(marker, target.shares)),
-        before: smoothed(density(before, marker)),
         after: smoothed(density(after, marker)),
+        before: smoothed(density(before, marker)),
       };
       const up = { low: 0, high: 1.06 * Math.max(...Object.values(curves).flat()), title: "Events", ticks: [] };
       const chart = new Chart(`${axis.title} before and after alignment`, 210, 112, [3, 8, 33, 16], axis, up);
@@ -140,7 +144,7 @@ function paintDots(chart, clouds) {
   const pen = canvas.getContext("2d");
   for (const { key, faint, xs, ys } of clouds) {
     const size = faint || xs.length > 60 ? 3.4 : 4.6;
-    pen.fillStyle = faint ? "#e2e2e2" : key.colour;
+    pen.fillStyle = faint ? "#e2e2e2" : key.name === "Ungated" ? UNGATED_DOTS : key.colour;
     xs.forEach((x, dot) => pen.fillRect(x * (side - size), ys[dot] * (side - size), size, size));
   }
   return canvas;
@@ -150,11 +154,12 @@ function paintDots(chart, clouds) {
 function numberClouds(chart, clouds) {
   const placed = [];
   for (const cloud of clouds) {
+    if (placed.length === MOST_NUMBERS) break;
     if (cloud.key.name === "Ungated" || cloud.xs.length < 5) continue;
     const [x, y] = [median(cloud.xs), median(cloud.ys)];
     const near = ({ xs, ys }) => xs.filter((each, dot) => (each - x) ** 2 + (ys[dot] - y) ** 2 < 0.06 ** 2).length;
     const around = clouds.reduce((sum, other) => sum + near(other), 0);
-    if (near(cloud) <= 0.4 * around || placed.some((other) => Math.hypot(other.x - x, other.y - y) < 0.07)) continue;
+    if (near(cloud) <= 0.4 * around || placed.some((other) => Math.hypot(other.x - x, other.y - y) < 0.09)) continue;
     placed.push({ x, y });
     // A number would hide a small cloud, so it stands beside it.
     const aside = cloud.xs.length < 60 ? (x < 0.85 ? 11 : -11) : 0;

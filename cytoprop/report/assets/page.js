@@ -42,6 +42,7 @@ function addTooltip(element, describe) {
 // A fraction as a percentage, with more decimals for rare populations.
 function percent(fraction) {
   const size = Math.abs(100 * fraction);
+  if (size > 0 && size < 0.0005) return "<0.001";
   return (100 * fraction).toFixed(size === 0 || size >= 1 ? 1 : size >= 0.1 ? 2 : 3);
 }
 

@@ -55,13 +55,16 @@ function populationPanel(index, key, groups, wantsParent, open) {
   const count = groups.reduce((sum, group) => sum + group.samples.length, 0);
   const named = groups[0].name == null && count <= MOST_NAMED_SAMPLES;
   const width = DATA.samples.length > 40 ? 520 : 290;
-  const slanted = named || groups.some(({ name, samples }) => name?.length * 5.5 > (samples.length / count) * (width - 50));
+  const overflows = (text, samples) => text?.length * 5.6 + 4 > (samples / count) * (width - 50);
+  const slanted = named
+    ? groups[0].samples.some(({ name }) => overflows(name, 1))
+    : groups.some(({ name, samples }) => overflows(name, samples.length));
   const highest = points.reduce((most, point) => Math.max(most, point.y, 100 * (point.high ?? 0)), inSource) || 1;
   const chart = new Chart(`${population.name} in each sample`, width, slanted ? 208 : 176, [6, 6, slanted ? 64 : 32, 44],
     { low: 0, high: count, ticks: [], title: groups[0].name == null && !named ? `${whole(count)} samples, in the order given` : "" },
     linearAxis(-0.04 * highest, 1.08 * highest, parent ? `% of ${parent.name}` : "% of events", 6));
 
-  if (named) groups[0].samples.forEach((sample, place) => labelBelow(chart, place + 0.5, sample.name, true));
+  if (named) groups[0].samples.forEach((sample, place) => labelBelow(chart, place + 0.5, sample.name, slanted));
   else if (groups[0].name != null) markGroups(chart, groups, slanted);
   chart.level(inSource, "dashed");
   const crowded = count > width / 6;

@@ -11,7 +11,7 @@ from cytoprop.pipeline.preview import FORMAT, Preview, thinned
 from cytoprop.report.page import write_page
 from cytoprop.results import Run, SampleResult, Status
 
-# Dots are thinned to keep the page's data within this, which leaves room under the 25 MB that mail servers pass.
+# Dots are thinned to keep the page's data within this, and the whole page under 25 MB.
 _DATA_BYTES = 21_000_000
 _FEWEST_DOTS = 300
 _BYTES_PER_ESTIMATE = 50

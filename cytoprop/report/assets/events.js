@@ -3,6 +3,8 @@
 const LEVELS = 256;
 const BINS = 64;
 const MOST_NUMBERS = 14;
+const FEW_DOTS = 60;
+const ROUNDS = 24;
 // Single dots of the bars' grey would be lost on white.
 const UNGATED_DOTS = "#a6a6a6";
 
@@ -70,26 +72,23 @@ class EventPlots {
     const members = this.keys.map(() => []);
     const labels = bytes(preview.labels);
     for (let row = 0; 2 * row < labels.length; row++) members[labels[2 * row] + 256 * labels[2 * row + 1]].push(row);
-    // Ungated lies underneath and rare populations on top.
-    const depth = ({ key, rows }) => (key.name === "Ungated" ? labels.length : rows.length);
-    const layers = members.map((rows, label) => ({ key: this.keys[label], rows })).filter(({ rows }) => rows.length);
-    return { dots: bytes(preview.dots), layers: layers.sort((a, b) => depth(b) - depth(a)) };
+    const populations = members.map((rows, label) => ({ key: this.keys[label], rows }));
+    return { dots: bytes(preview.dots), populations: populations.sort((a, b) => b.rows.length - a.rows.length) };
   }
 
-  dotPlot({ title, dots, layers }, pair) {
+  dotPlot({ title, dots, populations }, pair) {
     const [across, up] = pair.map((marker) => this.axes[marker]);
     const chart = new Chart(`${title}: ${up.title} against ${across.title}`, 220, 212, [3, 6, 33, 42], across, up);
     const { plotted } = this.source;
     const [first, second] = pair.map((marker) => plotted.indexOf(marker));
     const picked = [...this.picked.values()].flat();
-    const clouds = layers.map(({ key, rows }) => ({
+    const clouds = populations.map(({ key, rows }) => ({
       key,
       faint: picked.length > 0 && !picked.includes(key.name),
       // Spread within its level, a dot does not fall into a visible grid.
       xs: rows.map((row) => (dots[row * plotted.length + first] + ((row * 0.7549) % 1)) / LEVELS),
       ys: rows.map((row) => 1 - (dots[row * plotted.length + second] + ((row * 0.5698) % 1)) / LEVELS),
     }));
-    clouds.sort((a, b) => b.faint - a.faint);
     numberClouds(chart, clouds.filter((cloud) => !cloud.faint));
     return html("figure", { class: "dots" },
       html("figcaption", { title }, title), html("div", {}, paintDots(chart, clouds), chart.element));
@@ -142,10 +141,16 @@ function paintDots(chart, clouds) {
     style: `left:${100 * left}%;top:${100 * top}%;width:${100 * width}%;height:${100 * height}%`,
   });
   const pen = canvas.getContext("2d");
-  for (const { key, faint, xs, ys } of clouds) {
-    const size = faint || xs.length > 60 ? 3.4 : 4.6;
-    pen.fillStyle = faint ? "#e2e2e2" : key.name === "Ungated" ? UNGATED_DOTS : key.colour;
-    xs.forEach((x, dot) => pen.fillRect(x * (side - size), ys[dot] * (side - size), size, size));
+  const strokes = clouds.flatMap(({ key, faint, xs, ys }) => {
+    const rare = xs.length < FEW_DOTS;
+    const layer = faint ? 0 : key.name === "Ungated" ? 1 : rare ? 3 : 2;
+    const colour = ["#e2e2e2", UNGATED_DOTS][layer] ?? key.colour;
+    return Array.from({ length: ROUNDS }, (_, round) => ({ layer, round, colour, xs, ys, size: layer === 3 ? 4.6 : 3.4 }));
+  });
+  // Within a layer the populations take turns, or the last one painted would seem to own every shared region.
+  for (const { round, colour, xs, ys, size } of strokes.sort((a, b) => a.layer - b.layer || a.round - b.round)) {
+    pen.fillStyle = colour;
+    for (let dot = round; dot < xs.length; dot += ROUNDS) pen.fillRect(xs[dot] * (side - size), ys[dot] * (side - size), size, size);
   }
   return canvas;
 }
@@ -159,10 +164,10 @@ function numberClouds(chart, clouds) {
     const [x, y] = [median(cloud.xs), median(cloud.ys)];
     const near = ({ xs, ys }) => xs.filter((each, dot) => (each - x) ** 2 + (ys[dot] - y) ** 2 < 0.06 ** 2).length;
     const around = clouds.reduce((sum, other) => sum + near(other), 0);
-    if (near(cloud) <= 0.4 * around || placed.some((other) => Math.hypot(other.x - x, other.y - y) < 0.09)) continue;
+    if (near(cloud) <= 0.55 * around || placed.some((other) => Math.hypot(other.x - x, other.y - y) < 0.09)) continue;
     placed.push({ x, y });
     // A number would hide a small cloud, so it stands beside it.
-    const aside = cloud.xs.length < 60 ? (x < 0.85 ? 11 : -11) : 0;
+    const aside = cloud.xs.length < FEW_DOTS ? (x < 0.85 ? 11 : -11) : 0;
     chart.add("text", {
       class: "number",
       x: chart.left + x * (chart.right - chart.left) + aside,

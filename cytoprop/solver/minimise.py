@@ -15,6 +15,7 @@ from cytoprop.solver.truncated import find_fixed_point
 
 TOLERANCE = 1e-4
 FLAT_REG = 0.2  # Past this share of the points' variance, λ blurs the classes together and the loss is flat in θ.
+MOST_NEWTON_CLASSES = 300  # Each of its steps costs K³.
 
 
 def minimise(
@@ -32,13 +33,17 @@ def minimise(
 
         return minimise_exactly(ExactObjective(problem), tolerance)
     proportions = problem.equal_proportions() if start is None else start.proportions
-    if loss.reg > FLAT_REG * np.vstack([problem.source, problem.target]).var(axis=0).sum():
+    few_classes = problem.class_count <= MOST_NEWTON_CLASSES
+    if few_classes and loss.reg > FLAT_REG * np.vstack([problem.source, problem.target]).var(axis=0).sum():
         return newton(SinkhornObjective(problem, loss, np.float64), proportions, tolerance)
     if not loss.iterations:
         return minimise_jointly(problem, loss, start, tolerance)
-    first = find_fixed_point(SinkhornObjective(problem, loss, np.float32), proportions, tolerance)
-    if first.converged:
-        return first
+
+    solution = find_fixed_point(SinkhornObjective(problem, loss, np.float32), proportions, tolerance)
+    if solution.converged or not few_classes:
+        return solution
     # Classes that overlap make a loss flat at any λ.
-    second = newton(SinkhornObjective(problem, loss, np.float64), first.proportions, tolerance)
-    return replace(second, iterations=first.iterations + second.iterations)
+    proportions, spent = solution.proportions, solution.iterations
+    del solution
+    solution = newton(SinkhornObjective(problem, loss, np.float64), proportions, tolerance)
+    return replace(solution, iterations=spent + solution.iterations)

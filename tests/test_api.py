@@ -1,5 +1,7 @@
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -78,3 +80,12 @@ def test_several_sources_and_a_target_that_fails():
 def test_faults_are_raised(change, fault, cause):
     with pytest.raises(fault, match=cause):
         cytoprop.estimate(**{"source": SOURCE, "labels": CLASSES, "targets": TARGET} | change)
+
+
+def test_the_manuals_examples(sample_data, monkeypatch):
+    monkeypatch.chdir(sample_data.parent)
+    names = {}
+    for example in re.findall(r"```python\n(.*?)```", Path("docs/python.md").read_text(encoding="utf-8"), re.DOTALL):
+        exec(example, names)
+    assert list(names["counts"].sum(axis=1)) == [6000] * 6
+    assert proportions(names["table"]) == {"0": 0.8, "1": 0.2}

@@ -31,6 +31,7 @@ class Origin:
 
     recipe: str
     batch: str
+    target_path: str | None = None
     target_sha256: str | None = None
     event_labels_sha256: str | None = None
 
@@ -48,8 +49,11 @@ class StoredResult(Run):
 
 @dataclass(frozen=True)
 class ListedTarget:
+    """`file` is as it was given, and `path` is absolute."""
+
     sample: str
     file: str
+    path: str
     covariates: dict[str, str]
 
 
@@ -86,9 +90,16 @@ class ResultFolder:
         stored = StoredResult(**vars(replace(run, results=(result,), preview=None)), origin=origin)
         write_text(self.result_path(result.sample), json_text(stored, indent=None))
 
-    def batches(self) -> list[Batch]:
-        """Newest first."""
-        return sorted((_read(Batch, path) for path in self.records.glob("*.batch")), key=lambda batch: -batch.started)
+    def batches(self, *, strict: bool) -> list[Batch]:
+        """Newest first. On NFS a list can be unreadable for the moment in which another task replaces it."""
+        found = []
+        for path in self.records.glob("*.batch"):
+            try:
+                found.append(_read(Batch, path))
+            except InputError:
+                if strict:
+                    raise
+        return sorted(found, key=lambda batch: -batch.started)
 
     def source_preview(self, recipe: str) -> dict[str, Any] | None:
         path = self.records / f"{file_stem(recipe)}.preview"
@@ -96,8 +107,8 @@ class ResultFolder:
 
     def check_free(self, batch: str, targets: Sequence[Target]) -> None:
         """Refuse to replace a file that is not a result, or another command's result for another file."""
-        listed = [(other.name, target) for other in reversed(self.batches()) for target in other.targets]
-        owners = {target.sample: (name, Path(target.file)) for name, target in listed}
+        listed = [(other.name, target) for other in reversed(self.batches(strict=False)) for target in other.targets]
+        owners = {target.sample: (name, Path(target.path)) for name, target in listed}
         for target in targets:
             path = self.result_path(target.sample)
             if target.sample in owners:
@@ -118,7 +129,9 @@ class ResultFolder:
     def announce(self, origin: Origin, targets: Sequence[Target], run: Run) -> None:
         """Record all the targets, so that `merge` can name those of a shard that never started."""
         make_folder(self.records)
-        listed = tuple(ListedTarget(each.sample, str(absolute(each.path)), each.covariates) for each in targets)
+        listed = tuple(
+            ListedTarget(each.sample, str(each.path), str(absolute(each.path)), each.covariates) for each in targets
+        )
         batch = Batch(origin.batch, origin.recipe, time.time(), listed)
         write_text(self.records / f"{origin.recipe}.preview", json_text(_SourcePreview(run.preview), indent=None))
         write_text(self.records / f"{origin.batch}.batch", json_text(batch, indent=None))

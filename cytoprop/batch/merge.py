@@ -25,7 +25,7 @@ def merge_folder(path: Path, *, previews: bool, ignored: Path | None = None) -> 
     if not path.is_dir():
         raise InputError(f"{path}: is not a folder. Give the --out-dir of estimate.")
     folder = ResultFolder(path)
-    batches = folder.batches()
+    batches = folder.batches(strict=True)
     expected = _expected_targets(batches)
     expected_files = {folder.result_path(sample): sample for sample in expected}
     batch_names = {batch.name for batch in batches}
@@ -45,9 +45,14 @@ def merge_folder(path: Path, *, previews: bool, ignored: Path | None = None) -> 
             continue
         files.append(file)
         (result,) = stored.results
-        if result.sample not in expected and stored.origin.batch in batch_names:
+        listed = expected.get(result.sample)
+        if not listed and stored.origin.batch in batch_names:
             warnings.append(f"{file}: left out, since the latest run no longer lists {result.sample!r}.")
             continue
+        if listed and listed.file != result.file and listed.path != stored.origin.target_path:
+            warnings.append(f"{file}: left out, since {result.sample!r} is now {listed.file}, not {result.file}.")
+            continue
+        result = replace(result, covariates=listed.covariates) if listed else result
         recipes.setdefault(stored.origin.recipe, stored)
         samples_by_recipe[stored.origin.recipe].append(result.sample)
         if result.sample not in results or file == folder.result_path(result.sample):
@@ -64,7 +69,7 @@ def merge_folder(path: Path, *, previews: bool, ignored: Path | None = None) -> 
     run = Run(**{field.name: getattr(stored, field.name) for field in fields(Run)})
     preview = folder.source_preview(recipe) if previews else None
     files += [Path(name) for source in run.sources for name in (source.file, source.labels)]
-    files += [Path(target.file) for target in expected.values()]
+    files += [Path(target.path) for target in expected.values()]
     return Merged(replace(run, results=(*ordered, *results.values()), preview=preview), tuple(files), tuple(warnings))
 
 
@@ -74,8 +79,8 @@ def _expected_targets(batches: list[Batch]) -> dict[str, ListedTarget]:
     samples: set[str] = set()
     groups = []
     for batch in batches:
-        fresh = [target for target in batch.targets if target.file not in files and target.sample not in samples]
-        files.update(target.file for target in fresh)
+        fresh = [target for target in batch.targets if target.path not in files and target.sample not in samples]
+        files.update(target.path for target in fresh)
         samples.update(target.sample for target in fresh)
         groups += [fresh] if fresh else []
     # By name rather than by time, so that the rows do not depend on which job ran first.

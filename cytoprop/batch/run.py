@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cytoprop.batch.folder import Origin, ResultFolder, file_digest
-from cytoprop.batch.targets import Target, event_labels_path
+from cytoprop.batch.targets import Target, absolute, event_labels_path
 from cytoprop.errors import InputError
 from cytoprop.output.event_labels import write_event_labels
 from cytoprop.pipeline.estimate import estimate_target, event_classes, failure_reason
@@ -44,7 +44,9 @@ class Runner:
     def _attempt(self, target: Target) -> Outcome:
         try:
             # Taken first: if the file changes while it is read, the result is not reused.
-            origin = self.origin and replace(self.origin, target_sha256=file_digest(target.path))
+            origin = self.origin and replace(
+                self.origin, target_path=str(absolute(target.path)), target_sha256=file_digest(target.path)
+            )
             return self._reuse(target, origin) or self._estimate(target, origin)
         except Exception as fault:
             return self._failure(target, fault)

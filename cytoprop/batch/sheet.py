@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from cytoprop.data.tables import read_table
+from cytoprop.data.tables import parse_number, read_table
 from cytoprop.errors import InputError
 
 _FILE_HEADINGS = ("file", "file_name", "path")
@@ -13,7 +13,7 @@ _FILE_HEADINGS = ("file", "file_name", "path")
 
 @dataclass(frozen=True)
 class SheetRow:
-    """`sample` and `labels` are empty where the sheet leaves them out."""
+    """`sample` is empty where the sheet leaves it out."""
 
     line: int
     path: Path
@@ -27,31 +27,43 @@ def read_sheet(sheet: Path, *, gated: bool = False) -> list[SheetRow]:
     table = read_table(sheet, _FILE_HEADINGS)
     if repeated := [heading for heading, uses in Counter(map(str.casefold, table.header)).items() if uses > 1]:
         raise InputError(f"{sheet}: has two columns headed {repeated[0]!r}. Rename one of them.")
-    if not table.rows:
+    rows = {line: row for line, row in zip(table.lines, table.rows, strict=True) if not _is_total(row)}
+    if not rows:
         raise InputError(f"{sheet}: lists no files. Add a row for each sample.")
 
     def filled(*headings: str) -> int:
         column = table.column(*headings)
         if column is None:
             raise InputError(f"{sheet}: has no column headed {headings[0]!r}. Add it, with a path in each row.")
-        for line, row in zip(table.lines, table.rows, strict=True):
+        for line, row in rows.items():
             if not row[column]:
                 raise InputError(f"{sheet}: line {line} has no {headings[0]}. Fill it in, or delete the line.")
         return column
 
     file, labels = filled(*_FILE_HEADINGS), filled("labels", "label") if gated else None
     sample = table.column("sample")
-    folder = _base_folder(sheet, [row[file] for row in table.rows])
+    folder = _base_folder(sheet, [row[file] for row in rows.values()])
     return [
         SheetRow(
             line,
             _locate(folder, row[file]),
-            "" if sample is None or row[sample] == "NA" else row[sample],
+            "" if sample is None or row[sample] == "NA" else _plain(row[sample]),
             None if labels is None else _locate_labels(folder, row[labels]),
-            {name: row[column] for column, name in enumerate(table.header) if column not in (file, sample, labels)},
+            {name: _plain(row[at]) for at, name in enumerate(table.header) if at not in (file, sample, labels)},
         )
-        for line, row in zip(table.lines, table.rows, strict=True)
+        for line, row in rows.items()
     ]
+
+
+def _is_total(row: list[str]) -> bool:
+    """A spreadsheet's closing row: the word, and nothing else but numbers."""
+    words = [cell.casefold().rstrip(":") for cell in row if cell and parse_number(cell) is None]
+    return words in (["total"], ["sum"])
+
+
+def _plain(text: str) -> str:
+    """Spaces that look alike are alike, or they would split a group in two."""
+    return " ".join(text.split())
 
 
 def _base_folder(sheet: Path, cells: list[str]) -> Path:

@@ -77,7 +77,8 @@ def file_stem(sample: str) -> str:
     stem = _UNSAFE_IN_FILE_NAMES.sub(lambda match: f"%{ord(match[0]):02X}", sample).encode()
     if len(stem) > _LONGEST_STEM_BYTES:
         stem = stem[: _LONGEST_STEM_BYTES - 17] + b"~" + hashlib.sha256(stem).hexdigest()[:16].encode()
-    return stem.decode(errors="ignore")
+    # UTF-8 in any locale, since compute nodes often have another than the login node.
+    return os.fsdecode(stem.decode(errors="ignore").encode())
 
 
 def event_labels_path(folder: Path, sample: str) -> Path:

@@ -1,5 +1,6 @@
 """The `cytoprop` command: its subcommands, and the exit status of each kind of error."""
 
+import io
 import sys
 from typing import Annotated
 
@@ -52,6 +53,8 @@ def main(arguments: list[str] | None = None) -> None:
     """Always ends in `SystemExit`."""
     start_no_threads()
     exit_on_termination()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(arguments, prog_name="cytoprop")
     except CytopropError as fault:

@@ -31,7 +31,7 @@ _BATCHES = "Batches"
 def estimate(
     targets: Annotated[
         list[Path] | None,
-        Argument(metavar="TARGET...", readable=False, help="Ungated FCS files, event tables, or folders of them."),
+        Argument(metavar="TARGET", readable=False, help="Ungated FCS files, event tables, or folders of them."),
     ] = None,
     *,
     source: Annotated[

@@ -82,7 +82,11 @@ def _verdict(sample: SampleResult | SampleAccuracy) -> str:
 
 
 def _percent(fraction: float | None, decimals: int = 2) -> str:
-    return "" if fraction is None else f"{100 * fraction:z.{decimals}f}"
+    if fraction is None:
+        return ""
+    # A rare population must not read as an absent one.
+    rare = 5e-6 <= abs(fraction) < 1e-3
+    return f"{100 * fraction:z.{decimals + rare}f}"
 
 
 def _span(low: float, high: float) -> str:

@@ -34,6 +34,7 @@ def names(*paths):
         "Study 7;;\r\n;;\r\nSample;Dose;FILE\r\nZoë;01;raw\\a.fcs\r\n;;\r\n;NA;raw\\b.fcs\r\n;;\r\n".encode("cp1252"),
         "File name\tsample\tDose\n raw/a.fcs \tZoë\t01\nraw/b.fcs\t\tNA".encode("utf-16"),
         '"","file","sample","Dose"\n"1","raw/a.fcs","Zoë","01"\n"2","raw/b.fcs",NA,NA\n'.encode(),
+        "file,sample,Dose\nraw/a.fcs,Zoë\xa0,01\nraw/b.fcs,,NA\nTotal,,1\n".encode(),
         "file,sample,Dose\nstudy/raw/a.fcs,Zoë,01\nstudy/raw/b.fcs,,NA\n".encode("utf-8-sig"),
     ],
 )

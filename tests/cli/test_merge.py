@@ -95,6 +95,16 @@ def test_a_corrected_sheet_costs_no_estimate_and_leaves_no_trace(cytoprop, estim
     assert "no longer lists 'c'" in merged.err
 
 
+def test_a_sample_that_now_means_another_file_is_missing_until_it_is_run(cytoprop, estimate):
+    Path("sheet.csv").write_text("file,sample,group\na.fcs,P1,x\nb.fcs,P2,x\n")
+    estimate("--sheet", "sheet.csv", *OUT)
+    Path("sheet.csv").write_text("file,sample,group\na.fcs,P1,y\nc.fcs,P2,y\n")
+    assert estimate("--sheet", "sheet.csv", *OUT, "--shard", "3/3", "--report", "empty.html").status == 0
+    merged = cytoprop("merge", "results")
+    assert samples(merged) == {"P1": "ok", "P2": "failed"}
+    assert {row["group"] for row in merged.rows} == {"y"}
+
+
 def test_a_moved_study_is_not_run_again(estimate, sheet, tmp_path, monkeypatch):
     estimate(*sheet, *OUT)
     shutil.copytree(tmp_path, tmp_path / "moved", ignore=shutil.ignore_patterns("moved"))

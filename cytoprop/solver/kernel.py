@@ -5,7 +5,7 @@ from enum import IntEnum
 
 import numpy as np
 
-BLOCK_ENTRIES = 2**15  # Exponents are built in blocks that stay in the processor's cache.
+BLOCK_ENTRIES = 2**16  # Exponents are built in blocks that stay in the processor's cache.
 REBUILD_SHARE = 0.04  # Below this share of underflowed sums, redoing only those is cheaper than a new matrix.
 NO_WEIGHT = -1e30  # Stands in for log 0 inside products, where infinities would give NaN.
 
@@ -38,7 +38,9 @@ class Kernel:
         self._storage: np.ndarray | None = np.empty(len(source) * len(target), dtype) if stored else None
         self._matrices: dict[int, np.ndarray] = {}
         self._absorbed: dict[int, np.ndarray] = {}
-        self._least_sum = float(np.finfo(dtype).tiny) * 1e11
+        # Subnormal numbers are slow, so terms stop just above them; sums are trusted only well above that floor.
+        self._least_exponent = float(np.log(np.finfo(dtype).tiny)) + 1
+        self._least_sum = np.exp(self._least_exponent) * 1e12
 
     def softmin(self, side: Side, weights: np.ndarray) -> np.ndarray:
         """-log Σ_j exp(weights_j - C_ij/λ) for each point i of `side`, with j running over the other side."""
@@ -80,13 +82,13 @@ class Kernel:
         offsets, sums = np.empty(len(rows)), np.empty((len(rows), columns.shape[1]))
         for block, block_offsets, exponents in self._exponents(side, rows, weights):
             offsets[block] = block_offsets
-            sums[block] = np.exp(exponents, dtype=self._dtype) @ columns
+            sums[block] = self._exp(exponents) @ columns
         return offsets - np.log(sums[:, 0]), sums[:, 1:] / sums[:, :1]
 
     def _sums(self, side: Side, weights: np.ndarray) -> tuple[np.ndarray, float, np.ndarray]:
         exponents = weights - self._absorbed[1 - side]
         shift = exponents.max()
-        scaling = np.exp(exponents - shift).astype(self._dtype, copy=False)
+        scaling = self._exp(exponents - shift)
         return scaling, shift, (self._matrices[side] @ scaling).astype(np.float64, copy=False)
 
     def _absorb(self, storage: np.ndarray, side: Side, weights: np.ndarray) -> None:
@@ -94,9 +96,14 @@ class Kernel:
         offsets = np.empty(len(matrix))
         for block, block_offsets, exponents in self._exponents(side, np.arange(len(matrix)), weights):
             offsets[block] = block_offsets
-            np.exp(exponents, out=matrix[block], dtype=self._dtype)
+            self._exp(exponents, out=matrix[block])
         self._matrices = {side: matrix, 1 - side: matrix.T}
         self._absorbed = {side: offsets, 1 - side: np.maximum(weights, NO_WEIGHT)}
+
+    def _exp(self, exponents: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+        terms = np.empty(exponents.shape, self._dtype) if out is None else out
+        np.maximum(exponents, self._least_exponent, out=terms)
+        return np.exp(terms, out=terms)
 
     def _exponents(
         self, side: Side, rows: np.ndarray, weights: np.ndarray

@@ -1,0 +1,141 @@
+"""`cytoprop sweep`."""
+
+import sys
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from cytoprop.cli.messages import Narrator, warn
+from cytoprop.cli.options import Jobs, Quiet, Seed
+from cytoprop.errors import UsageError
+from cytoprop.files import check_outputs, write_text
+from cytoprop.pipeline.choices import ignored_options, parse_settings
+from cytoprop.runtime import cpus_given
+from cytoprop.settings import Loss, ModelSettings, PanelSettings, Solver
+
+MOST_REPEATS = 10_000
+MOST_EVENTS = 1_000_000
+PLOT_SUFFIXES = (".png", ".svg", ".pdf")
+
+_data = partial(Option, rich_help_panel="Data")
+_protocol = partial(Option, rich_help_panel="Protocol")
+
+
+def sweep(
+    *,
+    simulated: Annotated[bool, _data("--simulated", help="Draw from the published Gaussian mixture.")] = False,
+    source: Annotated[Path | None, _data(metavar="FILE", help="A gated sample to estimate from.")] = None,
+    labels: Annotated[Path | None, _data(metavar="GATES", help="Its gates.")] = None,
+    target: Annotated[Path | None, _data(metavar="FILE", help="A gated sample to estimate.")] = None,
+    target_labels: Annotated[Path | None, _data(metavar="GATES", help="Its gates, which are the truth.")] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="A .csv file.", show_default="standard output")
+    ] = None,
+    plot: Annotated[Path | None, Option(metavar="FILE", help="Also draw the figures, as .png, .svg or .pdf.")] = None,
+    losses: Annotated[
+        str, _protocol(metavar="NAMES", help=f"Comma-separated, from {', '.join(Loss)}.", show_default="all")
+    ] = ",".join(Loss),
+    reg: Annotated[
+        str, _protocol(metavar="VALUES", help="Comma-separated values of λ; auto and theory count as values.")
+    ] = "0.01,0.02,0.05,0.1,0.2,0.5,1",
+    iterations: Annotated[
+        str | None,
+        _protocol(
+            metavar="N|theory", help="Sinkhorn iterations of a truncated loss.", show_default="10; 5 if simulated"
+        ),
+    ] = None,
+    repeats: Annotated[int, _protocol(min=1, max=MOST_REPEATS, metavar="N", help="Fresh draws of each setting.")] = 50,
+    per_class: Annotated[
+        int, _protocol(min=1, max=MOST_EVENTS, metavar="N", help="Events drawn from each source population.")
+    ] = 50,
+    target_events: Annotated[
+        int | None,
+        _protocol(
+            min=1, max=MOST_EVENTS, metavar="N", help="Events of the target.", show_default="100; 50 if simulated"
+        ),
+    ] = None,
+    solver: Annotated[
+        Solver, _protocol(case_sensitive=False, help="descent is the published algorithm.")
+    ] = Solver.FAST,
+    steps: Annotated[int, _protocol(metavar="N", help="Steps of --solver descent.")] = ModelSettings.steps,
+    step_size: Annotated[float, _protocol(metavar="NUMBER", help="Its step size.")] = ModelSettings.step_size,
+    seed: Seed = 0,
+    jobs: Jobs = None,
+    quiet: Quiet = False,
+    panel: PanelSettings,
+) -> None:
+    """Compare the losses' error and time over a grid of λ, on simulated data or on two gated samples."""
+    files = {"--source": source, "--labels": labels, "--target": target, "--target-labels": target_labels}
+    _check_usage(simulated, files, output, plot)
+    kinds = [_one(loss=name).loss for name in losses.split(",")]
+    regs = [_one(reg=value).reg for value in reg.split(",")]
+    limit = _one(iterations=(5 if simulated else 10) if iterations is None else iterations).iterations
+    for warning in ignored_options(_one(solver=solver, steps=steps, step_size=step_size)):
+        warn(warning)
+
+    from cytoprop.output.sweep import SUMMARY_COLUMNS, advice, summary_rows, tidy_csv
+    from cytoprop.pipeline.experiments import Experiment, GatedExperiment, SimulatedExperiment
+    from cytoprop.pipeline.sources import GatedSample, input_files
+    from cytoprop.pipeline.sweep import Sweep
+    from cytoprop.solver.losses import theory_note
+
+    narrator = Narrator(quiet)
+    experiment: Experiment
+    if source and labels and target and target_labels:
+        pairs = [(source, labels), (target, target_labels)]
+        check_outputs([output, plot], input_files(pairs, panel, None))
+        gated_source, gated_target = (GatedSample.open(*pair, panel.dataset) for pair in pairs)
+        experiment = GatedExperiment.read(gated_source, gated_target, panel, per_class, target_events or 100, seed)
+        for note in experiment.notes:
+            narrator.say(note)
+        for warning in experiment.warnings:
+            warn(warning)
+    else:
+        check_outputs([output, plot], [])
+        experiment = SimulatedExperiment.published(per_class, target_events or 50)
+
+    study = Sweep(experiment, repeats, solver, steps, step_size, seed)
+    chosen = study.losses(kinds, regs, limit)
+    if "theory" in (*regs, limit) and (note_on_theory := theory_note(study.markers)):
+        warn(note_on_theory)
+    narrator.say(study.describe())
+    with narrator.progress("Solving", repeats * len(chosen)) as advance:
+        results = study.run(chosen, jobs or cpus_given(), advance)
+
+    if output:
+        write_text(output, tidy_csv(results, solver))
+    if sys.stdout.isatty() and not (output and quiet):
+        from cytoprop.output.terminal import print_table
+
+        print_table("Squared error of the proportions", SUMMARY_COLUMNS, summary_rows(results))
+    elif not output:
+        print(tidy_csv(results, solver), end="")
+    if plot:
+        from cytoprop.output.sweep_figure import write_figure
+
+        write_figure(plot, results, study.theory_regs(), study.describe())
+    if unsettled := sum(not trial.converged for series in results for trial in series.trials):
+        warn(f"{unsettled:,} of {repeats * len(chosen):,} solves did not converge; see the `converged` column.")
+    for line in advice(results):
+        narrator.say(line)
+    if not simulated:
+        narrator.say("That holds for the bare estimator (--normalize source --no-refine) on draws of this size.")
+
+
+def _one(**choices: object) -> ModelSettings:
+    """Values checked just as `estimate` checks them."""
+    return parse_settings(ModelSettings, choices)
+
+
+def _check_usage(simulated: bool, files: dict[str, Path | None], output: Path | None, plot: Path | None) -> None:
+    missing = [option for option, path in files.items() if path is None]
+    if simulated and len(missing) < len(files):
+        raise UsageError("--simulated draws its own data. Leave it out, or leave out the files.")
+    if not simulated and missing:
+        raise UsageError(f"Give --simulated, or two gated samples. Missing for those: {', '.join(missing)}.")
+    if output and output.suffix.lower() != ".csv":
+        raise UsageError(f"--output must end in .csv, not {output.name!r}.")
+    if plot and plot.suffix.lower() not in PLOT_SUFFIXES:
+        raise UsageError(f"--plot must end in {', '.join(PLOT_SUFFIXES)}, not {plot.name!r}.")

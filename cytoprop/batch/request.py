@@ -1,5 +1,6 @@
 """One call of `estimate`: its files, checked before anything is written."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,7 +9,8 @@ from pathlib import Path
 from cytoprop.batch.folder import Origin, ResultFolder, batch_name, make_folder, recipe_of
 from cytoprop.batch.run import Runner
 from cytoprop.batch.shards import Shard
-from cytoprop.batch.targets import Target, event_labels_path, gather_targets
+from cytoprop.batch.targets import Target, absolute, event_labels_path, gather_targets
+from cytoprop.errors import InputError
 from cytoprop.files import check_outputs
 from cytoprop.pipeline.sources import GatedSample, Prepared, input_files, pair_up, prepare
 from cytoprop.settings import ModelSettings, PanelSettings
@@ -48,8 +50,13 @@ class Request:
         samples = [target.sample for target in self.targets]
         per_target = [self.folder.result_path(sample) for sample in samples] if self.folder else []
         per_target += [event_labels_path(self.event_labels, sample) for sample in samples] if self.event_labels else []
-        # Nothing can be in the way in a folder that is yet to be made.
-        check_outputs([*(path for path in per_target if path.parent.is_dir()), *outputs], inputs)
+        written = [*per_target, *filter(None, outputs)]
+        # In a folder that this command is yet to make, only its own outputs can be in the way.
+        unmade = {absolute(folder) for folder in (self.out_dir, self.event_labels) if folder and not folder.exists()}
+        check_outputs([path for path in written if absolute(path).parent not in unmade], inputs)
+        for path, uses in Counter([*unmade, *map(absolute, written)]).items():
+            if uses > 1:
+                raise InputError(f"{path}: is also another output of this command. Choose another name.")
         if self.folder and self.origin:
             self.folder.check_free(self.origin.batch, self.targets)
 

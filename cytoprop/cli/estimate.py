@@ -1,6 +1,7 @@
 """`cytoprop estimate`."""
 
 import os
+import shlex
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
@@ -105,12 +106,14 @@ def estimate(
         from cytoprop.report.estimate import write_report
 
         write_report(report, run, group_by)
+    if any(result.status is Status.FAILED for result in results):
+        raise Exit(1)
     if out_dir and (lacking := request.lacking()):
         narrator.say(f"{out_dir} lacks {len(lacking)} of the {len(request.targets)} targets so far; merge names them.")
     elif out_dir and not output:
-        narrator.say(f"{out_dir} has every target. Join them with: cytoprop merge {out_dir} -o results.csv")
-    if any(result.status is Status.FAILED for result in results):
-        raise Exit(1)
+        narrator.say(
+            f"{out_dir} has a file for every target. Next: cytoprop merge {shlex.quote(str(out_dir))} -o results.csv"
+        )
 
 
 def _collect(runner: "Runner", jobs: int, narrator: Narrator, *, keep_previews: bool) -> tuple[SampleResult, ...]:

@@ -34,14 +34,16 @@ def print_run(run: Run) -> None:
     header = ["Population", "% of all", "95% interval", "Events", *["% of parent"] * nested]
     for result in run.results:
         depths: dict[str | None, int] = {}
+        # A rare population must not read as an absent one.
+        decimals = 3 if any(each.count and each.proportion < 1e-3 for each in result.populations) else 2
         rows = []
         for population in result.populations:
             depth = depths[population.name] = depths.get(population.parent, -1) + 1
             rows.append(
                 [
                     "  " * depth + population.name,
-                    _percent(population.proportion),
-                    _span(population.low, population.high),
+                    _percent(population.proportion, decimals),
+                    _span(population.low, population.high, decimals),
                     f"{population.count:,}",
                     *[_percent(population.of_parent)] * nested,
                 ]
@@ -82,12 +84,8 @@ def _verdict(sample: SampleResult | SampleAccuracy) -> str:
 
 
 def _percent(fraction: float | None, decimals: int = 2) -> str:
-    if fraction is None:
-        return ""
-    # A rare population must not read as an absent one.
-    rare = 5e-6 <= abs(fraction) < 1e-3
-    return f"{100 * fraction:z.{decimals + rare}f}"
+    return "" if fraction is None else f"{100 * fraction:z.{decimals}f}"
 
 
-def _span(low: float, high: float) -> str:
-    return f"{_percent(low)} to {_percent(high):>5}"
+def _span(low: float, high: float, decimals: int = 2) -> str:
+    return f"{_percent(low, decimals)} to {_percent(high, decimals):>{decimals + 3}}"

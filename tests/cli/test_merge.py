@@ -143,6 +143,12 @@ def test_other_files_in_the_folder_are_neither_replaced_nor_merged(cytoprop, est
     assert cytoprop("merge", "results", "-o", "results/b.json").status == 1
 
 
+def test_the_output_may_lie_in_the_new_folder_but_not_on_a_result(estimate):
+    assert estimate("a.fcs", *OUT, "-o", "results/a.json").status == 1
+    assert estimate("a.fcs", *OUT, "-o", "results/all.csv").status == 0
+    assert sorted(path.name for path in Path("results").glob("a*")) == ["a.json", "all.csv"]
+
+
 def test_a_folder_of_the_first_release_still_merges(cytoprop):
     merged = cytoprop("merge", Path(__file__).with_name("schema_1_folder"), "--wide", "count")
     assert merged.out == "sample,group,status,B,T\na,x,ok,75,25\nb,y,failed,,\n"

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from cytoprop import __version__
+from cytoprop.cli.cluster import cluster
 from cytoprop.cli.estimate import estimate
 from cytoprop.cli.evaluate import evaluate
 from cytoprop.cli.inspect import inspect
@@ -29,6 +30,7 @@ for command in (
     merge,
     evaluate,
     inspect,
+    cluster,
     simulate,
 ):
     app.command()(with_settings(command))

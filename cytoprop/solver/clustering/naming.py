@@ -1,0 +1,81 @@
+"""Names for clusters in the immunologist's shorthand, such as `CD3+ CD4+ CD45RA-`."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+ONLY_CLUSTER = "All events"
+# The share of a cluster's events that must lie on one side of a marker's threshold for it to get that sign.
+CLEAR_SHARE = 0.8
+SHORTEST_NAME = 3
+LONGEST_NAME = 6
+
+
+def name_clusters(values: np.ndarray, labels: np.ndarray, markers: Sequence[str], scatter: np.ndarray) -> list[str]:
+    """A different name for each cluster. A sign compares clusters, so a marker that all share is in no name."""
+    groups = [values[labels == label] for label in range(labels.max() + 1)]
+    if len(groups) == 1:
+        return [ONLY_CLUSTER]
+    lower, medians, upper = np.stack([np.quantile(group, [0.25, 0.5, 0.75], axis=0) for group in groups], axis=1)
+    sizes = np.array([len(group) for group in groups])
+    thresholds = np.array([_threshold(column, sizes) for column in medians.T])
+    above = np.array([(group > thresholds).mean(axis=0) for group in groups])
+    signs = (above >= CLEAR_SHARE).astype(int) - (above <= 1 - CLEAR_SHARE)
+    signs *= (signs > 0).any(axis=0) & (signs < 0).any(axis=0)
+    # Markers that leave few events in doubt, and that divide the sample evenly, come first.
+    positive = sizes @ (signs > 0) / sizes.sum()
+    doubtful = sizes @ np.minimum(above, 1 - above) / sizes.sum()
+    ranking = np.lexsort((-np.minimum(positive, 1 - positive) / (doubtful + 0.01), scatter))
+
+    words = [
+        {marker: _word(markers[marker], signs[cluster, marker], scatter[marker]) for marker in chosen}
+        for cluster, chosen in enumerate(_telling_markers(signs, cluster, ranking) for cluster in range(len(groups)))
+    ]
+    spreads = sizes @ (upper - lower) / sizes.sum() + 0.01 * np.ptp(medians, axis=0) + np.finfo(float).tiny
+    for cluster, own in enumerate(words):
+        alike = [other for other, theirs in enumerate(signs) if not (theirs * signs[cluster] < 0).any()]
+        if len(alike) > 1:
+            # No sign tells these clusters apart, so say where this one stands on the marker that differs most.
+            levels = medians[alike] / spreads
+            marker = int(np.ptp(levels, axis=0).argmax())
+            rank = np.count_nonzero(medians[alike, marker] < medians[cluster, marker])
+            own[marker] = f"{markers[marker]}({'lo' if rank == 0 else 'hi' if rank == len(alike) - 1 else 'mid'})"
+    return _numbered([" ".join(own[marker] for marker in ranking if marker in own) for own in words])
+
+
+def _threshold(medians: np.ndarray, sizes: np.ndarray) -> float:
+    """Midway between the dim and the bright clusters, parted so that their levels differ most (Otsu's rule)."""
+    order = np.argsort(medians)
+    levels, weights = medians[order], np.sqrt(sizes[order])
+    below, sums = weights.cumsum()[:-1], (weights * levels).cumsum()[:-1]
+    above = weights.sum() - below
+    dim, bright = sums / below, (weights @ levels - sums) / above
+    best = np.argmax(below * above * (bright - dim) ** 2)
+    return float(dim[best] + bright[best]) / 2
+
+
+def _telling_markers(signs: np.ndarray, cluster: int, ranking: np.ndarray) -> list[int]:
+    """The cluster's leading positive markers, and enough others to set it against every other cluster."""
+    clear = [int(marker) for marker in ranking if signs[cluster, marker]]
+    chosen = [marker for marker in clear if signs[cluster, marker] > 0][: SHORTEST_NAME - 1]
+    contrasts = signs * signs[cluster] < 0
+    while len(chosen) < LONGEST_NAME and (rest := [marker for marker in clear if marker not in chosen]):
+        settles = contrasts[~contrasts[:, chosen].any(axis=1)][:, rest].sum(axis=0)
+        if not settles.any() and len(chosen) >= SHORTEST_NAME:
+            break
+        chosen.append(rest[settles.argmax()])
+    return chosen
+
+
+def _word(marker: str, sign: int, scatter: bool) -> str:
+    return marker + (("(lo)", "(hi)") if scatter else "-+")[int(sign > 0)]
+
+
+def _numbered(names: list[str]) -> list[str]:
+    uses, seen = Counter(names), Counter[str]()
+    numbered = []
+    for name in names:
+        seen[name] += 1
+        numbered.append(name if uses[name] == 1 else f"{name} #{seen[name]}")
+    return numbered

@@ -1,7 +1,7 @@
 """Which matrix each sample gets, so that all of them are compensated exactly once."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -49,7 +49,7 @@ class Compensator:
     off: bool = False
     source_own: Spillover | None = None
     source_channels: tuple[Channel, ...] = ()
-    source_probe: np.ndarray | None = None
+    source_probe: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
     workspace: Gating | None = None
 
     @classmethod
@@ -81,7 +81,7 @@ class Compensator:
         else:
             chosen = self._from_workspace(sample, probe) or _own(sample, probe)
         if chosen.spillover and not (self.source.spillover or self.source.already_done):
-            return self._beside_source_without_matrix(chosen.spillover, chosen)
+            return self._beside_source_without_matrix(sample, chosen.spillover, chosen)
         if self.source.spillover and not (chosen.spillover or chosen.already_done):
             return self._without_matrix(sample, probe, self.source.spillover)
         if self.source.already_done != chosen.already_done and not (self.source.spillover or chosen.spillover):
@@ -106,14 +106,15 @@ class Compensator:
         chosen = _own(sample, probe)
         return replace(chosen, notes=(*chosen.notes, note)) if chosen.spillover else chosen
 
-    def _beside_source_without_matrix(self, spillover: Spillover, chosen: Compensation) -> Compensation:
-        assert self.source_probe is not None
+    def _beside_source_without_matrix(self, sample: Sample, spillover: Spillover, chosen: Compensation) -> Compensation:
+        spillover = _carried_over(spillover, sample.channels, self.source_channels)
         if shows_spillover(self.source_channels, self.source_probe, spillover):
             flag = "left uncompensated, like the source, which has no spillover matrix"
             return Compensation(None, self.source.reason, flags=(flag,))
         return replace(chosen, flags=("compensated, but the source has no spillover matrix",))
 
     def _without_matrix(self, sample: Sample, probe: np.ndarray, borrowed: Spillover) -> Compensation:
+        borrowed = _carried_over(borrowed, self.source_channels, sample.channels)
         fits = None not in borrowed.columns(sample.channels)
         if fits and shows_spillover(sample.channels, probe, borrowed) is not False:
             return Compensation(borrowed, "the source's matrix", flags=("no spillover matrix: the source's was used",))
@@ -159,13 +160,27 @@ def _checked(sample: Sample, probe: np.ndarray, spillover: Spillover, origin: st
         raise InputError(f"{sample.path}: has none of the channels of {origin} ({names}). {remedy}")
     if len(set(detectors)) < len(detectors) or not Spillover((), matrix).is_invertible:
         raise InputError(f"{sample.path}: {origin} cannot be inverted. {remedy}")
+    flags = []
     if shows_spillover(sample.channels, probe, spillover) is False:
-        note = f"not compensated again: its values show none of the spillover in {origin}"
-        return Compensation(None, "compensated already", already_done=True, notes=(note,))
+        own = _effective(sample.spillover)
+        if own is spillover or (own and shows_spillover(sample.channels, probe, own) is False):
+            note = "not compensated again: the values show none of the spillover in the file's matrix"
+            return Compensation(None, "compensated already", already_done=True, notes=(note,))
+        flags.append(f"the values show none of the spillover in {origin}: is it transposed, or applied already?")
     columns = spillover.columns(sample.channels)
-    absent = [name for name, column in zip(spillover.channels, columns, strict=True) if column is None]
-    flags = (f"compensated without {', '.join(absent)}, which the file lacks",) if absent else ()
-    return Compensation(spillover, origin, flags=flags)
+    if absent := [name for name, column in zip(spillover.channels, columns, strict=True) if column is None]:
+        flags.append(f"compensated without {', '.join(absent)}, which the file lacks")
+    return Compensation(spillover, origin, flags=tuple(flags))
+
+
+def _carried_over(spillover: Spillover, origin: Sequence[Channel], channels: Sequence[Channel]) -> Spillover:
+    """One file's matrix for another's channels, which may be named by their markers alone."""
+    here, there = spillover.columns(channels), spillover.columns(origin)
+    names = (
+        origin[old].label if new is None and old is not None else name
+        for name, new, old in zip(spillover.channels, here, there, strict=True)
+    )
+    return replace(spillover, channels=tuple(names))
 
 
 def _present(spillover: Spillover, channels: Sequence[Channel]) -> tuple[list[int], np.ndarray]:

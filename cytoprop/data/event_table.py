@@ -1,5 +1,6 @@
 """Events in a CSV or TSV table, as FlowJo and R export them."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -18,6 +19,7 @@ _MISSING = {"", "NA", "N/A", "#N/A", "NULL", "null", "None"}
 # FlowJo can put all of a file's keywords above the header.
 _HEAD_ROWS = 3000
 _BLOCK_CELLS = 200_000
+_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 
 _NumberedRow = tuple[int, list[str]]
 
@@ -72,7 +74,8 @@ def _header(path: Path, head: list[list[str]]) -> tuple[list[str], int]:
     width = Counter(map(len, last)).most_common(1)[0][0]
     last = [row for row in last if len(row) == width]
     numeric = [column for column in range(width) if _is_numeric([row[column] for row in last])]
-    for at in reversed(range(len(head) - 1)):
+    events = (at for at, row in enumerate(head) if len(row) == width and _is_event([row[each] for each in numeric]))
+    for at in reversed(range(next(events, 1))):
         # R's write.table leaves out the heading of the row names.
         row = [""] * (len(head[at]) == width - 1) + head[at]
         if len(row) >= width and (not numeric or _is_heading([row[column] for column in numeric])):
@@ -83,6 +86,10 @@ def _header(path: Path, head: list[list[str]]) -> tuple[list[str], int]:
 def _is_heading(cells: list[str]) -> bool:
     words = [cell for cell in cells if cell not in _MISSING and parse_number(cell) is None]
     return 2 * len(words) >= len(cells)
+
+
+def _is_event(cells: list[str]) -> bool:
+    return 2 * sum(parse_number(cell) is not None for cell in cells) > len(cells)
 
 
 def _is_numeric(cells: list[str]) -> bool:
@@ -102,7 +109,22 @@ def _numbers(path: Path, block: list[_NumberedRow], header: list[str], numeric: 
             values[:, place] = [float(row[column]) for _, row in block]
         except ValueError:
             values[:, place] = [_number(path, line, header[column], row[column]) for line, row in block]
+            _refuse_thousands(path, header[column], {line: row[column] for line, row in block})
     return values
+
+
+def _refuse_thousands(path: Path, heading: str, cells: dict[int, str]) -> None:
+    """`1,234` is a fraction only among decimal commas, and `1.234` only among decimal points."""
+    plain = [cell for cell in cells.values() if not _THOUSANDS.fullmatch(cell)]
+    with_mark = {mark: any(mark in cell for cell in plain) for mark in ",."}
+    whole = 20 * sum(cell.lstrip("-").isdecimal() for cell in plain) > len(cells)
+    doubtful = "." if with_mark[","] else "," if with_mark["."] or whole else None
+    for line, cell in cells.items():
+        if doubtful and doubtful in cell and _THOUSANDS.fullmatch(cell):
+            raise InputError(
+                f"{path}: line {line:,} has {cell!r} under {heading!r}, which could be thousands or a fraction. "
+                "Export the values with one decimal mark and no thousands separators."
+            )
 
 
 def _number(path: Path, line: int, heading: str, cell: str) -> float:

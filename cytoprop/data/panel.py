@@ -1,5 +1,6 @@
 """The markers of a run and the way to their values: chosen once from the source, and applied to every sample."""
 
+import zlib
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,9 +12,10 @@ from cytoprop.data import scales
 from cytoprop.data.channels import Channel, Role
 from cytoprop.data.compensation import Compensation, Compensator
 from cytoprop.data.gating import Gating
+from cytoprop.data.marker import Marker, check_scale
 from cytoprop.data.matching import Aliases, find_named, match_channels, read_aliases, usable_columns
 from cytoprop.data.sample import Sample
-from cytoprop.data.scales import RAW, SMALL, Kind, Shape, channel_kinds
+from cytoprop.data.scales import RAW, Kind, Shape, channel_kinds
 from cytoprop.data.spillover import read_spillover_file
 from cytoprop.errors import InputError, UsageError
 from cytoprop.settings import PanelSettings, Transform
@@ -21,32 +23,6 @@ from cytoprop.settings import PanelSettings, Transform
 _SOURCE_PROBE = 50_000
 _TARGET_PROBE = 2000
 _BLOCK_ROWS = 200_000
-
-
-@dataclass(frozen=True)
-class Marker:
-    name: str
-    channel: Channel
-    kind: Kind
-    shape: Shape  # in the source, as stored
-    transform: Transform
-    cofactor: float | None
-
-    def record(self) -> dict[str, object]:
-        return {
-            "name": self.name,
-            "channel": self.channel.name,
-            "values": str(self.kind),
-            "transform": str(self.transform),
-            "cofactor": self.cofactor,
-        }
-
-    def scale(self, values: np.ndarray) -> np.ndarray:
-        if self.cofactor is None:
-            return values
-        if self.transform is Transform.LOGICLE:
-            return scales.logicle(values, self.cofactor)
-        return np.arcsinh((values / self.cofactor).astype(np.float32))
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +39,7 @@ class Panel:
     entries: tuple[Marker, ...]
     compensator: Compensator
     aliases: Aliases
-    source_path: Path
+    source_key: tuple[Path, int]
     scale_is_given: bool  # by --transform, so a difference of scale is the user's to judge
     warnings: tuple[str, ...]
 
@@ -101,11 +77,11 @@ class Panel:
     def extract(self, sample: Sample, rows: np.ndarray | None = None, gating: Gating | None = None) -> Events:
         """Compensated, transformed values of the sorted `rows`, or of all. Pass a further source's own `gating`."""
         match = match_channels([entry.channel for entry in self.entries], sample, self.aliases)
-        if sample.path == self.source_path:
+        probe = sample.probe(_TARGET_PROBE)
+        if self.source_key == _identify(sample, probe):
             compensation, scale_flags = self.compensator.source, []
         else:
-            probe = sample.probe(_TARGET_PROBE)
-            scale_flags = self._check_scale(sample, probe, match.columns)
+            scale_flags = check_scale(self.entries, sample, probe, match.columns, self.scale_is_given)
             compensation = self.compensator.for_sample(sample, probe, gating)
         rows = np.arange(sample.event_count) if rows is None else rows
         values = self._values(sample, match.columns, rows, compensation)
@@ -133,38 +109,10 @@ class Panel:
                 values[block] = self.rescale(compensation.read(sample, columns, rows[block]))
         return values
 
-    def _check_scale(self, sample: Sample, probe: np.ndarray, columns: list[int]) -> list[str]:
-        """Refuse raw values beside transformed ones. Samples differ in their cells, so only plain evidence counts."""
-        shapes = [Shape.of(column) for column in probe.T]
-        kinds = channel_kinds(sample.channels, shapes)
-        pairs = [(entry, kinds[at], shapes[at]) for entry, at in zip(self.entries, columns, strict=True)]
-        pairs = [pair for pair in pairs if pair[0].kind is not Kind.LINEAR]
-        apart = [entry.name for entry, kind, shape in pairs if _far_apart(entry.kind, entry.shape, kind, shape)]
-        unlike = [
-            entry.name
-            for entry, kind, shape in pairs
-            if (kind in RAW) != (entry.kind in RAW) and not (shape.small or entry.shape.small) and len(probe) >= 200
-        ]
-        if not apart and 2 * len(unlike) <= len(pairs):
-            return []
-        names = apart or unlike
-        entry, kind, _ = next(pair for pair in pairs if pair[0].name == names[0])
-        listed = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
-        found = f"{kind}, but the source's are {entry.kind}" if kind != entry.kind else "on another scale"
-        if self.scale_is_given or not (apart or len(unlike) == len(pairs) >= 4):
-            return [f"values of {listed} seem to be {found}"]
-        raise InputError(
-            f"{sample.path}: its values of {listed} are {found}. Export the source and the targets in the same way, "
-            "best of all raw; or, if they are alike after all, say how to treat them with --transform."
-        )
 
-
-def _far_apart(kind: Kind, shape: Shape, other_kind: Kind, other: Shape) -> bool:
-    """One is a logarithm of some sort, and the other is many times any such value."""
-    return any(
-        low_kind is Kind.TRANSFORMED and low.small and low.p99 > 0 and high.p99 > 3 * SMALL
-        for low_kind, low, high in ((kind, shape, other), (other_kind, other, shape))
-    )
+def _identify(sample: Sample, probe: np.ndarray) -> tuple[Path, int]:
+    """Samples in memory can share a name, so the values count too."""
+    return sample.path, zlib.crc32(probe.tobytes(order="F"))
 
 
 def _cofactor_range(entries: Sequence[Marker]) -> str:
@@ -212,8 +160,8 @@ def choose_panel(source: Sample, settings: PanelSettings, gating: Gating | None 
         )
         for name, column in zip(names, columns, strict=True)
     )
-    given = settings.transform is not Transform.AUTO
-    return Panel(entries, compensator, aliases, source.path, given, _warnings(entries, compensator, settings))
+    key, given = _identify(source, source.probe(_TARGET_PROBE)), settings.transform is not Transform.AUTO
+    return Panel(entries, compensator, aliases, key, given, _warnings(entries, compensator, settings))
 
 
 def _choose_columns(

@@ -71,28 +71,46 @@ class Shape:
 def channel_kinds(channels: Sequence[Channel], shapes: Sequence[Shape]) -> list[Kind]:
     """What each channel holds. One channel alone is often ambiguous, so those of like size are judged together."""
     signals = [index for index, channel in enumerate(channels) if channel.role is Role.SIGNAL]
+    # An empty channel shows nothing, and goes with the rest.
+    empty = [index for index in signals if shapes[index].p3 == shapes[index].p999]
+    signals = [index for index in signals if index not in empty]
     undecided = [index for index in signals if not channels[index].log_amplified]
     small = [index for index in undecided if shapes[index].small]
     large = [index for index in undecided if not shapes[index].small]
-    transformed: set[int] = set()
-
-    filling = sum(shapes[index].fills_its_range for index in small)
-    if len(small) >= 0.75 * len(signals) or filling >= min(3, len(small) / 2):
-        transformed.update(small)
-
-    beyond_display = [index for index in large if shapes[index].p999 > _DISPLAY]
-    spanning = sum(shapes[index].spans_decades for index in large)
-    if len(undecided) == len(signals) and not beyond_display and spanning < len(large) / 3:
+    small_shapes, large_shapes = [shapes[index] for index in small], [shapes[index] for index in large]
+    transformed = set(small if _are_logarithms(small_shapes, large_shapes, len(signals)) else ())
+    if len(undecided) == len(signals) and len(large) >= 3 * len(small) and _share_a_display_scale(large_shapes):
         transformed.update(large)
-    elif beyond_display:
-        transformed.update(index for index in large if _on_display_scale(shapes[index]))
+    elif any(shape.p999 > _DISPLAY for shape in large_shapes):
+        displayed = [index for index in large if _on_display_scale(shapes[index])]
+        transformed.update(displayed if len(displayed) >= max(2, len(large) / 4) else ())
 
     raw = [index for index in signals if index not in transformed]
+    raw += empty if raw else ()
+    transformed.update(() if raw else empty)
     raw_kind = Kind.COUNTS if _are_counts(channels, [shapes[index] for index in raw]) else Kind.FLUORESCENCE
     return [
         Kind.TRANSFORMED if index in transformed else raw_kind if index in raw else Kind.LINEAR
         for index in range(len(channels))
     ]
+
+
+def _are_logarithms(small: Sequence[Shape], large: Sequence[Shape], signals: int) -> bool:
+    """Whether the channels with small values are transformed, not merely dim."""
+    filling = sum(shape.fills_its_range for shape in small)
+    if len(small) >= 0.75 * signals or filling >= min(len(small) / 2, max(3, len(small) / 4)):
+        return True
+    # Raw values could not all lie well within the noise of the instrument's other detectors.
+    return any(shape.p3 < -SMALL for shape in large)
+
+
+def _share_a_display_scale(shapes: Sequence[Shape]) -> bool:
+    """Whether channels are spread over one axis, such as 0 to 1023 or 0 to 4096."""
+    tops = [shape.p999 for shape in shapes]
+    return (
+        0 < max(tops, default=0) <= min(_DISPLAY, 4 * float(np.median(tops or 0)))
+        and sum(shape.spans_decades for shape in shapes) < len(shapes) / 3
+    )
 
 
 def _on_display_scale(shape: Shape) -> bool:
@@ -135,6 +153,12 @@ def fluorescence_cofactors(values: np.ndarray) -> list[float]:
             cofactor = min(float(np.quantile(column, 0.25)) if len(column) else np.inf, brightest / 200)
         cofactors.append(float(f"{max(cofactor, brightest * 1e-5):.3g}"))
     return cofactors
+
+
+def arcsinh(values: np.ndarray, cofactor: float) -> np.ndarray:
+    """In single precision, through the logarithm, which NumPy computes several times faster than its own arcsinh."""
+    ratio = (values / cofactor).astype(np.float32)
+    return np.copysign(np.log(np.abs(ratio) + np.sqrt(ratio * ratio + 1)), ratio)
 
 
 def logicle(values: np.ndarray, cofactor: float) -> np.ndarray:

@@ -108,14 +108,17 @@ def _separator(lines: list[str], header_keys: Collection[str]) -> str:
     lines = [line for line in lines if line.strip()]
     if not lines:
         return _NO_SEPARATOR
-    for line in lines[:MAX_TITLE_ROWS]:
+    alone = next((at for at, line in enumerate(lines[:MAX_TITLE_ROWS]) if name_key(line) in header_keys), None)
+    # A lone heading may be a title above the real header.
+    for line in lines[: MAX_TITLE_ROWS if alone is None else alone + 3]:
         for separator in "\t;,":
             cells = next(csv.reader([line], delimiter=separator))
             if len(cells) > 1 and any(name_key(cell) in header_keys for cell in cells):
                 return separator
-        if name_key(line) in header_keys:
-            # R's write.table leaves the row names without a heading.
-            return "\t" if all("\t" in line for line in lines[-3:][1:]) else _NO_SEPARATOR
+    if alone is not None:
+        # R's write.table leaves the row names without a heading.
+        numbered = (re.match(r'"\d+"([\t;, ])|\d+(\t)', line) for line in lines[alone + 1 :][:1])
+        return next((match[1] or match[2] for match in numbered if match), _NO_SEPARATOR)
     agreeing = {}
     for separator in "\t;,":
         widths = Counter(len(row) for row in csv.reader(lines, delimiter=separator, skipinitialspace=True))

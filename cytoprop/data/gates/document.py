@@ -56,7 +56,12 @@ def local_name(element: Element) -> str:
 
 
 def as_file(root: Element) -> io.BytesIO:
-    return io.BytesIO(etree.tostring(root))
+    """The document under the usual namespace prefixes, without which FlowKit finds nothing."""
+    copies = {root: etree.Element(root.tag, root.attrib, nsmap=NAMESPACES)}
+    for element in root.iterdescendants(etree.Element):
+        copies[element] = etree.SubElement(copies[element.getparent()], element.tag, element.attrib)
+        copies[element].text = element.text
+    return io.BytesIO(etree.tostring(copies[root]))
 
 
 @contextmanager

@@ -56,6 +56,7 @@ def read_exports(folder: Path, exports: Sequence[Sample], source: Sample) -> Gat
         for code, inside in enumerate(members.values(), 1):
             codes[inside] = code
         gating = from_labels(folder, ["", *members], codes)
+        gating = replace(gating, gates=(*gating.gates, *((name,) for name in members if not members[name].any())))
     else:
         paths = _nest(members)
         inside = np.packbits(np.column_stack([members[path[-1]] for path in paths]), axis=1)

@@ -147,6 +147,8 @@ def _axis(dimension: Any, strategy: Any, matrices: dict[str, Spillover]) -> tupl
     """The name by which FlowKit's gate asks for the dimension, and how its values are made."""
     scale = strategy.get_transform(dimension.transformation_ref).apply if dimension.transformation_ref else None
     if key := getattr(dimension, "ratio_ref", None):
+        for bound in ("min", "max"):
+            vars(dimension).setdefault(bound, None)  # FlowKit reads a ratio's open bound without having set it
         ratio = strategy.get_transform(key)
         channels, scale = tuple(ratio.dimensions), partial(_ratio, ratio, scale)
     else:

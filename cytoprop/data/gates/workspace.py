@@ -14,7 +14,7 @@ from cytoprop.data.gates.tree import Axis, Combination, Gate, apply_gates, check
 from cytoprop.data.gating import GatePath, Gating
 from cytoprop.data.identity import SampleIdentity, find_sample
 from cytoprop.data.sample import Sample
-from cytoprop.data.spillover import Spillover
+from cytoprop.data.spillover import MAX_CHANNELS, Spillover
 from cytoprop.data.tables import parse_number
 from cytoprop.errors import InputError
 
@@ -136,10 +136,12 @@ def _spillover(matrix: Element | None) -> Spillover | None:
     try:
         detectors = tuple(map(str, dict.fromkeys([*rows, *next(iter(rows.values()))])))
         values = np.array([[float(row[detector]) for detector in detectors] for row in rows.values()])
-        # Spectral matrices have more detectors than dyes. With these rows added, the inverse is least squares.
-        spillover = Spillover(detectors, np.vstack([values, np.linalg.svd(values)[2][len(values) :]]))
     except (StopIteration, KeyError, TypeError, ValueError):
         return None
+    if len(detectors) > MAX_CHANNELS or not (np.abs(values) < 1e9).all():
+        return None
+    # Spectral matrices have more detectors than dyes. With these rows added, the inverse is least squares.
+    spillover = Spillover(detectors, np.vstack([values, np.linalg.svd(values)[2][len(values) :]]))
     return spillover if spillover.is_invertible else None
 
 

@@ -9,7 +9,8 @@ from cytoprop.batch.folder import Origin, ResultFolder, file_digest
 from cytoprop.batch.targets import Target, absolute, event_labels_path
 from cytoprop.errors import InputError
 from cytoprop.output.event_labels import write_event_labels
-from cytoprop.pipeline.estimate import estimate_target, event_classes, failure_reason
+from cytoprop.pipeline.estimate import estimate_target, failure_reason
+from cytoprop.pipeline.labelling import label_stretches
 from cytoprop.pipeline.sources import Prepared
 from cytoprop.pipeline.workers import map_unordered
 from cytoprop.results import SampleResult, Status
@@ -60,7 +61,9 @@ class Runner:
         estimate = estimate_target(self.prepared, target.events or target.path, target.sample)
         if self.event_labels:
             path = event_labels_path(self.event_labels, target.sample)
-            write_event_labels(path, self.prepared.class_names, event_classes(self.prepared, estimate))
+            label = estimate.quantification.label
+            stretches = label_stretches(self.prepared.panel, estimate.sample, estimate.usable_row, label)
+            write_event_labels(path, self.prepared.class_names, stretches)
             origin = origin and replace(origin, event_labels_sha256=file_digest(path))
         return Outcome(replace(estimate.result, covariates=target.covariates), origin)
 

@@ -85,4 +85,4 @@ def cluster(
     if destination.format is Format.TABLE:
         print_clusters(result)
     else:
-        destination._write(json_text(result) if destination.format is Format.JSON else csv_text(*cluster_table(result)))
+        destination.write(json_text(result) if destination.format is Format.JSON else csv_text(*cluster_table(result)))

@@ -80,9 +80,9 @@ class Destination:
 
             print_run(run)
         elif self.format is Format.JSON:
-            self._write(json_text(without_previews(run)))
+            self.write(json_text(without_previews(run)))
         else:
-            self._write(csv_text(*(wide_table(run, self.wide) if self.wide else long_table(run))))
+            self.write(csv_text(*(wide_table(run, self.wide) if self.wide else long_table(run))))
 
     def write_evaluation(self, evaluation: Evaluation) -> None:
         if self.format is Format.TABLE:
@@ -90,11 +90,9 @@ class Destination:
 
             print_evaluation(evaluation)
         else:
-            self._write(
-                json_text(evaluation) if self.format is Format.JSON else csv_text(*evaluation_table(evaluation))
-            )
+            self.write(json_text(evaluation) if self.format is Format.JSON else csv_text(*evaluation_table(evaluation)))
 
-    def _write(self, text: str) -> None:
+    def write(self, text: str) -> None:
         if self.path:
             write_text(self.path, text)
             return

@@ -1,7 +1,6 @@
 """From one target to its result."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,8 +17,6 @@ from cytoprop.results import PopulationEstimate, SampleResult, Status, Timings
 from cytoprop.runtime import StageTimer
 from cytoprop.simulation.mixtures import apportion
 
-DROPPED = -1
-_LABELLED_AT_ONCE = 50_000
 # Events are not lost at random, so losing more than this share can move a proportion.
 _TOLERATED_LOSS = 0.05
 
@@ -81,19 +78,6 @@ def failure_reason(fault: Exception) -> str:
     if isinstance(fault, MemoryError):
         return "out of memory. Use fewer --jobs or --target-events, or ask for more memory."
     return f"unexpected {type(fault).__name__}: {fault}. Please report this fault of cytoprop."
-
-
-def event_classes(prepared: Prepared, estimate: Estimate) -> Iterator[np.ndarray]:
-    """The class of every event in the file's order, or `DROPPED`, a stretch at a time."""
-    sample = estimate.sample
-    for start in range(0, sample.event_count, _LABELLED_AT_ONCE):
-        rows = np.arange(start, min(start + _LABELLED_AT_ONCE, sample.event_count))
-        # A stretch with no usable event at all would be refused as an empty file is.
-        events = prepared.panel.extract(sample, np.union1d(rows, [estimate.usable_row]))
-        inside = (rows[0] <= events.rows) & (events.rows <= rows[-1])
-        classes = np.full(len(rows), DROPPED)
-        classes[events.rows[inside] - start] = estimate.quantification.label(events.values)[inside]
-        yield classes
 
 
 def _populations(gating: Gating, found: Quantification, events: int) -> tuple[PopulationEstimate, ...]:

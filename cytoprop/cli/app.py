@@ -15,6 +15,7 @@ from cytoprop.cli.merge import merge
 from cytoprop.cli.messages import error
 from cytoprop.cli.options import with_settings
 from cytoprop.cli.simulate import simulate
+from cytoprop.cli.sweep import sweep
 from cytoprop.errors import CytopropError, UsageError
 from cytoprop.runtime import exit_on_termination, start_no_threads
 
@@ -32,6 +33,7 @@ for command in (
     inspect,
     cluster,
     simulate,
+    sweep,
 ):
     app.command()(with_settings(command))
 

@@ -83,7 +83,7 @@ def _draw_boxes(axes: Axes, curve: Sequence[Series]) -> None:
         medianprops={"color": "black", "linewidth": 1.5},
         flierprops={"markersize": 3},
     )
-    axes.set_title(_label(curve[0]))
+    axes.set_title(_label(curve[0]), fontsize="medium")
 
 
 def _label(series: Series) -> str:

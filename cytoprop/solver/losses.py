@@ -10,13 +10,14 @@ from cytoprop.settings import Loss
 DEBIASED = frozenset({Loss.DIVERGENCE, Loss.TRUNCATED_DIVERGENCE})
 TRUNCATED = frozenset({Loss.TRUNCATED, Loss.TRUNCATED_DIVERGENCE})
 FEWEST_THEORY_MARKERS = 4
+MOST_TRUNCATED_ITERATIONS = 20_000
 
 # Costs add up over markers, so λ does too. The debiased losses bear more blur; the truncated ones need some.
 AUTO_REG_PER_MARKER = {
     Loss.DIVERGENCE: 0.0015,
     Loss.ENTROPIC: 0.001,
-    Loss.TRUNCATED: 0.003,
-    Loss.TRUNCATED_DIVERGENCE: 0.003,
+    Loss.TRUNCATED: 0.007,
+    Loss.TRUNCATED_DIVERGENCE: 0.007,
 }
 
 
@@ -40,8 +41,11 @@ class TransportLoss:
             raise SolverError(f"The {self.kind} loss needs a positive, finite λ, not {self.reg}.")
         if self.kind not in TRUNCATED:
             object.__setattr__(self, "iterations", None)
-        elif self.iterations is None or self.iterations < 1:
-            raise SolverError(f"The {self.kind} loss needs at least one Sinkhorn iteration, not {self.iterations}.")
+        elif self.iterations is None or not 1 <= self.iterations <= MOST_TRUNCATED_ITERATIONS:
+            raise SolverError(
+                f"The {self.kind} loss takes 1 to {MOST_TRUNCATED_ITERATIONS:,} Sinkhorn iterations, not "
+                f"{self.iterations}. For more, choose a loss that is not truncated."
+            )
 
     @property
     def debiased(self) -> bool:

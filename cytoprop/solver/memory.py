@@ -7,7 +7,7 @@ from cytoprop.solver.sinkhorn import LARGEST_STORED_TARGET
 EXACT_BYTES_PER_PAIR = 50  # The cost, the dense plan, reduced costs and POT's network; 44 were measured.
 NUMBERS_PER_POINT = 100  # Potentials, Anderson's history and temporaries.
 COPIES_PER_MARKER = 6
-SHARP_REG_PER_MARKER = 0.004  # On unit-scaled markers, a smaller λ is never flat enough for Newton's method.
+SHARP_REG_PER_MARKER = 0.02  # On unit-scaled markers, a smaller λ is never flat enough for Newton's method.
 
 
 def bytes_needed(loss: TransportLoss, solver: Solver, source_points: int, target_points: int, markers: int) -> int:

@@ -14,7 +14,10 @@ from cytoprop.solver.solution import Solution
 from cytoprop.solver.truncated import find_fixed_point
 
 TOLERANCE = 1e-4
-FLAT_REG = 0.2  # Past this share of the points' variance, λ blurs the classes together and the loss is flat in θ.
+# Past these shares of the points' variance, λ blurs the classes together and a loss is flat enough to repay Newton's
+# method, which costs less on a truncated loss.
+FLAT_REG = 0.7
+FLAT_TRUNCATED_REG = 0.2
 MOST_NEWTON_CLASSES = 300  # Each of its steps costs K³.
 
 
@@ -34,7 +37,8 @@ def minimise(
         return minimise_exactly(ExactObjective(problem), tolerance)
     proportions = problem.equal_proportions() if start is None else start.proportions
     few_classes = problem.class_count <= MOST_NEWTON_CLASSES
-    if few_classes and loss.reg > FLAT_REG * np.vstack([problem.source, problem.target]).var(axis=0).sum():
+    variance = np.vstack([problem.source, problem.target]).var(axis=0).sum()
+    if few_classes and loss.reg > (FLAT_TRUNCATED_REG if loss.iterations else FLAT_REG) * variance:
         return newton(SinkhornObjective(problem, loss, np.float64), proportions, tolerance)
     if not loss.iterations:
         return minimise_jointly(problem, loss, start, tolerance)

@@ -13,7 +13,7 @@ from cytoprop.errors import InputError
 @contextmanager
 def atomic_writer(path: Path) -> Iterator[BinaryIO]:
     """A handle whose content replaces `path` only once it is whole and on disk."""
-    destination = path.resolve()
+    destination = Path(os.path.realpath(path))
     # Unique across hosts, since array tasks share folders without locks.
     partial = destination.with_name(f".{uuid.uuid4().hex}.partial")
     try:
@@ -26,7 +26,9 @@ def atomic_writer(path: Path) -> Iterator[BinaryIO]:
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:
-        raise InputError(f"{path}: cannot be written ({error.strerror}). Check the folder and its free space.") from error
+        raise InputError(
+            f"{path}: cannot be written ({error.strerror}). Check the folder and its free space."
+        ) from error
 
 
 def write_text(path: Path, text: str) -> None:
@@ -36,9 +38,10 @@ def write_text(path: Path, text: str) -> None:
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> None:
     """Refuse, before any work, outputs that cannot be written or would replace an input or each other."""
-    taken = {path.resolve(): "an input" for path in inputs}
+    # Unlike Path.resolve, realpath bears a target that is a loop of links.
+    taken = {Path(os.path.realpath(path)): "an input" for path in inputs}
     for path in filter(None, outputs):
-        destination = path.resolve()
+        destination = Path(os.path.realpath(path))
         if destination in taken:
             raise InputError(f"{path}: is also {taken[destination]} of this command. Choose another name.")
         if destination.is_dir():

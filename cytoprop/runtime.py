@@ -1,4 +1,4 @@
-"""What the process was given to work with: CPUs, threads and time."""
+"""What the process was given to work with: CPUs, memory, threads and time."""
 
 import math
 import os
@@ -8,12 +8,15 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 # Slurm (twice), Grid Engine, LSF, PBS Pro and Torque. Not every site also pins a job to its CPUs.
 _CPU_VARIABLES = ("SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE", "NSLOTS", "LSB_DJOB_NUMPROC", "NCPUS", "PBS_NUM_PPN")
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 _CONTAINER_QUOTA = Path("/sys/fs/cgroup/cpu.max")
+_CONTROL_GROUPS = Path("/sys/fs/cgroup")
+_OWN_GROUP = Path("/proc/self/cgroup")
 
 
 def cpus_given() -> int:
@@ -25,6 +28,22 @@ def cpus_given() -> int:
         if quota != "max":
             limits.append(math.ceil(int(quota) / int(period)))
     return max(1, min(limits))
+
+
+@cache
+def memory_given() -> int:
+    """The fewest bytes that the machine, `ulimit -v` or the control group of a job or container allows."""
+    import psutil
+
+    limits = [psutil.virtual_memory().total]
+    if hasattr(psutil, "RLIMIT_AS"):
+        limits.append(psutil.Process().rlimit(psutil.RLIMIT_AS)[0])
+    if os.access(_OWN_GROUP, os.R_OK):
+        group = Path(_OWN_GROUP.read_text().strip().rpartition(":/")[2])
+        files = (_CONTROL_GROUPS / folder / "memory.max" for folder in (group, *group.parents))
+        texts = (file.read_text().strip() for file in files if os.access(file, os.R_OK))
+        limits += [int(text) for text in texts if text.isdecimal()]
+    return min(limit for limit in limits if limit > 0)
 
 
 def exit_on_termination() -> None:

@@ -4,14 +4,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cytoprop.model.consensus import Consensus, consult
+from cytoprop.model.draws import Purpose, generator, target_points
+from cytoprop.model.flags import flags
+from cytoprop.model.intervals import interval, standard_errors
+from cytoprop.model.novelty import unexplained_share
 from cytoprop.model.reference import Reference
-from cytoprop.settings import ModelSettings
-from cytoprop.solver.minimise import minimise
-from cytoprop.solver.problem import Problem
+from cytoprop.settings import Normalize
 
 
 @dataclass(frozen=True)
 class Quantification:
+    """`proportion` and `transport` have an entry for each class; `low` and `high`, for each population."""
+
     proportion: np.ndarray
     transport: np.ndarray
     low: np.ndarray
@@ -23,35 +28,49 @@ class Quantification:
     sinkhorn_iterations: int | None
     solver_iterations: int
     converged: bool
-    reference: Reference
+    consensus: Consensus
 
     def align(self, values: np.ndarray) -> np.ndarray:
-        return values
+        """The target's values where the first source's instrument would have put them."""
+        drift = self.consensus.readings[0].drift
+        return drift.scaling.undo(drift.remove(values))
 
     def label(self, values: np.ndarray) -> np.ndarray:
-        points = self.reference.points
-        distances = (points**2).sum(axis=1) - 2 * self.reference.scaling.apply(values) @ points.T
-        return self.reference.present[self.reference.classes[distances.argmin(axis=1)]]
+        return self.consensus.label(values)
 
 
-def target_rows(event_count: int, settings: ModelSettings) -> np.ndarray:
-    return np.sort(np.random.default_rng(settings.seed).choice(event_count, min(event_count, 200_000), replace=False))
+def quantify(reference: Reference, values: np.ndarray) -> Quantification:
+    settings, membership = reference.settings, reference.membership
+    values = values[generator(settings.seed, Purpose.TARGET_ORDER).permutation(len(values))]
+    consensus = consult(reference.templates, membership.shape[1], values, settings.normalize == Normalize.AUTO)
+    counted = consensus.shares(values)
 
+    drawn = values[: target_points(len(values), settings)]
+    solution, loss = reference.transport.solve(consensus, drawn), reference.transport.loss(len(drawn))
+    transported = np.zeros_like(counted)
+    transported[reference.transport.present] = solution.proportions
+    shares = counted if settings.refine else transported
 
-def check_memory(reference: Reference, event_count: int) -> None:
-    pass
+    errors = reference.widening * standard_errors(consensus, counted, membership, len(values))
+    # Without refinement the estimate has its own distance from the count to answer for.
+    low, high = interval(membership @ shares, np.hypot(errors, membership @ (shares - counted)))
 
-
-def quantify(reference: Reference, values: np.ndarray, event_count: int) -> Quantification:
-    drawn = np.random.default_rng(reference.settings.seed).permutation(len(values))[:2000]
-    loss = reference.loss
-    solution = minimise(Problem(reference.points, reference.classes, reference.scaling.apply(values[drawn])), loss)
-    shares = np.zeros(reference.membership.shape[1])
-    shares[reference.present] = solution.proportions
-    totals = np.clip(reference.membership @ shares, 0, 1)
-    margin = 2 * np.sqrt(totals * (1 - totals) / len(drawn))
-    low, high = np.clip(totals - margin, 0, 1), np.clip(totals + margin, 0, 1)
+    judge, familiar = consensus.readings[consensus.closest], consensus.familiar(consensus.closest, values)
+    unexplained = unexplained_share(judge, familiar)
+    reasons = list(flags(judge, familiar, unexplained, reference.markers))
+    if not solution.converged:
+        reasons.append("the solver did not converge")
     return Quantification(
-        shares, shares, low, high, (), 0.0, solution.value, loss.reg, loss.iterations, solution.iterations,
-        solution.converged, reference,
-    )  # fmt: skip
+        proportion=shares,
+        transport=transported,
+        low=low,
+        high=high,
+        flags=tuple(reasons),
+        unexplained=unexplained,
+        loss_value=solution.value,
+        reg=loss.reg,
+        sinkhorn_iterations=loss.iterations,
+        solver_iterations=solution.iterations,
+        converged=solution.converged,
+        consensus=consensus,
+    )

@@ -10,11 +10,13 @@ from cytoprop.data import open_sample
 from cytoprop.data.gating import Gating
 from cytoprop.data.sample import Sample
 from cytoprop.errors import CytopropError, SolverError
-from cytoprop.model.quantify import Quantification, check_memory, quantify, target_rows
+from cytoprop.model.draws import target_rows
+from cytoprop.model.memory import check_memory
+from cytoprop.model.quantify import Quantification, quantify
 from cytoprop.pipeline.preview import target_preview
 from cytoprop.pipeline.sources import Prepared
 from cytoprop.results import PopulationEstimate, SampleResult, Status, Timings
-from cytoprop.runtime import StageTimer
+from cytoprop.runtime import StageTimer, memory_given
 from cytoprop.simulation.mixtures import apportion
 
 # Events are not lost at random, so losing more than this share can move a proportion.
@@ -33,7 +35,8 @@ def estimate_target(prepared: Prepared, target: Path | Sample, name: str) -> Est
     timer = StageTimer()
     with timer.stage("read"):
         sample = open_sample(target, prepared.dataset) if isinstance(target, Path) else target
-        check_memory(prepared.reference, sample.event_count)
+        markers = len(prepared.panel.markers)
+        check_memory(prepared.settings, prepared.class_counts, sample.event_count, markers, memory_given())
         rows = target_rows(sample.event_count, prepared.settings)
     with timer.stage("prepare"):
         events = prepared.panel.extract(sample, rows)
@@ -41,7 +44,7 @@ def estimate_target(prepared: Prepared, target: Path | Sample, name: str) -> Est
     dropped = round(events.dropped * sample.event_count / len(rows))
     usable = sample.event_count - dropped
     with timer.stage("solve"):
-        found = quantify(prepared.reference, events.values, usable)
+        found = quantify(prepared.reference, events.values)
     if not np.isfinite([*found.proportion, *found.transport, *found.low, *found.high]).all():
         raise SolverError(f"{sample.path}: the estimate is not finite. Check its values, or try a larger --reg.")
 

@@ -8,8 +8,7 @@ import numpy as np
 from cytoprop.data.gating import unite
 from cytoprop.data.panel import choose_panel
 from cytoprop.errors import InputError
-from cytoprop.model.quantify import target_rows
-from cytoprop.model.reference import source_rows
+from cytoprop.model.draws import source_rows, target_rows
 from cytoprop.model.scaling import Scaling
 from cytoprop.pipeline.sources import GatedSample
 from cytoprop.settings import ModelSettings, PanelSettings

@@ -16,11 +16,14 @@ from cytoprop.data.gating import UNGATED, Gating, unique_names, unite
 from cytoprop.data.panel import Panel, choose_panel
 from cytoprop.data.sample import Sample
 from cytoprop.errors import UsageError
-from cytoprop.model.reference import GatedEvents, Reference, fit_reference, source_rows
+from cytoprop.model.draws import source_rows
+from cytoprop.model.memory import check_memory
+from cytoprop.model.reference import Reference, fit_reference
+from cytoprop.model.template import GatedEvents
 from cytoprop.pipeline.choices import ignored_options
 from cytoprop.pipeline.preview import source_preview
 from cytoprop.results import GatedPopulation, Run, Source
-from cytoprop.runtime import StageTimer, one_thread
+from cytoprop.runtime import StageTimer, memory_given, one_thread
 from cytoprop.settings import ModelSettings, PanelSettings
 
 Events = TypeVar("Events")
@@ -49,6 +52,7 @@ class Prepared:
     reference: Reference
     gating: Gating
     class_names: tuple[str, ...]
+    class_counts: np.ndarray
 
 
 def prepare(
@@ -59,8 +63,10 @@ def prepare(
     samples, gatings = [source.sample for source in sources], unite([source.gating for source in sources])
     gates = gatings[0]
     class_names = _class_names(gates)
+    class_counts = np.sum([gating.class_counts for gating in gatings], axis=0)
     with one_thread():
         panel = choose_panel(samples[0], panel_settings, gates)
+        check_memory(settings, class_counts, 1, len(panel.markers), memory_given())
         notes, warnings, gated = [panel.describe()], [*ignored_options(settings), *panel.warnings], []
         for sample, gating in zip(samples, gatings, strict=True):
             events = panel.extract(sample, source_rows(gating.classes, settings), gating)
@@ -70,7 +76,7 @@ def prepare(
             if events.dropped:
                 warnings.append(f"{sample.path}: {events.dropped:,} events with missing or infinite values dropped")
         reference = fit_reference(gated, gates.membership, panel.markers, panel.logarithmic, settings)
-        preview = _preview(gated, gatings, class_names, panel) if previews else None
+        preview = _preview(gated, class_counts, class_names, panel) if previews else None
     requested = requested_settings(panel_settings, settings)
     run = Run(
         version=__version__,
@@ -83,7 +89,7 @@ def prepare(
         preview=preview,
     )
     without_events = replace(gates, classes=np.empty(0, int))
-    return Prepared(run, settings, panel_settings.dataset, panel, reference, without_events, class_names)
+    return Prepared(run, settings, panel_settings.dataset, panel, reference, without_events, class_names, class_counts)
 
 
 def pair_up(sources: Sequence[Events], labels: Sequence[Labels]) -> list[tuple[Events, Labels]]:
@@ -123,12 +129,12 @@ def _describe(sample: Sample, gating: Gating) -> Source:
     return Source(str(sample.path), str(gating.origin), sample.event_count, populations)
 
 
-def _preview(gated: list[GatedEvents], gatings: list[Gating], names: tuple[str, ...], panel: Panel) -> dict[str, Any]:
+def _preview(gated: list[GatedEvents], counts: np.ndarray, names: tuple[str, ...], panel: Panel) -> dict[str, Any]:
     return source_preview(
         np.concatenate([source.values for source in gated]),
         np.concatenate([source.classes for source in gated]),
         names,
         panel.markers,
-        counts=np.sum([gating.class_counts for gating in gatings], axis=0),
+        counts=counts,
         rescale=panel.rescale,
     )

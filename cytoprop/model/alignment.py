@@ -1,0 +1,123 @@
+"""Telling drift from composition: transport finds the target's populations, and their quantiles settle the drift."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cytoprop.model.drift import PRIOR_SPREADS, Drift
+from cytoprop.model.landmarks import LEVELS, Landmarks
+from cytoprop.model.template import Template
+from cytoprop.settings import Loss
+from cytoprop.solver.losses import TransportLoss
+from cytoprop.solver.minimise import minimise
+from cytoprop.solver.problem import Problem
+
+ROUGH_EVENTS = 1000
+ROUGH_ROUNDS = 6
+ROUGH_REG_PER_MARKER = 0.006
+ROUGH_TOLERANCE = 1e-2
+ROUGH_NOISE = 0.013
+ROUGH_PRIOR_SPREADS = np.array([0.3, 0.05, 0.05])  # Transport cannot yet tell a shift from a change in composition.
+
+FINE_EVENTS = 10_000
+FINE_ROUNDS = 5
+MOST_EVIDENCE = 30  # A population differs between samples by about the error of a mean of this many events.
+SMALL_SHARE = 0.01  # Below about this share, a class may be only the spill from its neighbours.
+LEAST_NOISE = 0.02
+OUTLIER_DEGREES = 3
+
+# In marker ranges. Below these, tubes of one run differ by as much, and an analyst leaves the gates alone.
+NOTICEABLE_DRIFT = 0.02
+NOTICEABLE_IN_ONE_MARKER = 0.045
+
+
+@dataclass(frozen=True)
+class Alignment:
+    """`drift` is what the events suggest and `accepted` the part worth correcting.
+
+    `distances` is how far the drift moves each marker, and `misfits` how far the classes' quantiles still lie from
+    the source's. `distance` and `misfit` are their means over the markers that the gates rely on, and
+    `typical_misfit` is the median class's. All are in marker ranges.
+    """
+
+    drift: Drift
+    accepted: Drift
+    distances: np.ndarray
+    misfits: np.ndarray
+    distance: float
+    misfit: float
+    typical_misfit: float
+
+
+def align(template: Template, values: np.ndarray) -> Alignment:
+    """`values` are the target's events in random order."""
+    drift, shares = _follow_transport(template, values[:ROUGH_EVENTS])
+    values = values[:FINE_EVENTS]
+    for _ in range(FINE_ROUNDS):
+        points = drift.remove(values)
+        found = Landmarks.of(points, template.gates.label(points), len(shares))
+        # Events that transport does not credit to a class were spilt there by a misplaced gate.
+        counts = np.minimum(found.counts, shares * len(values)) + 1e-6
+        gaps = found.quantiles - template.landmarks.quantiles
+        drift = _close_gaps(template, drift, gaps, counts, len(values))
+
+    importance = template.gates.importance / template.gates.importance.sum()
+    squares = (gaps**2).mean(axis=1)
+    misfits = np.sqrt(counts @ squares / counts.sum())
+    misfit = float(np.sqrt(importance @ misfits**2))
+    typical = float(np.quantile(np.sqrt(squares @ importance), 0.5, weights=counts, method="inverted_cdf"))
+    distances = drift.distances(values[: FINE_EVENTS // 3])
+    distance = float(np.sqrt(importance @ distances**2))
+    overall = ramp(distance / np.clip(misfit, NOTICEABLE_DRIFT / 2, NOTICEABLE_DRIFT))
+    belief = np.maximum(overall, ramp(distances / NOTICEABLE_IN_ONE_MARKER))
+    accepted = drift.with_terms(belief[:, None] * drift.terms)
+    return Alignment(drift, accepted, distances, misfits, distance, misfit, typical)
+
+
+def ramp(ratio: np.ndarray | float) -> np.ndarray:
+    """From 0 at 0.75 to 1 at 1.5: a threshold at 1 that gives no jump in the estimate."""
+    return np.clip(np.asarray(ratio) / 0.75 - 1, 0, 1)
+
+
+def _follow_transport(template: Template, values: np.ndarray) -> tuple[Drift, np.ndarray]:
+    """Alternate between θ, which explains composition, and the drift that explains what the plan still moves."""
+    used = template.gates.used
+    weights = template.marker_weights[used]
+    source = template.points[:, used]
+    loss = TransportLoss(Loss.DIVERGENCE, ROUGH_REG_PER_MARKER * float(weights @ weights))
+    drift, solution = template.unmoved, None
+    effects = drift.effects(template.points)[:, used].transpose(1, 0, 2)
+    for _ in range(ROUGH_ROUNDS):
+        target = drift.remove(values)[:, used]
+        problem = Problem(source * weights, template.classes, target * weights)
+        solution = minimise(problem, loss, solution, ROUGH_TOLERANCE)
+        assert solution.own_plan is not None
+        # Less the source's transport onto itself, which has the same blur.
+        moves = solution.plan.mean_destination(target) - solution.own_plan.mean_destination(source)
+        weighted = effects.transpose(0, 2, 1) * problem.source_weights(solution.proportions) / ROUGH_NOISE**2
+        terms = drift.terms.copy()
+        pull = weighted @ moves.T[..., None] - (terms[used] / ROUGH_PRIOR_SPREADS**2)[..., None]
+        terms[used] += np.linalg.solve(weighted @ effects + np.diag(ROUGH_PRIOR_SPREADS**-2), pull)[..., 0]
+        drift = drift.with_terms(terms)
+    assert solution is not None
+    return drift, solution.proportions
+
+
+def _close_gaps(template: Template, drift: Drift, gaps: np.ndarray, counts: np.ndarray, events: int) -> Drift:
+    """One step of robust generalised least squares. Tight, well-filled classes count most."""
+    markers = gaps.shape[2]
+    doubt = (2 + SMALL_SHARE * events) / counts + 2 / template.landmarks.counts + 1 / MOST_EVIDENCE
+    noise = template.covariances * doubt[:, None, None] + LEAST_NOISE**2 * np.eye(markers)
+    precision = np.linalg.inv(noise * len(LEVELS) / 2)
+    # A class that moved alone changed for biological reasons.
+    surprise = (gaps**2).mean(axis=1) * np.diagonal(precision, axis1=1, axis2=2)
+    trust = np.sqrt((OUTLIER_DEGREES + 1) / (OUTLIER_DEGREES + surprise))
+    precision *= trust[:, :, None] * trust[:, None]
+
+    effects = drift.effects(template.landmarks.quantiles)
+    flat = effects.reshape(*gaps.shape[:2], -1)
+    products = (flat.transpose(0, 2, 1) @ flat).reshape(len(gaps), markers, 3, markers, 3)
+    curvature = np.einsum("kiajb,kij->iajb", products, precision).reshape(3 * markers, -1)
+    prior = np.tile(PRIOR_SPREADS**-2, markers)
+    pull = np.einsum("kqia,kqi->ia", effects, gaps @ precision).ravel() - prior * drift.terms.ravel()
+    return drift.with_terms(drift.terms + np.linalg.solve(curvature + np.diag(prior), pull).reshape(markers, 3))

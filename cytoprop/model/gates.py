@@ -1,0 +1,91 @@
+"""Learning which markers the source's gates use and where they cut, and counting events with them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cytoprop.model.draws import draw_by_class
+from cytoprop.model.network import BATCH, Network, softmax, train, training_steps, untrained
+
+TRAINING_SEED = 0  # The gates are a function of the source alone, like the labels that they stand for.
+SELECTION_SHARE = 0.4  # Of the training steps, spent with every marker before the useless ones go.
+LEAST_EFFECT = 0.02  # A marker is kept if scrambling it costs some class this share of its events.
+PROBE_EVENTS = 6000
+EM_STEPS = 30
+
+
+@dataclass(frozen=True)
+class Gates:
+    """`network` sees the `used` markers, and is calibrated to the source's class `shares`.
+
+    `importance` is, for every marker, the share of the source's events that change class if it is scrambled.
+    """
+
+    network: Network
+    used: np.ndarray
+    importance: np.ndarray
+    shares: np.ndarray
+
+    def probabilities(self, points: np.ndarray, shares: np.ndarray | None = None) -> np.ndarray:
+        """(classes, events), for a sample whose classes have `shares`."""
+        network = self.network if shares is None else self.network.with_offsets(np.log(shares / self.shares + 1e-12))
+        return network.probabilities(points[:, self.used])
+
+    def label(self, points: np.ndarray) -> np.ndarray:
+        return self.network.logits(points[:, self.used]).argmax(axis=0)
+
+    def likeliest_shares(self, probabilities: np.ndarray) -> np.ndarray:
+        """The class shares under which these events are likeliest (EM).
+
+        Where gates are sharp this is a plain count. Where labels overlap, a count would lean towards the source.
+        """
+        shares = self.shares
+        for _ in range(EM_STEPS):
+            ratios = (shares / self.shares + 1e-9).astype(np.float32)
+            shares = ratios * (probabilities @ (1 / (ratios @ probabilities))) / probabilities.shape[1]
+        return shares.astype(np.float64)
+
+
+def learn_gates(points: np.ndarray, classes: np.ndarray, shares: np.ndarray) -> Gates:
+    """From scaled points of classes 0 to K - 1, which need not be in the whole source's proportions, `shares`."""
+    rng = np.random.default_rng(TRAINING_SEED)
+    counts = np.bincount(classes)
+    # Rare classes are seen more often than their share, but not so often that they are learnt by heart.
+    seen = np.sqrt(shares) / np.sqrt(shares).sum()
+    batches = rng.choice(len(classes), (training_steps(len(shares)), BATCH), p=(seen / counts)[classes])
+    selection = int(SELECTION_SHARE * len(batches))
+    network = train(untrained(points.shape[1], len(shares), rng), points, classes, batches[:selection])
+
+    probes = rng.permutation(draw_by_class(classes, np.ceil(PROBE_EVENTS * seen).astype(int), rng))
+    effects = _scrambling_effects(network, points[probes], classes[probes])
+    used = effects.max(axis=1) >= min(LEAST_EFFECT, effects.max())
+    network = train(network.keeping(used), np.ascontiguousarray(points[:, used]), classes, batches[selection:])
+    network = _calibrated(
+        network.with_offsets(np.log(shares / seen)), points[:, used], (shares / counts)[classes], shares
+    )
+    return Gates(network, used, np.where(used, np.maximum(effects.clip(0) @ shares, 1e-4), 0), shares)
+
+
+def _scrambling_effects(network: Network, points: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """(markers, classes): the probability that a class's events lose when a marker comes from other events."""
+    events = np.arange(len(classes))
+    own = network.probabilities(points)[classes, events]
+    losses = []
+    for marker in range(points.shape[1]):
+        scrambled = points.copy()
+        scrambled[:, marker] = np.roll(points[:, marker], 1)
+        losses.append(np.bincount(classes, own - network.probabilities(scrambled)[classes, events]))
+    # A class of a few events can be told apart by any marker, by chance.
+    return np.array(losses) / (np.bincount(classes) + 20)
+
+
+def _calibrated(network: Network, points: np.ndarray, weights: np.ndarray, shares: np.ndarray) -> Network:
+    """The network whose count of the source itself is right."""
+    stride = max(1, len(points) * len(shares) // 20_000_000)
+    probabilities = softmax(network.logits(points[::stride]), axis=0)
+    weights = (weights[::stride] / weights[::stride].sum()).astype(np.float32)
+    ratios = np.ones(len(shares), np.float32)
+    for _ in range(EM_STEPS):
+        counted = probabilities @ (weights / (ratios @ probabilities))
+        ratios = np.clip(shares / (counted + 1e-12), 0.1, 10).astype(np.float32)
+    return network.with_offsets(np.log(ratios))

@@ -1,0 +1,56 @@
+"""How far the proportions could be from those that the source's analyst would get by gating the target."""
+
+import numpy as np
+
+from cytoprop.model.consensus import Consensus
+from cytoprop.model.reading import Reading
+from cytoprop.model.template import NUDGE
+
+NORMAL_QUANTILE = 1.96
+COVERAGE = 0.95
+# How far a gate may be from where the analyst would put it, in marker ranges: a floor, and a share of the misfit.
+LEAST_GATE_DOUBT = 0.006
+GATE_DOUBT_PER_MISFIT = 0.6
+GATE_DOUBT_PER_DRIFT = 0.1
+# Events that no nudge reaches, such as a cloud that the analyst would give to another population.
+STRAY_SHARE_PER_MISFIT = 0.25
+PRIOR_COMPARISONS = 15  # The weight of the built-in widths against those that left-out sources suggest.
+
+
+def standard_errors(consensus: Consensus, shares: np.ndarray, membership: np.ndarray, events: int) -> np.ndarray:
+    """For each population, of sampling and gate placement together."""
+    proportions = np.clip(membership @ shares, 0, 1)
+    binomial = proportions * (1 - proportions)
+    gating = sum(
+        weight * _gating_variance(reading, shares, membership, binomial)
+        for weight, reading in zip(consensus.weights, consensus.readings, strict=True)
+    )
+    # Averaging sources takes out their own gating noise, but not that of the gating that we are compared with.
+    averaged = (1 + consensus.weights @ consensus.weights) / 2
+    return np.sqrt((binomial + 2 / events) / events + averaged * gating)
+
+
+def interval(proportions: np.ndarray, errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    reach = NORMAL_QUANTILE * errors
+    return np.clip(proportions - reach, 0, 1), np.clip(proportions + reach, 0, 1)
+
+
+def widening(standard_scores: np.ndarray) -> float:
+    """The factor on the standard errors that would have covered the left-out sources, shrunk towards one."""
+    if not len(standard_scores):
+        return 1.0
+    level = min(1.0, COVERAGE * (1 + 1 / len(standard_scores)))
+    needed = max(np.quantile(np.abs(standard_scores), level) / NORMAL_QUANTILE, 0.5)
+    return float(needed ** (len(standard_scores) / (len(standard_scores) + PRIOR_COMPARISONS)))
+
+
+def _gating_variance(reading: Reading, shares: np.ndarray, membership: np.ndarray, binomial: np.ndarray) -> np.ndarray:
+    template, alignment = reading.template, reading.alignment
+    moved = shares[template.present] @ template.leaks @ membership[:, template.present].T
+    doubt = np.linalg.norm(
+        [LEAST_GATE_DOUBT, GATE_DOUBT_PER_MISFIT * alignment.misfit, GATE_DOUBT_PER_DRIFT * alignment.distance]
+    )
+    # Each marker is nudged both ways.
+    return (doubt / NUDGE) ** 2 * (moved**2).sum(axis=0) / 2 + (
+        STRAY_SHARE_PER_MISFIT * alignment.misfit
+    ) ** 2 * binomial

@@ -1,0 +1,45 @@
+"""Where each class lies on each marker: the points that drift correction brings together."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cytoprop.model.draws import rows_by_class
+
+LEVELS = np.array([0.1, 0.3, 0.5, 0.7, 0.9])
+NORMAL_WIDTH = 2.563  # Standard deviations between the outer levels.
+CORRELATION_KEPT = 0.6
+
+
+@dataclass(frozen=True)
+class Landmarks:
+    """`quantiles` is (classes, levels, markers). Matching them is optimal transport in one dimension."""
+
+    quantiles: np.ndarray
+    counts: np.ndarray
+
+    @classmethod
+    def of(cls, points: np.ndarray, classes: np.ndarray, class_count: int) -> "Landmarks":
+        quantiles = np.zeros((class_count, len(LEVELS), points.shape[1]))
+        for number, rows in enumerate(rows_by_class(classes, class_count)):
+            if len(rows):
+                quantiles[number] = np.sort(points[rows].T)[:, (LEVELS * len(rows)).astype(int)].T
+        return cls(quantiles, np.bincount(classes, minlength=class_count))
+
+    @property
+    def spreads(self) -> np.ndarray:
+        """(classes, markers): robust standard deviations."""
+        return (self.quantiles[:, -1] - self.quantiles[:, 0]) / NORMAL_WIDTH
+
+
+def class_covariances(points: np.ndarray, classes: np.ndarray, landmarks: Landmarks, used: np.ndarray) -> np.ndarray:
+    """(classes, markers, markers). Markers that no gate uses are left uncorrelated, so that they sway no other."""
+    linked = CORRELATION_KEPT * np.outer(used, used)
+    covariances = []
+    for rows, spreads in zip(rows_by_class(classes, len(landmarks.counts)), landmarks.spreads, strict=True):
+        centred = points[rows] - points[rows].mean(axis=0)
+        centred /= np.linalg.norm(centred, axis=0) + 1e-9
+        correlation = linked * (centred.T @ centred)
+        np.fill_diagonal(correlation, 1)
+        covariances.append(correlation * np.outer(spreads, spreads))
+    return np.array(covariances)

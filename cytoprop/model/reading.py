@@ -1,0 +1,45 @@
+"""One target as one template reads it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cytoprop.model.alignment import Alignment, align, ramp
+from cytoprop.model.drift import Drift
+from cytoprop.model.template import MOST_PROBABILITIES, Template
+
+FITTED_EVENTS = 30_000
+# In marker ranges. Populations that fit better than this have kept their shapes, and the gates need no sliding.
+NOTICEABLE_MISFIT = 0.03
+
+
+@dataclass(frozen=True)
+class Reading:
+    """`shares` are the template's classes in the target before `slides`, which has a distance for each boundary."""
+
+    template: Template
+    alignment: Alignment
+    drift: Drift
+    shares: np.ndarray
+    slides: tuple[float, ...]
+
+    def probabilities(self, values: np.ndarray) -> np.ndarray:
+        """(the template's classes, events)."""
+        points = self.drift.remove(values)
+        probabilities = self.template.gates.probabilities(points, self.shares)
+        for boundary, distance in zip(self.template.boundaries, self.slides, strict=True):
+            if distance:
+                boundary.slide(distance, points, probabilities)
+        return probabilities
+
+
+def read(template: Template, values: np.ndarray, correct_drift: bool) -> Reading:
+    """`values` are the target's events in random order."""
+    values = values[: min(FITTED_EVENTS, MOST_PROBABILITIES // len(template.present))]
+    alignment = align(template, values)
+    drift = alignment.accepted if correct_drift else template.unmoved
+    points = drift.remove(values)
+    probabilities = template.gates.probabilities(points)
+    freedom = float(ramp(alignment.misfit / NOTICEABLE_MISFIT)) if correct_drift else 0.0
+    slides = tuple(freedom and freedom * each.best_slide(points, probabilities) for each in template.boundaries)
+    return Reading(template, alignment, drift, template.gates.likeliest_shares(probabilities), slides)

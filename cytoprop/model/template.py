@@ -1,0 +1,98 @@
+"""Everything learnt from one gated sample."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cytoprop.model.boundaries import Boundary, find_boundaries
+from cytoprop.model.draws import Purpose, draw_by_class, generator, points_per_class
+from cytoprop.model.drift import Drift
+from cytoprop.model.gates import Gates, learn_gates
+from cytoprop.model.landmarks import Landmarks, class_covariances
+from cytoprop.model.scaling import Scaling
+
+NUDGE = 0.03  # In marker ranges.
+TYPICAL_EVENTS = 40_000
+MOST_PROBABILITIES = 20_000_000
+SURVEY_PER_POINT = 4
+
+
+@dataclass(frozen=True)
+class GatedEvents:
+    """Events in the panel's units with their classes. `class_counts` are the whole file's, if these are a draw."""
+
+    values: np.ndarray
+    classes: np.ndarray
+    class_counts: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class Template:
+    """A source's gates and the shapes of its populations, on its own scale.
+
+    Its classes are numbered from 0 without gaps; `present` gives their numbers among all the sources' classes.
+    `points` are a seeded draw for transport, `survey` a larger, fixed one, and `extremes` each marker's 0.1th,
+    2nd and 99.9th percentiles.
+    `leaks[i, k, l]` is the change in the share of class k counted as l when every event gets the i-th nudge
+    (a used marker, up or down).
+    """
+
+    present: np.ndarray
+    unmoved: Drift
+    gates: Gates
+    boundaries: tuple[Boundary, ...]
+    landmarks: Landmarks
+    covariances: np.ndarray
+    points: np.ndarray
+    classes: np.ndarray
+    survey: np.ndarray
+    survey_classes: np.ndarray
+    extremes: np.ndarray
+    leaks: np.ndarray
+
+    @property
+    def marker_weights(self) -> np.ndarray:
+        """Factors on the scaled markers in the transport cost; a gentle root, as rare classes' markers count too."""
+        return ((self.gates.importance / self.gates.importance.max()) ** 0.25).astype(np.float32)
+
+
+def learn_template(source: GatedEvents, logarithmic: np.ndarray, seed: int) -> Template:
+    present, classes = np.unique(source.classes, return_inverse=True)
+    counts = np.bincount(classes)
+    totals = counts if source.class_counts is None else source.class_counts[present]
+    shares = totals / totals.sum()
+    fixed = np.random.default_rng(0)
+    typical_events = min(TYPICAL_EVENTS, MOST_PROBABILITIES // len(shares), totals.sum())
+    typical = draw_by_class(classes, np.ceil(shares * typical_events).astype(int), fixed)
+
+    scaling = Scaling.fit(source.values[typical])
+    points = scaling.apply(source.values)
+    gates = learn_gates(points, classes, shares)
+    landmarks = Landmarks.of(points, classes, len(shares))
+    drawn = draw_by_class(classes, points_per_class(counts), generator(seed, Purpose.SOURCE_POINTS))
+    survey = draw_by_class(classes, SURVEY_PER_POINT * points_per_class(counts), fixed)
+    return Template(
+        present=present,
+        unmoved=Drift.none(scaling, logarithmic),
+        gates=gates,
+        boundaries=find_boundaries(gates, points[typical], classes[typical]),
+        landmarks=landmarks,
+        covariances=class_covariances(points, classes, landmarks, gates.used),
+        points=points[drawn],
+        classes=classes[drawn],
+        survey=points[survey],
+        survey_classes=classes[survey],
+        extremes=np.percentile(points[typical], [0.1, 2, 99.9], axis=0),
+        leaks=_leaks(gates, points[survey], classes[survey]),
+    )
+
+
+def _leaks(gates: Gates, points: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    counts = np.bincount(classes)
+    starts = np.cumsum(counts) - counts
+
+    def confusion(nudge: np.ndarray | float) -> np.ndarray:
+        return (np.add.reduceat(gates.probabilities(points + nudge), starts, axis=1) / counts).T.astype(np.float32)
+
+    nudges = NUDGE * np.eye(points.shape[1], dtype=np.float32)[gates.used]
+    return np.array([confusion(nudge) for nudge in (*nudges, *-nudges)]) - confusion(0.0)

@@ -9,13 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
-from cytoprop.data.channels import Channel, real_markers
+from cytoprop.data.channels import Channel, name_key, real_markers
 from cytoprop.data.sample import Sample
 from cytoprop.data.spillover import MAX_CHANNELS
 from cytoprop.data.tables import parse_number, read_rows
 from cytoprop.errors import InputError
 
-_MISSING = {"", "NA", "N/A", "#N/A", "NULL", "null", "None"}
+_MISSING = {"", "NA", "na", "N/A", "n/a", "#N/A", "NULL", "null", "None"}
 # FlowJo can put all of a file's keywords above the header.
 _HEAD_ROWS = 3000
 _BLOCK_CELLS = 200_000
@@ -67,7 +67,7 @@ def from_array(name: Path | str, headings: Sequence[str], values: np.ndarray) ->
 
 
 def _header(path: Path, head: list[list[str]]) -> tuple[list[str], int]:
-    """The names above the events, and their row."""
+    """The names above the events, and the last row before the events."""
     if len(head) < 2:
         raise InputError(f"{path}: has no events. Give a header of marker names and a row for each event.")
     last = head[-(len(head) // 2) :][:200]
@@ -75,10 +75,15 @@ def _header(path: Path, head: list[list[str]]) -> tuple[list[str], int]:
     last = [row for row in last if len(row) == width]
     numeric = [column for column in range(width) if _is_numeric([row[column] for row in last])]
     events = (at for at, row in enumerate(head) if len(row) == width and _is_event([row[each] for each in numeric]))
-    for at in reversed(range(next(events, 1))):
+    first = next(events, 1)
+    for at in reversed(range(first)):
         # R's write.table leaves out the heading of the row names.
         row = [""] * (len(head[at]) == width - 1) + head[at]
         if len(row) >= width and (not numeric or _is_heading([row[column] for column in numeric])):
+            names = [name_key(row[column]) for column in numeric]
+            # Units repeat; the names are above them.
+            if at and at == first - 1 and len(set(names)) < len(names) and len(head[at - 1]) == width:
+                return head[at - 1], at
             return row[:width], at
     raise InputError(f"{path}: has no header above its numbers. Add a row of marker or channel names.")
 
@@ -116,9 +121,9 @@ def _numbers(path: Path, block: list[_NumberedRow], header: list[str], numeric: 
 def _refuse_thousands(path: Path, heading: str, cells: dict[int, str]) -> None:
     """`1,234` is a fraction only among decimal commas, and `1.234` only among decimal points."""
     plain = [cell for cell in cells.values() if not _THOUSANDS.fullmatch(cell)]
-    with_mark = {mark: any(mark in cell for cell in plain) for mark in ",."}
+    marks = {cell.rstrip("0123456789")[-1:] for cell in plain}
     whole = 20 * sum(cell.lstrip("-").isdecimal() for cell in plain) > len(cells)
-    doubtful = "." if with_mark[","] else "," if with_mark["."] or whole else None
+    doubtful = "." if "," in marks else "," if "." in marks or whole else None
     for line, cell in cells.items():
         if doubtful and doubtful in cell and _THOUSANDS.fullmatch(cell):
             raise InputError(

@@ -10,11 +10,12 @@ from pathlib import Path
 
 import numpy as np
 
+from cytoprop.data.access import opened
 from cytoprop.data.channels import Channel, real_markers
 from cytoprop.data.fcs_text import HEADER_BYTES, FcsError, Text, read_text
 from cytoprop.data.sample import Sample
 from cytoprop.data.spillover import MAX_CHANNELS, parse_spillover_keyword
-from cytoprop.data.tables import parse_number, unreadable
+from cytoprop.data.tables import parse_number
 from cytoprop.errors import InputError
 
 MAX_DATASETS = 2000
@@ -78,10 +79,8 @@ class FcsSample(Sample):
         """Pages leave memory with the array, so a file of any size costs one window."""
         lead = start % mmap.ALLOCATIONGRANULARITY
         try:
-            with self.path.open("rb") as handle:
+            with opened(self.path) as handle:
                 mapped = mmap.mmap(handle.fileno(), lead + size, access=mmap.ACCESS_READ, offset=start - lead)
-        except OSError as error:
-            raise unreadable(self.path, error) from error
         except ValueError as error:
             raise InputError(f"{self.path}: became shorter while it was being read. Run again.") from error
         return np.frombuffer(mapped, np.uint8, size, lead)
@@ -122,7 +121,7 @@ def _read_texts(path: Path) -> tuple[list[tuple[int, Text]], int]:
     texts: list[tuple[int, Text]] = []
     offset = text_bytes = 0
     try:
-        with path.open("rb") as handle:
+        with opened(path) as handle:
             size = os.fstat(handle.fileno()).st_size
             while len(texts) < MAX_DATASETS and text_bytes <= size:
                 text = read_text(handle, offset)
@@ -132,8 +131,6 @@ def _read_texts(path: Path) -> tuple[list[tuple[int, Text]], int]:
                 if not step or offset + step in (size, size + 1):
                     return texts, size
                 offset = min(offset + step, size)
-    except OSError as error:
-        raise unreadable(path, error) from error
     except FcsError as error:
         raise InputError(f"{path}: {error}") from error
     raise InputError(f"{path}: its data sets overlap or number over {MAX_DATASETS:,}. Export a file per tube.")

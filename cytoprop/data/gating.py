@@ -1,6 +1,7 @@
 """Gates as classes of events. A class is a set of gates; a population is the classes that include its gate."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -104,8 +105,10 @@ def _natural_order(gate: GatePath) -> tuple[list[str], GatePath]:
 
 def from_labels(origin: Path, labels: Sequence[str], codes: np.ndarray) -> Gating:
     """Flat gates, where event i has the label `labels[codes[i]]`."""
-    used = np.flatnonzero(np.bincount(codes)).tolist()
-    keys = {code: () if _is_ungated(labels[code]) else ((labels[code],),) for code in used}
+    uses = np.bincount(codes)
+    used = sorted(np.flatnonzero(uses).tolist(), key=lambda code: (-uses[code], labels[code]))
+    usual = _usual_spellings(labels[code] for code in used)
+    keys = {code: () if _is_ungated(labels[code]) else ((usual[labels[code]],),) for code in used}
     gates = sorted({key[0] for key in keys.values() if key}, key=_natural_order)
     if not gates:
         raise InputError(f"{origin}: gives no event a population: every label is blank, NA or Ungated.")
@@ -119,7 +122,28 @@ def from_labels(origin: Path, labels: Sequence[str], codes: np.ndarray) -> Gatin
         class_keys.append(())
     lookup = np.zeros(len(labels), np.int32)
     lookup[used] = [class_keys.index(keys[code]) for code in used]
-    return Gating(origin=origin, classes=lookup[codes], class_keys=tuple(class_keys), gates=tuple(gates))
+    warnings = [
+        *(f"the label {typed!r} is taken to be {name!r}" for typed, name in usual.items() if typed != name),
+        *(f"{name!r} and {name[:-1]!r} are kept apart" for name in usual if name[-1:] == "." and name[:-1] in usual),
+    ]
+    return Gating(
+        origin=origin,
+        classes=lookup[codes],
+        class_keys=tuple(class_keys),
+        gates=tuple(gates),
+        warnings=tuple(f"{origin}: {warning}" for warning in warnings[:10]),
+    )
+
+
+def _usual_spellings(labels: Iterable[str]) -> dict[str, str]:
+    """For each label, the first that differs from it only in case, spacing or the encoding of its letters."""
+
+    def spelling(label: str) -> str:
+        words = " ".join(unicodedata.normalize("NFKC", label).split())
+        return words.casefold() if len(words) > 1 else words  # clusters may be lettered a to z, then A to Z
+
+    first: dict[str, str] = {}
+    return {label: first.setdefault(spelling(label), label) for label in labels}
 
 
 def from_sequence(sample: Sample, labels: Iterable[object]) -> Gating:
@@ -157,6 +181,16 @@ def from_membership(origin: Path, gates: Sequence[GatePath], inside: np.ndarray)
 
 def unite(gatings: Sequence[Gating]) -> list[Gating]:
     """The same gatings over one shared list of classes and populations."""
+    if not any(gating.hierarchical for gating in gatings):
+        usual = _usual_spellings(name for gating in gatings for (name,) in gating.gates)
+        gatings = [
+            replace(
+                gating,
+                gates=tuple((usual[name],) for (name,) in gating.gates),
+                class_keys=tuple(tuple((usual[name],) for (name,) in key) for key in gating.class_keys),
+            )
+            for gating in gatings
+        ]
     first = gatings[0]
     for other in gatings[1:]:
         # A label may be missing because a sample lacks those cells; a gate is missing because it was not drawn.

@@ -64,6 +64,8 @@ def _layout(path: Path, head: list[list[str]], headings: tuple[str, ...]) -> _La
     body = [row for row in filled[min(10, len(filled) // 2) :] if len(row) == width]
     column = _label_column(path, [[row[column] for row in body] for column in range(width)])
     top = next(row for row in filled if len(row) == width)
+    if width == 1 and _EVENT_NUMBER.fullmatch(name_key(top[0])):
+        raise InputError(f"{path}: has event numbers but no labels. Add a column headed 'population'.")
     return _Layout(0, column, *_number_column([name_key(cell) for cell in top], filled))
 
 

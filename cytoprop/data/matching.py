@@ -17,6 +17,7 @@ _ALIAS_HEADINGS = {
     "alias", "aliases", "marker", "markers", "name", "names", "source", "target", "from", "to", "channel", "canonical",
     "synonym", "old", "new",
 }  # fmt: skip
+_MAX_ALIASES = 5000
 _GREEK = str.maketrans("αβγδεζκλ", "abgdezkl")
 # Dyes and metal tags that labs write beside the antibody, as in `CD4 PE-Cy7` and `145Nd_CD4`.
 _TAG = re.compile(
@@ -38,9 +39,18 @@ class Match:
 def read_aliases(path: Path) -> dict[str, str]:
     """Each row lists names of one marker. Rows that share a name are one group."""
     aliases: dict[str, str] = {}
+    ignored: set[int] = set()
     for row in read_rows(path, _ALIAS_HEADINGS):
-        keys = [key for key in map(_spelling, row) if key]
-        if len(keys) > 1 and not _ALIAS_HEADINGS.issuperset(keys):
+        headed = [column for column, cell in enumerate(row) if name_key(cell).rstrip("0123456789") in _ALIAS_HEADINGS]
+        if len(headed) > 1:
+            # Remarks or row numbers in other columns would join markers that have nothing in common.
+            ignored = {column for column, cell in enumerate(row) if column not in headed and (cell or not column)}
+            aliases = {}
+            continue
+        keys = [key for column, key in enumerate(map(_spelling, row)) if key and column not in ignored]
+        if len(aliases) > _MAX_ALIASES:
+            raise InputError(f"{path}: lists over {_MAX_ALIASES:,} names, which is the limit. Check the file.")
+        if len(keys) > 1:
             groups = {aliases.get(key, key) for key in keys}
             aliases |= dict.fromkeys([*keys, *(key for key, group in aliases.items() if group in groups)], min(groups))
     if not aliases:

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
+from cytoprop.data.access import unreadable
 from cytoprop.data.channels import LABEL_NAMES, name_key
 from cytoprop.data.event_table import TableSample, open_event_table
 from cytoprop.data.fcs import open_fcs
 from cytoprop.data.gating import Gating, from_labels
 from cytoprop.data.label_table import read_label_table
 from cytoprop.data.sample import Sample
-from cytoprop.data.tables import unreadable
 from cytoprop.errors import InputError
 
 FCS_SUFFIXES = (".fcs", ".lmd")

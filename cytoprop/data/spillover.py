@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -73,8 +73,7 @@ def _in_fractions(matrix: np.ndarray) -> np.ndarray:
 
 def read_spillover_file(path: Path) -> Spillover:
     """A square table in fractions or percent, as FlowJo, Diva and R save it, or Diva's list of spectral overlaps."""
-    filled = ([cell for cell in row if cell] for row in read_rows(path))
-    rows = list(islice(filter(None, filled), _MAX_ROWS))
+    rows = list(islice(filter(any, read_rows(path)), _MAX_ROWS))
     spillover = _from_overlaps(rows) or _from_square(path, rows)
     if not np.allclose(np.diag(spillover.matrix), 1, rtol=0.002) or not spillover.is_invertible:
         raise InputError(
@@ -93,7 +92,7 @@ def _from_overlaps(rows: list[list[str]]) -> Spillover | None:
     """Rows such as `PE, FITC, 17.5`, which Diva reads as: PE minus 17.5% of FITC."""
     overlaps = {
         (row[1], row[0]): percent / 100
-        for row in rows
+        for row in ([cell for cell in each if cell] for each in rows)
         if len(row) == 3
         and all(_percent_or_number(cell) is None for cell in row[:2])
         and (percent := parse_number(row[2].removesuffix("%"))) is not None
@@ -107,25 +106,39 @@ def _from_overlaps(rows: list[list[str]]) -> Spillover | None:
 
 
 def _from_square(path: Path, rows: list[list[str]]) -> Spillover:
-    header: list[str] = []
-    row_names: list[str] = []
-    values: list[list[float]] = []
-    for row in rows:
-        numbers = [_percent_or_number(cell) for cell in row]
-        if len(row) > 1 and None not in numbers[1:] and (values or len(row) + 1 >= len(header) > 1):
-            row_names.append(row[0])
-            values.append([number for number in numbers if number is not None])
-        elif not values:
-            header = row
-    size = len(values)
-    if not size or len(header) not in (size, size + 1) or any(len(row) not in (size, size + 1) for row in values):
+    counts = [sum(_percent_or_number(cell) is not None for cell in row) for row in rows]
+    enough = max(2, max(counts, default=0) - 1)
+    numbered = [at for at, count in enumerate(counts) if count >= enough]
+    body = [rows[at] for at in numbered]
+    width = max(map(len, body), default=0)
+    above = reversed(rows[: numbered[0]] if body else [])
+    header = next((row for row in above if len(set(map(detector_key, row)) - {""}) > 1), [])
+    # R's write.table leaves out the heading of the row names.
+    header = [""] * (len(header) == width - 1) + header
+    columns = [[cell.split("::")[0].strip() for cell in column] for column in zip_longest(header, *body, fillvalue="")]
+    numeric = [
+        column
+        for column in columns
+        if column[0] and 2 * sum(_percent_or_number(cell) is not None for cell in column) > len(body)
+    ]
+    if not body or len(numeric) != len(body) or len(body) > MAX_CHANNELS:
         raise InputError(
-            f"{path}: is not a spillover matrix: it has {len(header)} channel names above {size} rows of numbers. "
-            "Give a square table with the channel names in its first row, and a number in every cell."
+            f"{path}: is not a spillover matrix: it has {len(numeric)} named columns and {len(body)} rows of numbers. "
+            "Give a square table with the channel names in its first row."
         )
-    names = [name.split("::")[0].strip() for name in header[-size:]]
-    matrix = np.array([row[-size:] for row in values])
-    keys, row_keys = ([detector_key(name.split("::")[0]) for name in each] for each in (names, row_names))
-    if sorted(keys) == sorted(row_keys):
-        matrix = matrix[[row_keys.index(key) for key in keys]]
-    return Spillover(tuple(names), _in_fractions(matrix))
+    matrix = np.array([[_entry(path, column[0], cell) for cell in column[1:]] for column in numeric]).T
+    keys = [detector_key(column[0]) for column in numeric]
+    for row_keys in ([detector_key(cell) for cell in column[1:]] for column in columns):
+        if sorted(row_keys) == sorted(keys):
+            matrix = matrix[[row_keys.index(key) for key in keys]]
+            break
+    return Spillover(tuple(column[0] for column in numeric), _in_fractions(matrix))
+
+
+def _entry(path: Path, channel: str, cell: str) -> float:
+    number = _percent_or_number(cell)
+    if number is None or not abs(number) < 1e9:
+        raise InputError(
+            f"{path}: has {cell[:30]!r} under {channel!r}. Give every cell of the spillover matrix a number."
+        )
+    return number

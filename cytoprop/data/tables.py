@@ -2,7 +2,9 @@
 
 import csv
 import io
+import math
 import re
+import unicodedata
 import warnings
 import zipfile
 from collections import Counter
@@ -13,13 +15,16 @@ from pathlib import Path
 
 import charset_normalizer
 
+from cytoprop.data.access import read_bytes, unreadable  # noqa: F401
 from cytoprop.data.channels import name_key
 from cytoprop.errors import InputError
 
 MAX_TABLE_BYTES = 2**30
 MAX_TITLE_ROWS = 50
+_ENCODINGS = ("utf_8", "utf_16", "cp1252")
 _NO_SEPARATOR = "\x1f"
-_DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
+_NUMBER = re.compile(r"[-+]?(\d*[.,])?\d+([eE][-+]?\d+)?")
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([,. '])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
 
 
 @dataclass(frozen=True)
@@ -36,18 +41,15 @@ class Table:
         return next((keys.index(name_key(name)) for name in names if name_key(name) in keys), None)
 
 
-def unreadable(path: Path, error: OSError) -> InputError:
-    if isinstance(error, FileNotFoundError):
-        return InputError(f"{path}: does not exist. Check the path.")
-    return InputError(f"{path}: cannot be read ({error.strerror}). Check the path and its permissions.")
-
-
 def parse_number(cell: str) -> float | None:
-    """A number with a decimal point or comma, or None."""
+    """A number with a decimal point or comma, and perhaps grouped thousands; or None."""
     try:
         return float(cell)
     except ValueError:
-        return float(cell.replace(",", ".")) if _DECIMAL_COMMA.fullmatch(cell) else None
+        cell = unicodedata.normalize("NFKC", cell).replace("−", "-")
+    if not _NUMBER.fullmatch(cell) and (grouped := _GROUPED.fullmatch(cell)):
+        cell = cell.replace(grouped[1], "")
+    return float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell) else None
 
 
 def read_table(path: Path, header_names: Collection[str]) -> Table:
@@ -75,25 +77,23 @@ def read_table(path: Path, header_names: Collection[str]) -> Table:
 
 def read_rows(path: Path, header_keys: Collection[str] = ()) -> Iterator[list[str]]:
     """Every row, empty ones too, with cells stripped. A header that is one of `header_keys` alone means one column."""
-    try:
-        with path.open("rb") as handle:
-            if path.stat().st_size > MAX_TABLE_BYTES:
-                raise InputError(f"{path}: is over the limit of {MAX_TABLE_BYTES >> 30} GiB for a table. Use FCS.")
-            content = handle.read(min(path.stat().st_size or MAX_TABLE_BYTES, MAX_TABLE_BYTES))
-    except OSError as error:
-        raise unreadable(path, error) from error
+    content = read_bytes(path, MAX_TABLE_BYTES)
     if content.startswith(b"PK\x03\x04"):
         return _excel_rows(path, content)
     return _text_rows(path, content, header_keys)
 
 
-def _text_rows(path: Path, content: bytes, header_keys: Collection[str]) -> Iterator[list[str]]:
-    match = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+def _encoding(path: Path, content: bytes) -> str:
+    # By order, not by how natural the text looks: names of markers and populations are no natural text.
+    matches = charset_normalizer.from_bytes(content, cp_isolation=[*_ENCODINGS], threshold=math.inf)
+    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
     if match is None or "\0" in str(match):
         raise InputError(f"{path}: is not a table of text. Save it as CSV or as an .xlsx workbook.")
-    encoding = "utf-8-sig" if match.encoding == "utf_8" else match.encoding
-    del match  # it holds the whole text
-    lines = io.TextIOWrapper(io.BytesIO(content), encoding, newline="")
+    return "utf-8-sig" if match.encoding == "utf_8" else match.encoding
+
+
+def _text_rows(path: Path, content: bytes, header_keys: Collection[str]) -> Iterator[list[str]]:
+    lines = io.TextIOWrapper(io.BytesIO(content), _encoding(path, content), newline="")
     try:
         separator = _separator(list(islice(lines, 200)), header_keys)
         lines.seek(0)

@@ -119,6 +119,7 @@ MATRIX_FILES = {
     "PE,FITC,25\nAPC,FITC,2\nFITC,PE,10\nAPC,PE,15\nFITC,APC,0.00\nPE,APC,5\n",
     "no row names": "FITC-A\tPE-A\tAPC-A\n1\t0.25\t0.02\n0.1\t1\t0.15\n0\t0.05\t1\n",
     "R": '"","FITC.A","PE.A","APC.A"\n"1",1,0.25,0.02\n"2",0.1,1,0.15\n"3",0,0.05,1\n',
+    "units, remarks": "PE-A,FITC-A,APC-A,,Note\n%,%,%,,\n25,100,2,FITC-A,ok\n100,10,15,PE-A,ok\n5,0,100,APC-A,\n",
     "rows in another order": "x,FITC-A,PE-A,APC-A\nAPC-A,0%,5%,100%\nFITC-A,100%,25%,2%\nPE-A,10%,100%,15%\n",
 }
 

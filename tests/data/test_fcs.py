@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import tracemalloc
 from contextlib import suppress
@@ -137,6 +138,14 @@ def test_a_bad_file_is_named_with_its_fault(opened, content, message):
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(InputError, match=r"gone\.fcs: does not exist"):
         open_sample(tmp_path / "gone.fcs")
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+@pytest.mark.parametrize("name", ["x.fcs", "x.csv"])
+def test_a_pipe_is_refused_without_waiting_for_it(tmp_path, name):
+    os.mkfifo(tmp_path / name)
+    with pytest.raises(InputError, match="pipe"):
+        open_sample(tmp_path / name)
 
 
 def two_datasets(first_version):

@@ -41,10 +41,10 @@ def test_a_gate_cannot_take_the_name_of_the_ungated_events():
 
 
 def test_united_labels_share_their_classes_and_keep_their_events():
-    first, second = unite([flat("T", "B", "T"), flat("NK", None, "T", np.nan)])
+    first, second = unite([flat("T", "B", "Nk"), flat("NK", None, "T", np.nan, "nk")])
     assert first.populations == second.populations
-    assert labels_of(first) == ["T", "B", "T"]
-    assert labels_of(second) == ["NK", "Ungated", "T", "Ungated"]
+    assert labels_of(first) == ["T", "B", "Nk"]
+    assert labels_of(second) == ["Nk", "Ungated", "T", "Ungated", "Nk"]
 
 
 def test_united_trees_keep_their_events():

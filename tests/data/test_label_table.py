@@ -77,6 +77,11 @@ def test_labels_are_kept_as_typed(read, header):
     assert read(lines("{label}", header, typed * 10)) == typed * 10
 
 
+def test_a_label_typed_in_another_case_or_encoding_joins_its_usual_spelling(read):
+    typed = ["b  Cells", "Me\u0301moire", *LABELS[2:]]
+    assert read(lines("{label}", "population", typed)) == LABELS
+
+
 def test_commas_in_every_label_do_not_make_columns(read):
     typed = ["CD4+, CD8-", "CD4-, CD8+"] * 60
     assert read(lines("{label}", "population", typed)) == typed
@@ -100,6 +105,7 @@ def test_another_number_of_labels_is_refused_with_both_numbers(read, form, event
     ("content", "message"),
     [
         ("", "0 labels"),
+        (lines("{n}", "event"), "event numbers but no labels"),
         (lines("NA", "population"), "gives no event a population"),
         (lines("{label},{label}", "one,two"), "2 columns could be the labels"),
         (CLEAN.replace("T", '"T', 1), "unclosed quote"),

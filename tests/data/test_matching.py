@@ -78,6 +78,12 @@ def test_an_alias_table_joins_names_in_either_direction(tmp_path, text):
     assert match("FL1 :: L3T4", "FL2 :: MHC II", "FSC-A", aliases=aliases).columns == [2, 1, 0]
 
 
+def test_remarks_in_an_alias_table_join_nothing(tmp_path):
+    (tmp_path / "aliases.csv").write_text("Marker,Alias 1,Remarks\nCD4,L3T4,mouse\nCD8,Lyt2,mouse\n")
+    with pytest.raises(InputError, match="no match for the source's 'CD4'"):
+        match("FSC-A", "FITC-A :: HLA-DR", "PE-A :: Lyt2", aliases=read_aliases(tmp_path / "aliases.csv"))
+
+
 def test_a_misspelt_marker_is_answered_with_the_nearest():
     with pytest.raises(InputError, match=r"'HLA-DQ' \(nearest: 'HLA-DR'"):
         find_named(SOURCE, ["CD4", "HLA-DQ"], {})

@@ -50,6 +50,8 @@ def test_a_sheet_without_its_heading_or_with_stray_cells_is_refused(table, text,
         '"CD3"\t"CD4"\n"1"\t1.5\t-20.25\n"2"\t3000\t4\n"3"\t5\t6e+05\n',
         "CD3;CD4\n1,5;-20,25\n3000;4\n\n5;600000\n;\n",
         "Exported today\n$TOT,3\n\nComp-FITC-A :: CD3,Comp-PE-A :: CD4\n1.5,-20.25\n3000,4\n5,6e5\n",
+        'CD3,CD4\na.u.,a.u.\n1.5,−20.25\n"3,000.0",4\n5,"600,000.00"\n',
+        "CD3;CD4\n1,5;-20,25\n3.000,0;4\n5;600\u202f000\n",
         "name,CD3,CD4,\nx,1.5,-20.25,\ny,3000,4,\nz,5,6e5,\n",
     ],
 )

@@ -137,7 +137,8 @@ def test_a_polygon_s_edges_are_straight_on_the_scale_of_its_axes(gate):
 def test_an_ellipse_is_placed_on_the_display_s_grid(gate):
     foci, edge = vertices((96, 128), (160, 128)), vertices((88, 128), (168, 128), (128, 104), (128, 152))
     axes = dimension("FSC-A") + dimension("SSC-A")
-    shape = f"<gating:EllipsoidGate>{axes}<gating:foci>{foci}</gating:foci><gating:edge>{edge}</gating:edge></gating:EllipsoidGate>"
+    outline = f"<gating:foci>{foci}</gating:foci><gating:edge>{edge}</gating:edge>"
+    shape = f"<gating:EllipsoidGate>{axes}{outline}</gating:EllipsoidGate>"
     scales = "".join(scale("linear", name, minRange=16_000, maxRange=144_000) for name in CHANNELS[:2])
     members = members_of(gate(workspace(entry(gates=population("E", shape), scales=scales))))["E"]
     expected = (((TRUE[:, :2] - 80_000) / [20_000, 12_000]) ** 2).sum(axis=1) < 1

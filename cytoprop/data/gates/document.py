@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 from lxml import etree
 
-from cytoprop.data.tables import unreadable
+from cytoprop.data.access import read_bytes
 from cytoprop.errors import CytopropError, InputError
 
 MAX_XML_BYTES = 512 * 2**20
@@ -30,11 +30,7 @@ def read_xml(path: Path) -> Element:
         resolve_entities=False, no_network=True, load_dtd=False, remove_blank_text=True, remove_comments=True
     )
     try:
-        if path.stat().st_size > MAX_XML_BYTES:
-            raise InputError(f"{path}: is over the limit of {MAX_XML_BYTES >> 20} MiB. Save the source's gates alone.")
-        root = etree.fromstring(path.read_bytes(), parser)
-    except OSError as error:
-        raise unreadable(path, error) from error
+        root = etree.fromstring(read_bytes(path, MAX_XML_BYTES), parser)
     except etree.XMLSyntaxError as error:
         raise InputError(f"{path}: is not well-formed XML ({error.msg}). Save or export it again.") from error
     declarations = root.getroottree().docinfo.internalDTD

@@ -6,7 +6,7 @@ source's `names`. Previews stay in --out-dir folders, so a change in their meani
 """
 
 import base64
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ MARKERS_KEPT = 12
 # The events from which a target's histograms and dots are made.
 _EVENTS_EXAMINED = 10_000
 _RARE_EVENTS = 30
+_MOST_OVERLAPS = 24
 _DECADES = 10.0 ** np.arange(-2, 10)
 
 Preview = dict[str, Any]
@@ -94,6 +95,13 @@ def target_preview(
         "dots": encode(levels[rows][:, source["plotted"]]),
         "labels": encode(labels[rows].astype("<u2")),
     }
+
+
+def fold_overlaps(names: Sequence[str], counts: np.ndarray, populations: Container[str]) -> list[str]:
+    """Class names for a legend. Overlapping gates can make thousands of classes, so only the largest keep theirs."""
+    overlaps = [index for index in np.argsort(-counts, kind="stable").tolist() if names[index] not in populations]
+    folded = set(overlaps[_MOST_OVERLAPS:])
+    return ["other overlaps" if index in folded else name for index, name in enumerate(names)]
 
 
 def thinned(preview: Preview, events: int) -> Preview:

@@ -21,7 +21,7 @@ from cytoprop.model.memory import check_memory
 from cytoprop.model.reference import Reference, fit_reference
 from cytoprop.model.template import GatedEvents
 from cytoprop.pipeline.choices import ignored_options
-from cytoprop.pipeline.preview import source_preview
+from cytoprop.pipeline.preview import fold_overlaps, source_preview
 from cytoprop.results import GatedPopulation, Run, Source
 from cytoprop.runtime import StageTimer, memory_given, one_thread
 from cytoprop.settings import ModelSettings, PanelSettings
@@ -76,7 +76,8 @@ def prepare(
             if events.dropped:
                 warnings.append(f"{sample.path}: {events.dropped:,} events with missing or infinite values dropped")
         reference = fit_reference(gated, gates.membership, panel.markers, panel.logarithmic, settings)
-        preview = _preview(gated, class_counts, class_names, panel) if previews else None
+        drawn_as = fold_overlaps(class_names, class_counts, {population.name for population in gates.populations})
+        preview = _preview(gated, class_counts, drawn_as, panel) if previews else None
     requested = requested_settings(panel_settings, settings)
     run = Run(
         version=__version__,
@@ -129,12 +130,10 @@ def _describe(sample: Sample, gating: Gating) -> Source:
     return Source(str(sample.path), str(gating.origin), sample.event_count, populations)
 
 
-def _preview(gated: list[GatedEvents], counts: np.ndarray, names: tuple[str, ...], panel: Panel) -> dict[str, Any]:
-    return source_preview(
-        np.concatenate([source.values for source in gated]),
-        np.concatenate([source.classes for source in gated]),
-        names,
-        panel.markers,
-        counts=counts,
-        rescale=panel.rescale,
-    )
+def _preview(gated: list[GatedEvents], counts: np.ndarray, names: list[str], panel: Panel) -> dict[str, Any]:
+    """Targets are shown aligned to the first source, so the others lend only the classes that it lacks."""
+    values, classes = gated[0].values, gated[0].classes
+    for source in gated[1:]:
+        lacking = ~np.isin(source.classes, classes)
+        values, classes = np.vstack([values, source.values[lacking]]), np.append(classes, source.classes[lacking])
+    return source_preview(values, classes, names, panel.markers, counts=counts, rescale=panel.rescale)

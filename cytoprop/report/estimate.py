@@ -28,6 +28,7 @@ def write_report(path: Path, run: Run, group_by: str | None = None) -> None:
     dots = _dots_that_fit(run, source)
     data = {
         "source": thinned(source, dots),
+        "sources": len(run.sources),
         "populations": _populations(run),
         "columns": columns,
         "groupBy": group_by,

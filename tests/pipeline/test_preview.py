@@ -4,7 +4,7 @@ import json
 import numpy as np
 import pytest
 
-from cytoprop.pipeline.preview import BINS, EVENTS_KEPT, source_preview, target_preview, thinned
+from cytoprop.pipeline.preview import BINS, EVENTS_KEPT, fold_overlaps, source_preview, target_preview, thinned
 from cytoprop.simulation.mixtures import Mixture
 
 
@@ -87,3 +87,9 @@ def test_one_constant_marker_and_an_empty_class_give_valid_json():
     preview = source_preview(np.ones((3, 1), np.float32), np.array([0, 0, 0]), ["A", "B"], ["x"])
     assert json.loads(json.dumps(preview, allow_nan=False)) == preview
     assert preview["axes"][0]["low"] < 1 < preview["axes"][0]["high"]
+
+
+def test_small_overlaps_share_a_name_and_gates_keep_theirs():
+    names = ["A", *(f"A & {index}" for index in range(100))]
+    folded = fold_overlaps(names, np.arange(101), {"A"})
+    assert folded == ["A", *["other overlaps"] * 76, *names[-24:]]

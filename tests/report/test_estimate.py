@@ -103,6 +103,13 @@ def test_nested_gates_can_be_shown_as_shares_of_their_parent(make_run, page, bro
     assert cells[2] == "75.0"
 
 
+def test_picking_a_gate_includes_its_overlaps_with_others(make_run, page, browse):
+    run = make_run(1)
+    write_report(page, replace(run, preview=run.preview | {"names": ["A", "AB & C", "B & C"]}))
+    picked = browse(page, 'all("button.population")[1].click(); return [...plots.picked.values()];')
+    assert picked == [["B", "B & C"]]
+
+
 def test_names_stay_text(make_run, page, browse):
     run = make_run(2, populations=(HOSTILE, "__proto__"), markers=(HOSTILE, "y"))
     everywhere = {"flags": (HOSTILE,), "notes": (HOSTILE,), "covariates": {HOSTILE: HOSTILE}}

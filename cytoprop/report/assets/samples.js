@@ -59,7 +59,7 @@ function sampleCard(sample, plots) {
     list("notes", sample.notes),
     html("div", { class: "evidence" },
       html("div", { class: "scroll" }, estimateTable(sample, plots)),
-      plots.dotPlots([{ title: "Source, as gated", preview: DATA.source }, { title: sample.name, preview: sample.preview }])),
+      plots.dotPlots([{ title: DATA.sources > 1 ? "First source" : "Source, as gated", preview: DATA.source }, { title: sample.name, preview: sample.preview }])),
     byId("histogram-key").content.cloneNode(true),
     plots.histograms(sample.preview));
 }
@@ -72,13 +72,21 @@ function estimateTable(sample, plots) {
       cells("th", ["% of events", "95% interval", nested ? "% of parent" : null, "% in source"]))),
     html("tbody", {}, DATA.populations.map(({ name, depth, source }, index) =>
       html("tr", {},
-        html("th", { scope: "row", style: `padding-left:${2 + 7 * Math.min(depth, 8)}px` }, plots.populationButton(name, family(name))),
+        html("th", { scope: "row", style: `padding-left:${2 + 7 * Math.min(depth, 8)}px` }, plots.populationButton(name, drawnWithin(name, plots.keys))),
         cells("td", [
           html("b", {}, percent(sample.proportion[index])),
           `${percent(sample.low[index])}–${percent(sample.high[index])}`,
           nested ? (sample.ofParent[index] == null ? "" : percent(sample.ofParent[index])) : null,
           html("span", { class: "soft" }, percent(source)),
         ])))));
+}
+
+// Events in overlapping gates are drawn under a name such as "A & B", which belongs to both.
+function drawnWithin(name, keys) {
+  const gates = family(name);
+  const isOverlap = (key) => !DATA.populations.some((population) => population.name === key.name);
+  const overlaps = keys.filter((key) => gates.some((gate) => ` & ${key.name} & `.includes(` & ${gate} & `)) && isOverlap(key));
+  return [...gates, ...overlaps.map((key) => key.name)];
 }
 
 // A gate's name and those of all the gates within it.

@@ -80,7 +80,7 @@ def _separated(one: np.ndarray, other: np.ndarray) -> bool:
     covariance = np.atleast_2d(np.cov(one.T, bias=True) + np.cov(other.T, bias=True))
     shrinkage = 0.05 + len(covariance) / (len(one) + len(other))
     direction = np.linalg.solve(_shrunk(covariance, shrinkage), other.mean(axis=0) - one.mean(axis=0))
-    return valley_between(one @ direction, other @ direction)
+    return valley_between(one @ direction, other @ direction, len(direction))
 
 
 def _shrunk(covariance: np.ndarray, share: float) -> np.ndarray:

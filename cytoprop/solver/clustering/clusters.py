@@ -7,10 +7,10 @@ import numpy as np
 
 from cytoprop.errors import SolverError
 from cytoprop.solver.clustering.boundaries import Boundaries, settle
-from cytoprop.solver.clustering.footing import Footing
+from cytoprop.solver.clustering.footing import Tails, Units
 from cytoprop.solver.clustering.mixture import fit_mixture
 from cytoprop.solver.clustering.options import ClusterSettings
-from cytoprop.solver.clustering.outliers import isolated, remote
+from cytoprop.solver.clustering.outliers import diffuse_cloud, isolated, remote
 from cytoprop.solver.clustering.partition import Partition, partition
 
 # Fixed, so that a longer acquisition is not cut finer: the plan resolves ever less of a population as events crowd.
@@ -38,26 +38,28 @@ def find_clusters(values: np.ndarray, own_units: np.ndarray, settings: ClusterSe
     values = values.astype(float)
     if len(values) < 2 or not np.ptp(values, axis=0).any():
         raise SolverError("has no two different events to cluster. Check the file and the --markers.")
-    footing = Footing.fit(values, own_units)
-    points = footing.apply(values)
+    units = Units.fit(values, own_units)
+    levelled = units.apply(values)
+    tails = Tails.fit(levelled, units.typical_range)
+    points = tails.apply(levelled)
     rng = np.random.default_rng(settings.seed)
     drawn = points[rng.choice(len(points), min(len(points), PLAN_EVENTS), replace=False)]
     lonely = isolated(drawn)
-    drawn = drawn[~lonely]
+    drawn, cloud = drawn[~lonely], diffuse_cloud(drawn[lonely], drawn[~lonely])
     least = settings.clusters or 1
     if len(np.unique(drawn, axis=0)) < least:
         raise SolverError(f"has too few different events for {least} clusters. Ask for fewer --clusters.")
 
     standardised = (drawn - drawn.mean(axis=0)) / (np.sqrt(drawn.var(axis=0).mean()) or 1.0)
     spectral = partition(standardised, settings.penalty, settings.epsilon, least, rng)
-    boundaries = settle(points, Boundaries.fit(drawn, spectral.labels), settings.clusters)
-    label, labels = _without_gaps(lambda events: boundaries.predict(footing.apply(events)), values)
-    levelled = footing.level(values)
-    usual = ~remote(levelled, labels)
+    start = Boundaries.fit(np.vstack([drawn, cloud]), np.append(spectral.labels, np.full(len(cloud), spectral.count)))
+    boundaries = settle(points[~remote(points, start.predict(points))], start, settings.clusters)
+    label, labels = _without_gaps(lambda events: boundaries.predict(tails.apply(units.apply(events))), values)
+    usual = ~remote(levelled / units.typical_range, labels)
     converged = spectral.plan.converged
     if settings.mixture:
         mixture = fit_mixture(levelled[usual], labels[usual])
-        label, labels = _without_gaps(lambda events: mixture.predict(footing.level(events)), values)
+        label, labels = _without_gaps(lambda events: mixture.predict(units.apply(events)), values)
         converged &= mixture.converged_
     return Clusters(
         labels, label, _pooled_sigma(levelled[usual], labels[usual]), spectral, int(lonely.sum()), converged

@@ -12,7 +12,8 @@ MAX_BINS = 4000
 PEAK_PROMINENCE = 2.0
 # Two groups that were cut apart for other reasons need less proof, or a gap that is all but empty.
 VALLEY_DEPTH = 0.5
-EMPTY_GAP = 0.25
+EMPTY_GAP = 0.1
+FEWEST_CHOICES = 7
 # As a share of the distance between the two groups.
 VALLEY_BANDWIDTH = 0.12
 
@@ -28,15 +29,17 @@ def outer_peaks(values: np.ndarray, bandwidth: float) -> tuple[float, float]:
     return float(places[counts[: deep[0]].argmax()]), float(places[deep[-1] + counts[deep[-1] :].argmax()])
 
 
-def valley_between(one: np.ndarray, other: np.ndarray) -> bool:
-    """Whether the density of two groups taken together dips between their medians."""
+def valley_between(one: np.ndarray, other: np.ndarray, markers: int) -> bool:
+    """Whether the density of two groups dips between their medians, on a line that was chosen among `markers`."""
     start, end = np.median(one), np.median(other)
     if start == end:
         return False
     places, counts = _smoothed_counts((np.concatenate([one, other]) - start) / (end - start), -1, 2, VALLEY_BANDWIDTH)
     between = (places > 0) & (places < 1)
     floors, rims = counts[between], _rims(counts)[between]
-    return bool(((np.sqrt(rims) - np.sqrt(floors) > VALLEY_DEPTH) | (floors < EMPTY_GAP * rims)).any())
+    # A cut among few events finds a chance dip, the more easily the more markers it has to choose from.
+    depth = VALLEY_DEPTH + max(markers, FEWEST_CHOICES) / np.sqrt(len(one) + len(other))
+    return bool(((np.sqrt(rims) - np.sqrt(floors) > depth) | (floors < EMPTY_GAP * rims)).any())
 
 
 def _smoothed_counts(values: np.ndarray, low: float, high: float, bandwidth: float) -> tuple[np.ndarray, np.ndarray]:

@@ -41,7 +41,7 @@ def name_clusters(values: np.ndarray, labels: np.ndarray, markers: Sequence[str]
             marker = int(np.ptp(levels, axis=0).argmax())
             rank = np.count_nonzero(medians[alike, marker] < medians[cluster, marker])
             own[marker] = f"{markers[marker]}({'lo' if rank == 0 else 'hi' if rank == len(alike) - 1 else 'mid'})"
-    return _numbered([" ".join(own[marker] for marker in ranking if marker in own) for own in words])
+    return _numbered([_join(own, sign * ~scatter, ranking) for own, sign in zip(words, signs, strict=True)])
 
 
 def _threshold(medians: np.ndarray, sizes: np.ndarray) -> float:
@@ -70,6 +70,13 @@ def _telling_markers(signs: np.ndarray, cluster: int, ranking: np.ndarray) -> li
 
 def _word(marker: str, sign: int, scatter: bool) -> str:
     return marker + (("(lo)", "(hi)") if scatter else "-+")[int(sign > 0)]
+
+
+def _join(words: dict[int, str], signs: np.ndarray, ranking: np.ndarray) -> str:
+    """In the order of the ranking, but led by a marker that the cluster has."""
+    order = [marker for marker in ranking if marker in words]
+    lead = next((marker for marker in order if signs[marker] > 0), None)
+    return " ".join(words[marker] for marker in sorted(order, key=lambda marker: marker != lead))
 
 
 def _numbered(names: list[str]) -> list[str]:

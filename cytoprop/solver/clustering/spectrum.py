@@ -1,11 +1,12 @@
 """The leading eigenpairs of a plan, and the partitions that they suggest."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.csgraph import connected_components
-from scipy.sparse.linalg import eigsh
+from scipy.sparse.linalg import ArpackNoConvergence, eigsh
 from scipy.special import entr
 from sklearn.cluster import KMeans
 
@@ -56,17 +57,19 @@ class Spectrum:
 
 def _leading_pairs(block: sparse.csr_array, count: int) -> tuple[np.ndarray, np.ndarray]:
     size = block.shape[0]
-    if size < DENSE_BELOW or block.nnz > size**2 / 3:
-        return linalg.eigh(block.toarray(), subset_by_index=(max(size - count, 0), size - 1))
-    return eigsh(block, count, which="LA", tol=1e-8, v0=np.random.default_rng(0).random(size))
+    if size >= DENSE_BELOW and block.nnz < size**2 / 3:
+        # Lanczos stalls on the crowded spectrum of a plan with very few partners per event.
+        with suppress(ArpackNoConvergence):
+            return eigsh(block, count, which="LA", tol=1e-8, maxiter=100, v0=np.random.default_rng(0).random(size))
+    return linalg.eigh(block.toarray(), subset_by_index=(max(size - count, 0), size - 1))
 
 
 def information_criterion(points: np.ndarray, labels: np.ndarray) -> float:
     """The lower BIC of the labelled points as round Gaussians of one size, and as Gaussians of any shape."""
     events, markers = points.shape
     sizes = np.bincount(labels)
-    scatters = [size * np.cov(points[labels == label].T, bias=True) for label, size in enumerate(sizes)]
-    scatters = [np.atleast_2d(scatter) for scatter in scatters]
+    groups = (points[labels == label] for label in range(len(sizes)))
+    scatters = [len(group) * np.atleast_2d(np.cov(group.T, bias=True)) for group in groups]
     variance = max(sum(map(np.trace, scatters)) / points.size, 1e-12)
     round_fit = points.size * (np.log(variance) + 1)
     shaped_fit = len(sizes) * markers * (markers + 1) / 2 * np.log(events)

@@ -48,10 +48,9 @@ def draw_problem(study: Path, source: str, target: str, source_points: int, targ
 def untruncated(problem: Problem, loss: TransportLoss, most_steps: int) -> str:
     solution, seconds = timed(lambda: minimise(problem, loss))
     optimum = minimise(problem, loss, tolerance=1e-6).proportions
-    a = np.maximum(problem.source_weights(solution.proportions), 1e-30)  # POT cannot take a weight of zero.
-    _, one_solve = timed(
-        lambda: sinkhorn_potentials(a, problem.target_weights, ot.dist(problem.source, problem.target), loss.reg)
-    )
+    a = problem.source_weights(solution.proportions)
+    a, cost = a[a > 0], ot.dist(problem.source[a > 0], problem.target)  # POT cannot take a weight of zero.
+    _, one_solve = timed(lambda: sinkhorn_potentials(a, problem.target_weights, cost, loss.reg))
 
     def follow() -> tuple[int, float]:
         path = published_path(problem.source, problem.classes, problem.target, loss.kind, loss.reg)
@@ -96,7 +95,7 @@ def main() -> None:
     parser.add_argument("--iterations", type=int, default=10)
     parser.add_argument("--steps", type=int, default=1000, help="of descent on the truncated losses")
     parser.add_argument(
-        "--published-steps", type=int, default=10, help="the published algorithm is cut off here: a lower bound"
+        "--published-steps", type=int, default=5, help="the published algorithm is cut off here: a lower bound"
     )
     options = parser.parse_args()
 

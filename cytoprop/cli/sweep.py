@@ -69,8 +69,8 @@ def sweep(
     """Compare the losses' error and time over a grid of λ, on simulated data or on two gated samples."""
     files = {"--source": source, "--labels": labels, "--target": target, "--target-labels": target_labels}
     _check_usage(simulated, files, output, plot)
-    kinds = [_one(loss=name).loss for name in losses.split(",")]
-    regs = [_one(reg=value).reg for value in reg.split(",")]
+    kinds = [_loss(name) for name in _listed("--losses", losses)]
+    regs = [_one(reg=value).reg for value in _listed("--reg", reg)]
     limit = _one(iterations=(5 if simulated else 10) if iterations is None else iterations).iterations
     for warning in ignored_options(_one(solver=solver, steps=steps, step_size=step_size)):
         warn(warning)
@@ -122,6 +122,19 @@ def sweep(
         narrator.say(line)
     if not simulated:
         narrator.say("That holds for the bare estimator (--normalize source --no-refine) on draws of this size.")
+
+
+def _listed(option: str, text: str) -> list[str]:
+    if values := text.replace(",", " ").split():
+        return values
+    raise UsageError(f"{option} needs at least one value.")
+
+
+def _loss(name: str) -> Loss:
+    try:
+        return Loss(name.lower())
+    except ValueError:
+        raise UsageError(f"--losses must be chosen from {', '.join(Loss)}, not {name!r}.") from None
 
 
 def _one(**choices: object) -> ModelSettings:

@@ -9,11 +9,14 @@ from typing import Literal
 
 import numpy as np
 
+from cytoprop.errors import SolverError
 from cytoprop.pipeline.experiments import Experiment
 from cytoprop.pipeline.workers import map_unordered
+from cytoprop.runtime import memory_given
 from cytoprop.settings import Loss, Solver
 from cytoprop.solver.descent import descent
 from cytoprop.solver.losses import TransportLoss, choose_loss, theory_reg
+from cytoprop.solver.memory import bytes_needed
 from cytoprop.solver.minimise import minimise
 from cytoprop.solver.problem import Problem
 
@@ -85,10 +88,21 @@ class Sweep:
     def run(self, losses: Sequence[TransportLoss], jobs: int, advance: Callable[[], None]) -> list[Series]:
         tasks = list(product(range(self.repeats), losses))
         trials = {}
-        for index, trial in map_unordered(self._try, tasks, jobs):
+        for index, trial in map_unordered(self._try, tasks, min(jobs, self._jobs_that_fit(losses))):
             trials[tasks[index]] = trial
             advance()
         return [Series(loss, tuple(trials[repeat, loss] for repeat in range(self.repeats))) for loss in losses]
+
+    def _jobs_that_fit(self, losses: Sequence[TransportLoss]) -> int:
+        problem, available = self.problem(0), memory_given()
+        (m, markers), n = problem.source.shape, len(problem.target)
+        needed = max(bytes_needed(loss, self.solver, m, n, markers) for loss in losses)
+        if needed > available:
+            raise SolverError(
+                f"Draws of {m:,} source and {n:,} target events need {needed / 2**30:,.1f} GiB of memory, and this "
+                f"job has {available / 2**30:,.1f} GiB. Lower --per-class or --target-events."
+            )
+        return available // needed
 
     def _theory_sizes(self) -> tuple[int, int]:
         """d and n, as the theory's rules mean them."""

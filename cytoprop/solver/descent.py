@@ -14,7 +14,7 @@ SETTLED_DRIFT = 1e-3
 def descent(problem: Problem, loss: TransportLoss, steps: int = 1000, step_size: float = 10.0) -> Solution:
     """Takes every one of `steps`. `converged` says whether θ stayed within 0.001 over the last tenth of them.
 
-    A constant step never settles on W0, so there the answer is the best iterate so far, and the test is on that.
+    A constant step never settles on W0, so there the answer is the best iterate.
     """
     objective = make_objective(problem, loss)
     z = np.zeros(problem.class_count)
@@ -26,8 +26,8 @@ def descent(problem: Problem, loss: TransportLoss, steps: int = 1000, step_size:
         weights = np.exp(z - z.max())
         current = objective.evaluate(weights / weights.sum())
         if step <= 0.9 * (steps - 1):
-            lowest = highest = answer.proportions
+            lowest = highest = proportions
         if loss.kind != Loss.EXACT or current.partial_value < answer.partial_value:
             answer = current
-        lowest, highest = np.minimum(lowest, answer.proportions), np.maximum(highest, answer.proportions)
+        lowest, highest = np.minimum(lowest, current.proportions), np.maximum(highest, current.proportions)
     return Solution.at(answer, steps, (highest - lowest).max() <= SETTLED_DRIFT)

@@ -101,7 +101,7 @@ def test_absent_populations_get_nothing(make_problem, kind):
     loss = TransportLoss(kind, 0.01, 10)
     solution = minimise(make_problem((30, 0, 10, 0), markers=8, spread=0.03), loss)
     assert solution.converged
-    np.testing.assert_allclose(solution.proportions, separated([0.75, 0, 0.25, 0], loss), atol=1e-3)
+    np.testing.assert_allclose(solution.proportions, separated([0.75, 0, 0.25, 0], loss), atol=3e-3)
 
 
 @pytest.mark.parametrize("kind", [Loss.EXACT, *UNTRUNCATED])

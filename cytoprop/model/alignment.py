@@ -24,11 +24,12 @@ FINE_ROUNDS = 5
 MOST_EVIDENCE = 30  # A population differs between samples by about the error of a mean of this many events.
 SMALL_SHARE = 0.01  # Below about this share, a class may be only the spill from its neighbours.
 LEAST_NOISE = 0.02
-OUTLIER_DEGREES = 3
+OUTLIER_DEGREES = 2
 
 # In marker ranges. Below these, tubes of one run differ by as much, and an analyst leaves the gates alone.
 NOTICEABLE_DRIFT = 0.02
 NOTICEABLE_IN_ONE_MARKER = 0.045
+NOTICEABLE_MISFIT = 0.026
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,11 @@ class Alignment:
     misfit: float
     typical_misfit: float
 
+    @property
+    def reshaped(self) -> float:
+        """From 0, if the populations have kept their shapes, to 1, if an analyst would redraw the gates."""
+        return float(_ramp(self.misfit / NOTICEABLE_MISFIT))
+
 
 def align(template: Template, values: np.ndarray) -> Alignment:
     """`values` are the target's events in random order."""
@@ -57,7 +63,7 @@ def align(template: Template, values: np.ndarray) -> Alignment:
         points = drift.remove(values)
         found = Landmarks.of(points, template.gates.label(points), len(shares))
         # Events that transport does not credit to a class were spilt there by a misplaced gate.
-        counts = np.minimum(found.counts, shares * len(values)) + 1e-6
+        counts = np.minimum(found.counts, shares * len(values)) * (template.landmarks.counts > 0) + 1e-6
         gaps = found.quantiles - template.landmarks.quantiles
         drift = _close_gaps(template, drift, gaps, counts, len(values))
 
@@ -68,13 +74,13 @@ def align(template: Template, values: np.ndarray) -> Alignment:
     typical = float(np.quantile(np.sqrt(squares @ importance), 0.5, weights=counts, method="inverted_cdf"))
     distances = drift.distances(values[: FINE_EVENTS // 3])
     distance = float(np.sqrt(importance @ distances**2))
-    overall = ramp(distance / np.clip(misfit, NOTICEABLE_DRIFT / 2, NOTICEABLE_DRIFT))
-    belief = np.maximum(overall, ramp(distances / NOTICEABLE_IN_ONE_MARKER))
+    overall = _ramp(distance / np.clip(misfit, NOTICEABLE_DRIFT / 2, NOTICEABLE_DRIFT))
+    belief = np.maximum(overall, _ramp(distances / NOTICEABLE_IN_ONE_MARKER))
     accepted = drift.with_terms(belief[:, None] * drift.terms)
     return Alignment(drift, accepted, distances, misfits, distance, misfit, typical)
 
 
-def ramp(ratio: np.ndarray | float) -> np.ndarray:
+def _ramp(ratio: np.ndarray | float) -> np.ndarray:
     """From 0 at 0.75 to 1 at 1.5: a threshold at 1 that gives no jump in the estimate."""
     return np.clip(np.asarray(ratio) / 0.75 - 1, 0, 1)
 
@@ -82,7 +88,7 @@ def ramp(ratio: np.ndarray | float) -> np.ndarray:
 def _follow_transport(template: Template, values: np.ndarray) -> tuple[Drift, np.ndarray]:
     """Alternate between θ, which explains composition, and the drift that explains what the plan still moves."""
     used = template.gates.used
-    weights = template.marker_weights[used]
+    weights = template.gates.marker_weights[used]
     source = template.points[:, used]
     loss = TransportLoss(Loss.DIVERGENCE, ROUGH_REG_PER_MARKER * float(weights @ weights))
     drift, solution = template.unmoved, None
@@ -106,7 +112,7 @@ def _follow_transport(template: Template, values: np.ndarray) -> tuple[Drift, np
 def _close_gaps(template: Template, drift: Drift, gaps: np.ndarray, counts: np.ndarray, events: int) -> Drift:
     """One step of robust generalised least squares. Tight, well-filled classes count most."""
     markers = gaps.shape[2]
-    doubt = (2 + SMALL_SHARE * events) / counts + 2 / template.landmarks.counts + 1 / MOST_EVIDENCE
+    doubt = (2 + SMALL_SHARE * events) / counts + 2 / (template.landmarks.counts + 1e-6) + 1 / MOST_EVIDENCE
     noise = template.covariances * doubt[:, None, None] + LEAST_NOISE**2 * np.eye(markers)
     precision = np.linalg.inv(noise * len(LEVELS) / 2)
     # A class that moved alone changed for biological reasons.

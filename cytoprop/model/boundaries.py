@@ -16,7 +16,7 @@ BIN_EDGES = 12 * np.arange(10)
 SLIDE_SPREAD = 0.04
 # Either side may be wider or narrower in the target; these are in standard deviations of the log width.
 STRETCHES = np.linspace(-2, 2, 7)
-STRETCH_SPREAD = 0.13
+STRETCH_SPREAD = 0.14
 # Samples differ in more than gate position, so no number of events says more than this many.
 MOST_EVIDENCE = 80
 

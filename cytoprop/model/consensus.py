@@ -66,7 +66,7 @@ def consult(templates: Sequence[Template], class_count: int, values: np.ndarray,
     """`values` are the target's events in random order."""
     counts = np.zeros((len(templates), class_count))
     for row, template in zip(counts, templates, strict=True):
-        row[template.present] = template.landmarks.counts
+        row[template.present] = template.counts
     known = counts >= np.minimum(ENOUGH_TO_KNOW, counts.max(axis=0) / 5)
     readings = [read(template, values, correct_drift) for template in templates]
     first = _weighed(readings, known)

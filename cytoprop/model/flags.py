@@ -59,7 +59,7 @@ def _dead_markers(reading: Reading, values: np.ndarray) -> list[int]:
 
 def _swapped_pair(template: Template, values: np.ndarray) -> tuple[int, int] | None:
     """Two markers whose exchange brings events closer to the source's, and populations too once aligned."""
-    weights = np.maximum(template.marker_weights, LEAST_SWAP_WEIGHT)
+    weights = np.maximum(template.gates.marker_weights, LEAST_SWAP_WEIGHT)
     source = template.points[:: max(1, len(template.points) // SWAP_SOURCE_POINTS)] * weights
 
     def remoteness(events: np.ndarray) -> float:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cytoprop.model.draws import draw_by_class
-from cytoprop.model.network import BATCH, Network, softmax, train, training_steps, untrained
+from cytoprop.model.network import BATCH, CHUNK, Network, softmax, train, training_steps, untrained
 
 TRAINING_SEED = 0  # The gates are a function of the source alone, like the labels that they stand for.
 SELECTION_SHARE = 0.4  # Of the training steps, spent with every marker before the useless ones go.
@@ -26,13 +26,19 @@ class Gates:
     importance: np.ndarray
     shares: np.ndarray
 
+    @property
+    def marker_weights(self) -> np.ndarray:
+        """Factors on the scaled markers in distances; a gentle root, as rare classes' markers count too."""
+        return ((self.importance / self.importance.max()) ** 0.25).astype(np.float32)
+
     def probabilities(self, points: np.ndarray, shares: np.ndarray | None = None) -> np.ndarray:
         """(classes, events), for a sample whose classes have `shares`."""
         network = self.network if shares is None else self.network.with_offsets(np.log(shares / self.shares + 1e-12))
         return network.probabilities(points[:, self.used])
 
     def label(self, points: np.ndarray) -> np.ndarray:
-        return self.network.logits(points[:, self.used]).argmax(axis=0)
+        chunks = np.split(points, range(CHUNK, len(points), CHUNK))
+        return np.concatenate([self.network.logits(chunk[:, self.used]).argmax(axis=0) for chunk in chunks])
 
     def likeliest_shares(self, probabilities: np.ndarray) -> np.ndarray:
         """The class shares under which these events are likeliest (EM).

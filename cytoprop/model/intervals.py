@@ -8,12 +8,15 @@ from cytoprop.model.template import NUDGE
 
 NORMAL_QUANTILE = 1.96
 COVERAGE = 0.95
-# How far a gate may be from where the analyst would put it, in marker ranges: a floor, and a share of the misfit.
+# How far a gate may be from where the analyst would put it, in marker ranges. These sizes are empirical.
 LEAST_GATE_DOUBT = 0.006
-GATE_DOUBT_PER_MISFIT = 0.6
+GATE_DOUBT_PER_MISFIT = 0.4
 GATE_DOUBT_PER_DRIFT = 0.1
+GATE_DOUBT_IF_REDRAWN = 0.03
 # Events that no nudge reaches, such as a cloud that the analyst would give to another population.
-STRAY_SHARE_PER_MISFIT = 0.25
+STRAYS_PER_MISFIT = 0.3
+STRAYS_IF_REDRAWN = 0.03
+RARE_CLASS_STRAYS = 0.025  # Once gates are redrawn, even an empty class is as doubtful as one of this share.
 PRIOR_COMPARISONS = 15  # The weight of the built-in widths against those that left-out sources suggest.
 
 
@@ -46,11 +49,11 @@ def widening(standard_scores: np.ndarray) -> float:
 
 def _gating_variance(reading: Reading, shares: np.ndarray, membership: np.ndarray, binomial: np.ndarray) -> np.ndarray:
     template, alignment = reading.template, reading.alignment
+    redrawn = alignment.reshaped
     moved = shares[template.present] @ template.leaks @ membership[:, template.present].T
-    doubt = np.linalg.norm(
-        [LEAST_GATE_DOUBT, GATE_DOUBT_PER_MISFIT * alignment.misfit, GATE_DOUBT_PER_DRIFT * alignment.distance]
-    )
-    # Each marker is nudged both ways.
-    return (doubt / NUDGE) ** 2 * (moved**2).sum(axis=0) / 2 + (
-        STRAY_SHARE_PER_MISFIT * alignment.misfit
-    ) ** 2 * binomial
+    sensitivity = (moved**2).sum(axis=0) / 2 / NUDGE**2  # Each marker is nudged both ways.
+    misplaced = GATE_DOUBT_PER_MISFIT * alignment.misfit + GATE_DOUBT_IF_REDRAWN * redrawn
+    gate_variance = LEAST_GATE_DOUBT**2 + misplaced**2 + (GATE_DOUBT_PER_DRIFT * alignment.distance) ** 2
+    strays = STRAYS_PER_MISFIT * alignment.misfit + STRAYS_IF_REDRAWN * redrawn
+    floor = redrawn * RARE_CLASS_STRAYS * min(1, 10 / len(shares))
+    return gate_variance * sensitivity + strays**2 * (binomial + floor)

@@ -33,7 +33,9 @@ def unexplained_share(reading: Reading, values: np.ndarray) -> float:
 
     # How far a negative population spreads below zero depends on compensation, not on the cells.
     used = template.gates.used
-    target, source = ((np.maximum(each, low) * template.marker_weights)[:, used] for each in (points, template.survey))
+    target, source = (
+        (np.maximum(each, low) * template.gates.marker_weights)[:, used] for each in (points, template.survey)
+    )
     target, source = target.astype(np.float32), source.astype(np.float32)
     shares = np.bincount(labels, minlength=len(medians)) / len(labels)
     masses = (shares / np.bincount(template.survey_classes))[template.survey_classes].astype(np.float32)

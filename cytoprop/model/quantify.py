@@ -12,6 +12,8 @@ from cytoprop.model.novelty import unexplained_share
 from cytoprop.model.reference import Reference
 from cytoprop.settings import Normalize
 
+SORTED_PER_DRAWN = 8
+
 
 @dataclass(frozen=True)
 class Quantification:
@@ -45,7 +47,7 @@ def quantify(reference: Reference, values: np.ndarray) -> Quantification:
     consensus = consult(reference.templates, membership.shape[1], values, settings.normalize == Normalize.AUTO)
     counted = consensus.shares(values)
 
-    drawn = values[: target_points(len(values), settings)]
+    drawn = _even_draw(consensus, values, target_points(len(values), settings))
     solution, loss = reference.transport.solve(consensus, drawn), reference.transport.loss(len(drawn))
     transported = np.zeros_like(counted)
     transported[reference.transport.present] = solution.proportions
@@ -74,3 +76,12 @@ def quantify(reference: Reference, values: np.ndarray) -> Quantification:
         converged=solution.converged,
         consensus=consensus,
     )
+
+
+def _even_draw(consensus: Consensus, values: np.ndarray, size: int) -> np.ndarray:
+    """Every n-th event in order of class: as fair as a random draw, without its noise in the proportions."""
+    values = values[: SORTED_PER_DRAWN * size]
+    if size == len(values):
+        return values
+    order = np.argsort(consensus.label(values), kind="stable")
+    return values[order[((np.arange(size) + 0.5) * len(values) / size).astype(int)]]

@@ -4,13 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cytoprop.model.alignment import Alignment, align, ramp
+from cytoprop.model.alignment import Alignment, align
 from cytoprop.model.drift import Drift
 from cytoprop.model.template import MOST_PROBABILITIES, Template
 
 FITTED_EVENTS = 30_000
-# In marker ranges. Populations that fit better than this have kept their shapes, and the gates need no sliding.
-NOTICEABLE_MISFIT = 0.03
 
 
 @dataclass(frozen=True)
@@ -40,6 +38,6 @@ def read(template: Template, values: np.ndarray, correct_drift: bool) -> Reading
     drift = alignment.accepted if correct_drift else template.unmoved
     points = drift.remove(values)
     probabilities = template.gates.probabilities(points)
-    freedom = float(ramp(alignment.misfit / NOTICEABLE_MISFIT)) if correct_drift else 0.0
+    freedom = alignment.reshaped if correct_drift else 0.0
     slides = tuple(freedom and freedom * each.best_slide(points, probabilities) for each in template.boundaries)
     return Reading(template, alignment, drift, template.gates.likeliest_shares(probabilities), slides)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cytoprop.model.boundaries import Boundary, find_boundaries
-from cytoprop.model.draws import Purpose, draw_by_class, generator, points_per_class
+from cytoprop.model.draws import Purpose, draw_by_class, draw_evenly, generator, points_per_class
 from cytoprop.model.drift import Drift
 from cytoprop.model.gates import Gates, learn_gates
 from cytoprop.model.landmarks import Landmarks, class_covariances
@@ -38,6 +38,7 @@ class Template:
     """
 
     present: np.ndarray
+    counts: np.ndarray
     unmoved: Drift
     gates: Gates
     boundaries: tuple[Boundary, ...]
@@ -49,11 +50,6 @@ class Template:
     survey_classes: np.ndarray
     extremes: np.ndarray
     leaks: np.ndarray
-
-    @property
-    def marker_weights(self) -> np.ndarray:
-        """Factors on the scaled markers in the transport cost; a gentle root, as rare classes' markers count too."""
-        return ((self.gates.importance / self.gates.importance.max()) ** 0.25).astype(np.float32)
 
 
 def learn_template(source: GatedEvents, logarithmic: np.ndarray, seed: int) -> Template:
@@ -68,11 +64,16 @@ def learn_template(source: GatedEvents, logarithmic: np.ndarray, seed: int) -> T
     scaling = Scaling.fit(source.values[typical])
     points = scaling.apply(source.values)
     gates = learn_gates(points, classes, shares)
-    landmarks = Landmarks.of(points, classes, len(shares))
-    drawn = draw_by_class(classes, points_per_class(counts), generator(seed, Purpose.SOURCE_POINTS))
-    survey = draw_by_class(classes, SURVEY_PER_POINT * points_per_class(counts), fixed)
+    # As the gates label them, since that is how a target's landmarks are found.
+    landmarks = Landmarks.of(points, gates.label(points), len(shares))
+    sizes = points_per_class(counts)
+    drawn = draw_evenly(
+        points * gates.marker_weights, classes, (sizes + 1) // 2, generator(seed, Purpose.SOURCE_POINTS)
+    )
+    survey = draw_by_class(classes, SURVEY_PER_POINT * sizes, fixed)
     return Template(
         present=present,
+        counts=counts,
         unmoved=Drift.none(scaling, logarithmic),
         gates=gates,
         boundaries=find_boundaries(gates, points[typical], classes[typical]),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cytoprop.model.consensus import Consensus
-from cytoprop.model.draws import Purpose, draw_by_class, generator, points_per_class
+from cytoprop.model.draws import Purpose, draw_evenly, generator, points_per_class
 from cytoprop.model.scaling import Scaling
 from cytoprop.model.template import GatedEvents, Template
 from cytoprop.settings import ModelSettings, Normalize, Solver
@@ -37,15 +37,17 @@ class Transport:
     ) -> "Transport":
         """Each class's points come from all the sources that have it."""
         present, classes = np.unique(np.concatenate([source.classes for source in sources]), return_inverse=True)
+        weights = np.max([template.gates.marker_weights for template in templates], axis=0)
+        if settings.normalize != Normalize.AUTO:
+            weights = np.ones_like(weights)
+        scaling = templates[0].unmoved.scaling
+        points = np.concatenate([scaling.apply(source.values) * weights for source in sources])
         sizes = points_per_class(np.bincount(classes), settings.per_class)
-        rows = np.sort(draw_by_class(classes, sizes, generator(settings.seed, Purpose.SOURCE_POINTS)))
+        rows = np.sort(draw_evenly(points, classes, sizes, generator(settings.seed, Purpose.SOURCE_POINTS)))
         starts = np.cumsum([0, *(len(source.classes) for source in sources)])
         parts = np.split(rows, np.searchsorted(rows, starts[1:-1]))
         values = tuple(source.values[part - start] for source, part, start in zip(sources, parts, starts, strict=False))
-        weights = np.max([template.marker_weights for template in templates], axis=0)
-        if settings.normalize != Normalize.AUTO:
-            weights = np.ones_like(weights)
-        return cls(settings, values, classes[rows], present, templates[0].unmoved.scaling, weights)
+        return cls(settings, values, classes[rows], present, scaling, weights)
 
     def loss(self, target_points: int) -> TransportLoss:
         settings = self.settings

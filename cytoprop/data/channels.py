@@ -22,7 +22,7 @@ LABEL_NAMES = (
     "gate", "gates", "gating", "manual", "annotation", "class", "subset", "metacluster", "cluster", "clusters",
     "clusterid",
 )  # fmt: skip
-_SCATTER = re.compile(r"\b([vbu]?[fs]sc\d*[ahw]?|[fs]s|[fs]als|scatter|light ?loss|all|extinction)\b")
+_SCATTER = re.compile(r"\b([vbu]?[fsb]sc\d*[ahw]?|[fs]s|[fs]als|scatter|light ?loss|all|extinction)\b")
 _WIDTH = re.compile(r".\b(w|width|tof)$")
 _METAL = re.compile(r"\(?[A-Z][a-z]?\d{2,3}(\.\d+)?\)?D[id]\b")
 

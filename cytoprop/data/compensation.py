@@ -97,6 +97,8 @@ class Compensator:
         own, edited = _effective(sample.spillover), self.workspace.spillover
         if len(found) == 1 and (its := listed[found[0]][1]):
             return _checked(sample, probe, its, "the workspace's matrix")
+        if own is None and (self.source_own or shows_spillover(sample.channels, probe, edited) is False):
+            return None
         if own is None or (self.source_own and own.same_as(self.source_own)):
             fits = None not in edited.columns(sample.channels)
             return _checked(sample, probe, edited, "the workspace's matrix") if fits else None

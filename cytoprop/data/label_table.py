@@ -2,23 +2,23 @@
 
 import re
 from array import array
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, count, islice
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
 
 from cytoprop.data.channels import LABEL_NAMES, name_key
 from cytoprop.data.gating import MAX_POPULATIONS, Gating, from_labels
-from cytoprop.data.tables import MAX_TITLE_ROWS, parse_number, read_rows
+from cytoprop.data.tables import MAX_TITLE_ROWS, parse_number, read_unstripped_rows
 from cytoprop.errors import InputError
 
 # R heads a bare vector `x`, and an unnamed column `V1`.
 _HEADINGS = (*LABEL_NAMES, "x", "v1")
 _EVENT_NUMBER = re.compile(r"(event|cell|row)(id|no|nr|num|number|index|idx)?|id|index|idx")
 _HEAD_ROWS = 2000
+_BLOCK_ROWS = 256  # few enough to be freed before the garbage collector looks at them
 _EMPTY_ROW = 0  # the code of a row with nothing in any cell
 _BLANK = 1  # the code of a blank label beside other cells
 # Among fewer events than this, a population of one is no surprise.
@@ -36,8 +36,8 @@ class _Layout:
 def read_label_table(path: Path, event_count: int | None, heading: str | None = None) -> Gating:
     """The labels of `event_count` events, or of as many as there seem to be. `heading` names their column."""
     headings = (name_key(heading),) if heading else _HEADINGS
-    rows = read_rows(path, headings)
-    head = list(islice(rows, _HEAD_ROWS))
+    rows = read_unstripped_rows(path, headings)
+    head = [[*map(str.strip, row)] for row in islice(rows, _HEAD_ROWS)]
     layout = _layout(path, head, headings)
     labels, codes, numbers = _read_columns(path, chain(head[layout.first_row :], rows), layout)
     start = 0 if layout.first_row else _unknown_header_rows(path, codes, event_count)
@@ -100,23 +100,42 @@ def _number_column(keys: list[str], filled: list[list[str]]) -> tuple[int | None
 
 def _read_columns(path: Path, rows: Iterator[list[str]], layout: _Layout) -> tuple[list[str], np.ndarray, np.ndarray]:
     """The distinct labels, a code for each row, and each row's event number (-1 if it has none)."""
-    code_of = defaultdict(count(_BLANK + 1).__next__, {"": _BLANK})
+    code_of = _Codes()
     codes, numbers = array("i"), array("q")
-    column, number_column = layout.label_column, layout.number_column
-    for row in rows:
-        label = row[column] if len(row) > column else ""
-        codes.append(code_of[label] if label or any(row) else _EMPTY_ROW)
-        if number_column is not None:
-            cell = row[number_column] if len(row) > number_column else ""
-            numbers.append(int(cell) if cell.isdecimal() and len(cell) < 18 else -1)
-        if len(code_of) > 2 * MAX_POPULATIONS:
+    while block := list(islice(rows, _BLOCK_ROWS)):
+        found = [*map(code_of.__getitem__, _cells(block, layout.label_column))]
+        if _BLANK in found:
+            found = [
+                _EMPTY_ROW if code == _BLANK and not "".join(row).strip() else code
+                for code, row in zip(found, block, strict=True)
+            ]
+        codes.extend(found)
+        if layout.number_column is not None:
+            cells = map(str.strip, _cells(block, layout.number_column))
+            numbers.extend([int(cell) if cell.isdecimal() and len(cell) < 18 else -1 for cell in cells])
+        if len(code_of.labels) > 2 * MAX_POPULATIONS:
             raise InputError(
                 f"{path}: has over {MAX_POPULATIONS:,} different labels, which is the limit. "
                 "Head the column of population names 'population'."
             )
-    if broken := next((label for label in code_of if "\n" in label or "\r" in label), None):
+    if broken := next((label for label in code_of.labels if "\n" in label or "\r" in label), None):
         raise InputError(f"{path}: the label {broken[:40]!r} runs over several lines. Look for an unclosed quote.")
-    return ["", *code_of], np.array(codes, np.int32), np.array(numbers, np.int64)
+    return ["", *code_of.labels], np.array(codes, np.int32), np.array(numbers, np.int64)
+
+
+class _Codes(dict[str, int]):
+    """The code of a cell's label. Each distinct cell is stripped once."""
+
+    def __init__(self) -> None:
+        self.labels = {"": _BLANK}
+
+    def __missing__(self, cell: str) -> int:
+        self[cell] = self.labels.setdefault(cell.strip(), _BLANK + len(self.labels))
+        return self[cell]
+
+
+def _cells(block: list[list[str]], column: int) -> list[str]:
+    return [row[column] if len(row) > column else "" for row in block]
 
 
 def _unknown_header_rows(path: Path, codes: np.ndarray, event_count: int | None) -> int:

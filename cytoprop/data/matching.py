@@ -23,7 +23,7 @@ _GREEK = str.maketrans("αβγδεζκλ", "abgdezkl")
 _TAG = re.compile(
     r"(?<![a-z0-9])("
     r"(b[uv]v?|bb|af|ax|a|sb|r[byr]?|v|cf|ef|qd|qdot|efluor|alexa( ?fluor)?|fire|vio|dazzle)[ -]?[3-8]\d\d"
-    r"|fitc|r?pe|percp|apc|ecd|cy ?\d(\.5)?|pc\d(\.5)?|h7|pacific ?(blue|orange)|amcyan|texas ?red|vio(blue|green)"
+    r"|fitc|r?pe|percp|apc|ecd|cy ?\d([.-]5)?|pc\d([.-]5)?|h7|pacific ?(blue|orange)|amcyan|texas ?red|vio(blue|green)"
     r"|(89|1\d\d|20\d)[a-z]{1,2}|(?!cd)[a-z]{2}(1\d\d|209)(di)?"
     r")(-[ah])?(?![a-z0-9])"
 )

@@ -77,6 +77,11 @@ def read_table(path: Path, header_names: Collection[str]) -> Table:
 
 def read_rows(path: Path, header_keys: Collection[str] = ()) -> Iterator[list[str]]:
     """Every row, empty ones too, with cells stripped. A header that is one of `header_keys` alone means one column."""
+    return ([*map(str.strip, row)] for row in read_unstripped_rows(path, header_keys))
+
+
+def read_unstripped_rows(path: Path, header_keys: Collection[str]) -> Iterator[list[str]]:
+    """For millions of rows, where stripping every cell would cost more than reading it."""
     content = read_bytes(path, MAX_TABLE_BYTES)
     if content.startswith(b"PK\x03\x04"):
         return _excel_rows(path, content)
@@ -97,8 +102,7 @@ def _text_rows(path: Path, content: bytes, header_keys: Collection[str]) -> Iter
     try:
         separator = _separator(list(islice(lines, 200)), header_keys)
         lines.seek(0)
-        for row in csv.reader(lines, delimiter=separator, skipinitialspace=True):
-            yield [*map(str.strip, row)]
+        yield from csv.reader(lines, delimiter=separator, skipinitialspace=True)
     except csv.Error as error:
         raise InputError(f"{path}: cannot be read as a table ({error}). Look for an unclosed quote.") from error
 
@@ -141,7 +145,7 @@ def _excel_rows(path: Path, content: bytes) -> Iterator[list[str]]:
             sheet.reset_dimensions()
             if any(cell is not None for row in sheet.iter_rows(values_only=True) for cell in row):
                 for row in sheet.iter_rows(values_only=True):
-                    yield ["" if cell is None else str(cell).strip().removesuffix(" 00:00:00") for cell in row]
+                    yield ["" if cell is None else str(cell).removesuffix(" 00:00:00") for cell in row]
                 return
     except Exception as error:  # openpyxl has no common base for its errors
         raise InputError(f"{path}: cannot be read as an Excel workbook ({error}). Save it as CSV.") from error

@@ -46,7 +46,7 @@ def test_another_marker_on_the_same_detector_is_no_match(other):
 
 
 @pytest.mark.parametrize(
-    ("one", "other"), [("CD127", "CD123"), ("IL-17A", "IL-17F"), ("CD45RA", "CD45RO"), ("FITC-A", "PE-A")]
+    ("one", "other"), [("CD127", "CD123"), ("IL-17A", "IL-17F"), ("CD45RA", "CD45RO"), ("PE-Cy5-5-A", "PerCP-Cy5-5-A")]
 )
 def test_leaving_out_the_dye_never_joins_two_markers(one, other):
     with pytest.raises(InputError):

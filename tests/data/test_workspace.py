@@ -169,6 +169,7 @@ def test_the_source_is_found_among_other_samples(gate, entries):
         (workspace(entry("a.fcs", events=5)), "has no sample with the name.*3,000.*'a.fcs'"),
         (workspace(entry("a.fcs"), entry("b.fcs")), "2 of its samples could be"),
         (workspace(entry(gates=population("T", above("Comp-FITC-A"), count=9000), events=9999)), "9,999 events"),
+        (workspace(entry("a.fcs", population("T", above("Comp-FITC-A"), count=5))), "another frequency of 'T'"),
         (workspace(entry(gates="")), "has 0 gates"),
         (workspace(entry(gates=T_CELLS * 2)), "two gates named 'T'"),
         (workspace(entry(gates=population("U", above("UMAP1")))), "gate on 'UMAP1'"),
@@ -223,6 +224,7 @@ def test_targets_get_the_workspace_s_matrix_unless_they_were_acquired_otherwise(
         acquired("alike.fcs", SPILL, OTHER_SPILL),
         acquired("listed.fcs", third, OTHER_SPILL),
         acquired("another day.fcs", third, third),
+        acquired("exported compensated.fcs", np.eye(3), np.eye(3)),
     ):
         assert np.allclose(panel.extract(target).values, TRUE[:, 2:4], atol=0.05), target.path.name
 

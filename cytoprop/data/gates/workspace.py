@@ -20,6 +20,7 @@ from cytoprop.errors import InputError
 
 # FlowJo tests polygons on a grid of 256 steps, so a few events near an edge fall differently.
 COUNT_TOLERANCE = 0.002
+_OTHER_SAMPLE = 0.02
 _OPERATORS = {"AndNode": "and", "OrNode": "or", "NotNode": "not"}
 
 
@@ -212,6 +213,11 @@ def _compare_counts(gating: Gating, identity: SampleIdentity, sample: Sample) ->
         if gap > COUNT_TOLERANCE + 2 / np.sqrt(min(theirs, sample.event_count)):
             raise InputError(f"{gating.origin}: {sizes}, and {name!r} differs too. Give the file that was gated.")
         return (f"{gating.origin}: {sizes}; the gates' frequencies agree",)
+    if gap > _OTHER_SAMPLE and not find_sample(sample, [identity], by_count_alone=False):
+        raise InputError(
+            f"{gating.origin}: its sample {identity.name!r} has as many events as {sample.path}, but another name "
+            f"and another frequency of {name!r}. Give the file that was gated, under its name in the workspace."
+        )
     if gap <= max(COUNT_TOLERANCE, 2.5 / theirs):
         return ()
     return (

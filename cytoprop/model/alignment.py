@@ -29,7 +29,7 @@ OUTLIER_DEGREES = 2
 # In marker ranges. Below these, tubes of one run differ by as much, and an analyst leaves the gates alone.
 NOTICEABLE_DRIFT = 0.02
 NOTICEABLE_IN_ONE_MARKER = 0.045
-NOTICEABLE_MISFIT = 0.026
+NOTICEABLE_RESHAPING = 0.16  # In each class's own standard deviations.
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,8 @@ class Alignment:
 
     `distances` is how far the drift moves each marker, and `misfits` how far the classes' quantiles still lie from
     the source's. `distance` and `misfit` are their means over the markers that the gates rely on, and
-    `typical_misfit` is the median class's. All are in marker ranges.
+    `typical_misfit` is the median class's. All are in marker ranges. `reshaped` runs from 0, if the populations have
+    kept their shapes, to 1, if an analyst would redraw the gates.
     """
 
     drift: Drift
@@ -48,11 +49,7 @@ class Alignment:
     distance: float
     misfit: float
     typical_misfit: float
-
-    @property
-    def reshaped(self) -> float:
-        """From 0, if the populations have kept their shapes, to 1, if an analyst would redraw the gates."""
-        return float(_ramp(self.misfit / NOTICEABLE_MISFIT))
+    reshaped: float
 
 
 def align(template: Template, values: np.ndarray) -> Alignment:
@@ -74,10 +71,12 @@ def align(template: Template, values: np.ndarray) -> Alignment:
     typical = float(np.quantile(np.sqrt(squares @ importance), 0.5, weights=counts, method="inverted_cdf"))
     distances = drift.distances(values[: FINE_EVENTS // 3])
     distance = float(np.sqrt(importance @ distances**2))
-    overall = _ramp(distance / np.clip(misfit, NOTICEABLE_DRIFT / 2, NOTICEABLE_DRIFT))
+    overall = _ramp(distance / NOTICEABLE_DRIFT)
     belief = np.maximum(overall, _ramp(distances / NOTICEABLE_IN_ONE_MARKER))
     accepted = drift.with_terms(belief[:, None] * drift.terms)
-    return Alignment(drift, accepted, distances, misfits, distance, misfit, typical)
+    relative = counts @ (squares / (template.landmarks.spreads + LEAST_NOISE) ** 2) @ importance / counts.sum()
+    reshaped = float(_ramp(np.sqrt(relative) / NOTICEABLE_RESHAPING))
+    return Alignment(drift, accepted, distances, misfits, distance, misfit, typical, reshaped)
 
 
 def _ramp(ratio: np.ndarray | float) -> np.ndarray:

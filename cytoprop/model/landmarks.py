@@ -9,6 +9,8 @@ from cytoprop.model.draws import rows_by_class
 LEVELS = np.array([0.1, 0.3, 0.5, 0.7, 0.9])
 NORMAL_WIDTH = 2.563  # Standard deviations between the outer levels.
 CORRELATION_KEPT = 0.6
+PRIOR_EVENTS = 20
+LEAST_SPREAD = 0.01  # In marker ranges.
 
 
 @dataclass(frozen=True)
@@ -28,8 +30,11 @@ class Landmarks:
 
     @property
     def spreads(self) -> np.ndarray:
-        """(classes, markers): robust standard deviations."""
-        return (self.quantiles[:, -1] - self.quantiles[:, 0]) / NORMAL_WIDTH
+        """(classes, markers): robust standard deviations. A handful of events must not pass for a tight class."""
+        own = ((self.quantiles[:, -1] - self.quantiles[:, 0]) / NORMAL_WIDTH) ** 2
+        counts = self.counts[:, None]
+        pooled = (counts * own).sum(axis=0) / counts.sum()
+        return np.sqrt((counts * own + PRIOR_EVENTS * pooled) / (counts + PRIOR_EVENTS) + LEAST_SPREAD**2)
 
 
 def class_covariances(points: np.ndarray, classes: np.ndarray, landmarks: Landmarks, used: np.ndarray) -> np.ndarray:
@@ -37,9 +42,9 @@ def class_covariances(points: np.ndarray, classes: np.ndarray, landmarks: Landma
     linked = CORRELATION_KEPT * np.outer(used, used)
     covariances = []
     for rows, spreads in zip(rows_by_class(classes, len(landmarks.counts)), landmarks.spreads, strict=True):
-        centred = points[rows] - points[rows].mean(axis=0)
+        centred = points[rows] - points[rows].sum(axis=0) / max(len(rows), 1)
         centred /= np.linalg.norm(centred, axis=0) + 1e-9
-        correlation = linked * (centred.T @ centred)
+        correlation = linked * (centred.T @ centred) * len(rows) / (len(rows) + PRIOR_EVENTS)
         np.fill_diagonal(correlation, 1)
         covariances.append(correlation * np.outer(spreads, spreads))
     return np.array(covariances)

@@ -65,7 +65,8 @@ def learn_template(source: GatedEvents, logarithmic: np.ndarray, seed: int) -> T
     points = scaling.apply(source.values)
     gates = learn_gates(points, classes, shares)
     # As the gates label them, since that is how a target's landmarks are found.
-    landmarks = Landmarks.of(points, gates.label(points), len(shares))
+    labels = gates.label(points)
+    landmarks = Landmarks.of(points, labels, len(shares))
     sizes = points_per_class(counts)
     drawn = draw_evenly(
         points * gates.marker_weights, classes, (sizes + 1) // 2, generator(seed, Purpose.SOURCE_POINTS)
@@ -78,7 +79,7 @@ def learn_template(source: GatedEvents, logarithmic: np.ndarray, seed: int) -> T
         gates=gates,
         boundaries=find_boundaries(gates, points[typical], classes[typical]),
         landmarks=landmarks,
-        covariances=class_covariances(points, classes, landmarks, gates.used),
+        covariances=class_covariances(points, labels, landmarks, gates.used),
         points=points[drawn],
         classes=classes[drawn],
         survey=points[survey],

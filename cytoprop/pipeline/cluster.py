@@ -23,6 +23,8 @@ from cytoprop.solver.clustering.partition import MOST_FOUND
 
 # A proportion that rests on fewer events than this is uncertain by a quarter of itself.
 _FEW_EVENTS = 16
+# The eigenvalue of a group that keeps all but a thousandth of its mass.
+_CLOSED = 0.999
 
 
 @dataclass(frozen=True)
@@ -78,14 +80,13 @@ def cluster_sample(
         panel = choose_panel(sample, panel_settings)
         events = panel.extract(sample, boundary_rows(sample.event_count, settings.seed))
         try:
-            found = find_clusters(events.values, _own_units(panel), settings)
+            found = find_clusters(events.values, own_units(panel), settings)
         except SolverError as fault:
             raise InputError(f"{sample.path}: {fault}") from fault
         labels = np.concatenate(list(label_stretches(panel, sample, events.rows[0], found.label)))
     labels, counts = _by_size(labels)
     drawn = labels[events.rows]
-    scatter = np.array([entry.kind is Kind.LINEAR for entry in panel.entries])
-    names = name_clusters(events.values, drawn, _short_names(panel.markers), scatter)
+    names = name_clusters(events.values, drawn, _short_names(panel.markers), _scatter(panel))
     populations = tuple(
         ClusterPopulation(name, count / sum(counts), count, _medians(events.values[drawn == label], panel))
         for label, (name, count) in enumerate(zip(names, counts, strict=True))
@@ -115,10 +116,14 @@ def cluster_sample(
     return ClusteredSample(result, labels, plots)
 
 
-def _own_units(panel: Panel) -> np.ndarray:
-    """Scatter, and whatever else stays as stored beside markers that were transformed here."""
-    linear = np.array([entry.kind is Kind.LINEAR for entry in panel.entries])
-    return linear | (panel.logarithmic.any() & ~panel.logarithmic)
+def own_units(panel: Panel) -> np.ndarray:
+    """Scatter, and markers stored on a display scale, such as 0 to 4096, beside markers that were transformed here."""
+    large = np.array([not entry.shape.small for entry in panel.entries])
+    return _scatter(panel) | (panel.logarithmic.any() & ~panel.logarithmic & large)
+
+
+def _scatter(panel: Panel) -> np.ndarray:
+    return np.array([entry.kind is Kind.LINEAR for entry in panel.entries])
 
 
 def _by_size(labels: np.ndarray) -> tuple[np.ndarray, list[int]]:
@@ -163,11 +168,11 @@ def _warnings(
         warnings.append(f"only {len(populations)} of the {settings.clusters} clusters asked for kept any events")
     if settings.epsilon == "theory" and found.spectral.count == 1:
         warnings.append("--epsilon theory needs two or more clusters, and the plan shows one")
-    if not settings.clusters and found.spectral.eigenvalues[MOST_FOUND:].max(initial=0) > 0.999:
+    if not settings.clusters and found.spectral.eigenvalues[MOST_FOUND:].max(initial=0) > _CLOSED:
         warnings.append(
-            f"the plan falls into more than {MOST_FOUND} separate pieces, so the clusters are unreliable; "
+            f"the plan falls into more pieces than the {MOST_FOUND} clusters that are found unaided; "
             "give a larger --epsilon, or the number of --clusters"
         )
     if tiny := [population.name for population in populations if population.count < _FEW_EVENTS]:
-        warnings.append(f"fewer than {_FEW_EVENTS} events are in {', '.join(tiny)}")
+        warnings.append(f"clusters of fewer than {_FEW_EVENTS} events may be chance: {'; '.join(tiny)}")
     return warnings

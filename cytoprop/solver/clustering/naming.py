@@ -61,6 +61,8 @@ def _telling_markers(signs: np.ndarray, cluster: int, ranking: np.ndarray) -> li
     chosen = [marker for marker in clear if signs[cluster, marker] > 0][: SHORTEST_NAME - 1]
     contrasts = signs * signs[cluster] < 0
     while len(chosen) < LONGEST_NAME and (rest := [marker for marker in clear if marker not in chosen]):
+        # Among equals, CD45RA- adds more to CD4+ than CD8- does, if every cluster has just one of CD4 and CD8.
+        rest.sort(key=lambda marker: (np.abs(signs[:, marker] @ signs[:, chosen]) == len(signs)).any())
         settles = contrasts[~contrasts[:, chosen].any(axis=1)][:, rest].sum(axis=0)
         if not settles.any() and len(chosen) >= SHORTEST_NAME:
             break

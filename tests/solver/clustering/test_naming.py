@@ -20,6 +20,11 @@ def test_names_give_the_signs_that_tell_clusters_apart():
     assert all(name.split()[0].endswith("+") for name in found)
 
 
+def test_a_marker_that_only_mirrors_another_is_the_last_choice():
+    levels = [[4, 0, 4, 4], [4, 0, 0, 4], [4, 0, 0, 0], [0, 4, 4, 4], [0, 4, 0, 0]]
+    assert set(names(levels, ["CD4", "CD8", "CD45RA", "CCR7"])[2].split()) == {"CD4+", "CD45RA-", "CCR7-"}
+
+
 def test_scatter_is_high_or_low_and_comes_last():
     assert names([[9, 4], [1, 0]], ["FSC", "CD3"], scatter=["FSC"]) == ["CD3+ FSC(hi)", "CD3- FSC(lo)"]
 

@@ -43,7 +43,7 @@ def read_label_table(path: Path, event_count: int | None, heading: str | None = 
     start = 0 if layout.first_row else _unknown_header_rows(path, codes, event_count)
     kept = start + _event_rows(path, codes[start:], event_count)
     codes = codes[kept]
-    if len(numbers):
+    if len(numbers) and len(kept):
         codes = _in_event_order(path, codes, numbers[kept], layout)
     return from_labels(path, labels, codes)
 

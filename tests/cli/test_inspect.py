@@ -77,3 +77,10 @@ def test_half_of_the_gated_file_gives_flowjo_s_frequencies(cytoprop, shared, tmp
     estimated = cytoprop("estimate", "--source", source, "--labels", gates, target).column("proportion", "half")
     for gate in json.loads(cytoprop("inspect", gates, "--format", "json").out)["samples"][0]["gates"]:
         assert float(estimated[gate["name"]]) == pytest.approx(gate["events"] / fcs.event_count, abs=0.01)
+
+
+def test_a_table_with_only_a_header_is_refused(cytoprop, tmp_path):
+    (tmp_path / "labels.csv").write_text("event,population\n\n")
+    finished = cytoprop("inspect", tmp_path / "labels.csv")
+    assert finished.status == 1
+    assert "gives no event a population" in finished.err

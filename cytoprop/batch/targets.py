@@ -10,8 +10,8 @@ from pathlib import Path
 
 from cytoprop.batch.sheet import SheetRow, read_sheet
 from cytoprop.data import FCS_SUFFIXES, SAMPLE_SUFFIXES
+from cytoprop.data.access import unreadable
 from cytoprop.data.sample import Sample
-from cytoprop.data.tables import unreadable
 from cytoprop.errors import InputError
 
 # Not .labels.csv, which is what users call their own gating.

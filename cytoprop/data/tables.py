@@ -15,7 +15,7 @@ from pathlib import Path
 
 import charset_normalizer
 
-from cytoprop.data.access import read_bytes, unreadable  # noqa: F401
+from cytoprop.data.access import read_bytes
 from cytoprop.data.channels import name_key
 from cytoprop.errors import InputError
 

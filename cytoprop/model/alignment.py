@@ -38,7 +38,7 @@ class Alignment:
 
     `distances` is how far the drift moves each marker, and `misfits` how far the classes' quantiles still lie from
     the source's. `distance` and `misfit` are their means over the markers that the gates rely on, and
-    `typical_misfit` is the median class's. All are in marker ranges. `reshaped` runs from 0, if the populations have
+    `typical_misfit` takes medians, which a foreign population hardly moves. All are in marker ranges. `reshaped` runs from 0, if the populations have
     kept their shapes, to 1, if an analyst would redraw the gates.
     """
 
@@ -68,7 +68,9 @@ def align(template: Template, values: np.ndarray) -> Alignment:
     squares = (gaps**2).mean(axis=1)
     misfits = np.sqrt(counts @ squares / counts.sum())
     misfit = float(np.sqrt(importance @ misfits**2))
-    typical = float(np.quantile(np.sqrt(squares @ importance), 0.5, weights=counts, method="inverted_cdf"))
+    typical = float(
+        np.quantile(np.sqrt(np.median(gaps**2, axis=1) @ importance), 0.5, weights=counts, method="inverted_cdf")
+    )
     distances = drift.distances(values[: FINE_EVENTS // 3])
     distance = float(np.sqrt(importance @ distances**2))
     overall = _ramp(distance / NOTICEABLE_DRIFT)

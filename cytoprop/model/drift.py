@@ -31,11 +31,11 @@ class Drift:
 
     def remove(self, values: np.ndarray) -> np.ndarray:
         """The target's values as scaled points, where the source's instrument would have put them."""
-        gain, shift, stretch = self.terms.T.astype(np.float32)
-        points = (self._amplified(values, -gain) - self.scaling.centre) / self.scaling.spread
-        points -= shift
-        points *= np.exp(-stretch)
-        return points.clip(-FURTHEST, FURTHEST, out=points)
+        return self._unclipped(values).clip(-FURTHEST, FURTHEST)
+
+    def corrected(self, values: np.ndarray) -> np.ndarray:
+        """The same in the panel's units, with outliers left where they fall."""
+        return self.scaling.undo(self._unclipped(values))
 
     def add(self, points: np.ndarray) -> np.ndarray:
         """The source's scaled points as values that the target's instrument would have given."""
@@ -51,6 +51,13 @@ class Drift:
     def distances(self, values: np.ndarray) -> np.ndarray:
         """For each marker, how far the drift moved these events (root mean square, in marker ranges)."""
         return np.sqrt(((self.remove(values) - self.scaling.apply(values)) ** 2).mean(axis=0))
+
+    def _unclipped(self, values: np.ndarray) -> np.ndarray:
+        gain, shift, stretch = self.terms.T.astype(np.float32)
+        points = (self._amplified(values, -gain) - self.scaling.centre) / self.scaling.spread
+        points -= shift
+        points *= np.exp(-stretch)
+        return points
 
     def _amplified(self, values: np.ndarray, gain: np.ndarray) -> np.ndarray:
         factors = np.exp(gain)

@@ -13,10 +13,11 @@ from cytoprop.model.template import Template
 FEWEST_EVENTS = 500
 # Distances are in marker ranges.
 LARGEST_DRIFT = 0.4
+LARGEST_GAIN = 8  # Times brighter or dimmer.
 LARGEST_MISFIT = 0.16
 # A sample from another instrument fits loosely everywhere, and may leave more unexplained.
-UNEXPLAINED_LIMIT = 0.03
-UNEXPLAINED_PER_MISFIT = 0.6
+UNEXPLAINED_LIMIT = 0.025
+UNEXPLAINED_PER_MISFIT = 1.0
 LEAST_SPREAD_RATIO = 0.2
 SPREAD_EVENTS = 3000
 
@@ -34,18 +35,26 @@ def flags(reading: Reading, values: np.ndarray, unexplained: float, markers: Seq
         yield f"too few events ({len(values)})"
         return
     if dead := _dead_markers(reading, values[:SPREAD_EVENTS]):
-        yield f"no signal in {', '.join(markers[marker] for marker in dead)}"
+        yield f"little or no signal in {', '.join(markers[marker] for marker in dead)}"
         return
     if pair := _swapped_pair(reading.template, values[:SWAP_EVENTS]):
-        yield f"{markers[pair[0]]} and {markers[pair[1]]} look swapped"
+        yield f"{markers[pair[0]]} and {markers[pair[1]]} look swapped, or one has failed"
         return
     alignment = reading.alignment
-    if drifted := np.flatnonzero(reading.template.gates.used & (alignment.distances > LARGEST_DRIFT)).tolist():
+    if drifted := _drifted_markers(reading):
         yield f"extreme drift in {', '.join(markers[marker] for marker in drifted)}"
     if unexplained > UNEXPLAINED_LIMIT + UNEXPLAINED_PER_MISFIT * alignment.typical_misfit:
         yield f"{unexplained:.0%} of events are unlike the source's"
     elif alignment.misfit > LARGEST_MISFIT:
         yield "populations are shaped unlike the source's"
+
+
+def _drifted_markers(reading: Reading) -> list[int]:
+    template, drift = reading.template, reading.alignment.drift
+    bright = template.bright[None]
+    log_gains = np.abs(drift.add(bright) - drift.scaling.undo(bright))[0] * drift.logarithmic
+    extreme = (reading.alignment.distances > LARGEST_DRIFT) | (log_gains > np.log(LARGEST_GAIN))
+    return np.flatnonzero(template.gates.used & extreme).tolist()
 
 
 def _dead_markers(reading: Reading, values: np.ndarray) -> list[int]:

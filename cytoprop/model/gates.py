@@ -58,7 +58,7 @@ def learn_gates(points: np.ndarray, classes: np.ndarray, shares: np.ndarray) -> 
     counts = np.bincount(classes)
     # Rare classes are seen more often than their share, but not so often that they are learnt by heart.
     seen = np.sqrt(shares) / np.sqrt(shares).sum()
-    batches = rng.choice(len(classes), (training_steps(len(shares)), BATCH), p=(seen / counts)[classes])
+    batches = rng.choice(len(classes), (training_steps(len(classes), len(shares)), BATCH), p=(seen / counts)[classes])
     selection = int(SELECTION_SHARE * len(batches))
     network = train(untrained(points.shape[1], len(shares), rng), points, classes, batches[:selection])
 

@@ -29,6 +29,10 @@ class Landmarks:
         return cls(quantiles, np.bincount(classes, minlength=class_count))
 
     @property
+    def medians(self) -> np.ndarray:
+        return self.quantiles[:, len(LEVELS) // 2]
+
+    @property
     def spreads(self) -> np.ndarray:
         """(classes, markers): robust standard deviations. A handful of events must not pass for a tight class."""
         own = ((self.quantiles[:, -1] - self.quantiles[:, 0]) / NORMAL_WIDTH) ** 2

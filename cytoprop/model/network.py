@@ -11,7 +11,8 @@ import numpy as np
 HIDDEN_UNITS = (64, 48)
 BATCH = 256
 STEPS_AT_TEN_CLASSES = 3000
-MOST_STEPS = 8000
+FEWEST_STEPS, MOST_STEPS = 400, 8000
+MOST_PASSES = 80  # Over the events; more would only learn them by heart.
 LEARNING_RATE = 0.02
 WARM_UP_STEPS = 100
 INPUT_GAIN = 4  # Brings a range of one to about unit variance.
@@ -75,8 +76,9 @@ def untrained(markers: int, class_count: int, rng: np.random.Generator) -> Netwo
     )
 
 
-def training_steps(class_count: int) -> int:
-    return int(np.clip(STEPS_AT_TEN_CLASSES * (class_count / 10) ** 0.5, STEPS_AT_TEN_CLASSES, MOST_STEPS))
+def training_steps(events: int, class_count: int) -> int:
+    wanted = STEPS_AT_TEN_CLASSES * max(1, class_count / 10) ** 0.5
+    return int(np.clip(min(wanted, MOST_PASSES * events / BATCH), FEWEST_STEPS, MOST_STEPS))
 
 
 def train(start: Network, points: np.ndarray, classes: np.ndarray, batches: np.ndarray) -> Network:

@@ -4,48 +4,46 @@ import numpy as np
 
 from cytoprop.model.draws import rows_by_class
 from cytoprop.model.reading import Reading
+from cytoprop.model.scaling import FURTHEST
 
-EVENTS = 1500
-PROBES = 750
-NEIGHBOURHOOD = 0.02  # Of the target's events.
-FEWEST_NEIGHBOURS = 10
-LEAST_DENSITY_RATIO = 0.1
-BEYOND_RANGE = 0.25  # In marker ranges.
+EVENTS = 3000
+PROBES = 1000
+NEIGHBOURS = 20
+FEWEST_TO_SHIFT = 10
 CLASS_SHIFT_PER_MISFIT = 2
+BIN_WIDTH = 0.1  # In marker ranges.
+# The source's density over the target's, below which an event is unexplained.
+LEAST_RATIO_ON_ONE_MARKER = 0.1
+LEAST_RATIO_JOINTLY = 0.2
+HALVING_MISFIT = 0.02  # The joint test relaxes for a sample that fits loosely everywhere.
 
 
 def unexplained_share(reading: Reading, values: np.ndarray) -> float:
-    """The share of events that lie beyond the source's range, or where the target is ten times denser than it.
+    """The share of events where the target is many times denser than the source with the same class shares.
 
-    The source's classes are first given their shares in the target. `values` are events in random order.
+    Density is taken jointly over the gates' markers, and on each marker alone: a new population may show only on a
+    marker that no gate needed. `values` are events in random order.
     """
-    template = reading.template
-    least, low, most = template.extremes
+    template, misfit = reading.template, reading.alignment.typical_misfit
+    gates, medians = template.gates, template.landmarks.medians
     points = reading.alignment.drift.remove(values[:EVENTS])
-    beyond = (points > most + BEYOND_RANGE) | (points < least - BEYOND_RANGE) & ~template.gates.used
-
-    labels = template.gates.label(points)
-    medians = template.landmarks.quantiles[:, template.landmarks.quantiles.shape[1] // 2]
-    allowed = CLASS_SHIFT_PER_MISFIT * reading.alignment.typical_misfit
+    labels = gates.label(points)
+    allowed = CLASS_SHIFT_PER_MISFIT * misfit
     for median, rows in zip(medians, rows_by_class(labels, len(medians)), strict=True):
-        if len(rows) >= FEWEST_NEIGHBOURS:
+        if len(rows) >= FEWEST_TO_SHIFT:
             points[rows] -= np.clip(np.median(points[rows], axis=0) - median, -allowed, allowed)
-
-    # How far a negative population spreads below zero depends on compensation, not on the cells.
-    used = template.gates.used
-    target, source = (
-        (np.maximum(each, low) * template.gates.marker_weights)[:, used] for each in (points, template.survey)
-    )
-    target, source = target.astype(np.float32), source.astype(np.float32)
     shares = np.bincount(labels, minlength=len(medians)) / len(labels)
     masses = (shares / np.bincount(template.survey_classes))[template.survey_classes].astype(np.float32)
 
-    neighbours = min(len(target) - 1, max(FEWEST_NEIGHBOURS, int(NEIGHBOURHOOD * len(target))))
-    probes = target[:PROBES]
-    radii = np.partition(squared_distances(probes, target), neighbours, axis=1)[:, neighbours, None]
-    nearby = (squared_distances(probes, source) <= radii + 1e-5) @ masses
-    crowded = nearby < LEAST_DENSITY_RATIO * neighbours / len(target)
-    return float((crowded | beyond[:PROBES].any(axis=1)).mean())
+    # How far a gated negative population spreads below zero depends on compensation, not on the cells.
+    floor = np.where(gates.used, template.dim, -FURTHEST).astype(np.float32)
+    target, source = np.maximum(points, floor), np.maximum(template.survey, floor)
+    singly = np.min([_histogram_ratios(*columns, masses) for columns in zip(target.T, source.T, strict=True)], axis=0)
+    jointly = _neighbourhood_ratios(
+        *((each * gates.marker_weights)[:, gates.used] for each in (target, source)), masses
+    )
+    least_jointly = LEAST_RATIO_JOINTLY / (1 + (misfit / HALVING_MISFIT) ** 2)
+    return float(((singly[:PROBES] < LEAST_RATIO_ON_ONE_MARKER) | (jointly < least_jointly)).mean())
 
 
 def squared_distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -53,3 +51,18 @@ def squared_distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     distances += (second * second).sum(axis=1)
     distances += (first * first).sum(axis=1)[:, None]
     return distances
+
+
+def _histogram_ratios(target: np.ndarray, source: np.ndarray, masses: np.ndarray) -> np.ndarray:
+    last = round(2 * FURTHEST / BIN_WIDTH)
+    target_bins, source_bins = (((each + FURTHEST) / BIN_WIDTH).astype(int).clip(0, last) for each in (target, source))
+    found = np.convolve(np.bincount(target_bins, minlength=last + 1), np.ones(3), "same") / len(target)
+    expected = np.convolve(np.bincount(source_bins, masses, last + 1), np.ones(3), "same")
+    return expected[target_bins] / found[target_bins]
+
+
+def _neighbourhood_ratios(target: np.ndarray, source: np.ndarray, masses: np.ndarray) -> np.ndarray:
+    neighbours = min(NEIGHBOURS, len(target) - 1)
+    probes = target[:PROBES]
+    radii = np.partition(squared_distances(probes, target), neighbours, axis=1)[:, neighbours, None]
+    return (squared_distances(probes, source) <= radii + 1e-5) @ masses * len(target) / max(neighbours, 1)

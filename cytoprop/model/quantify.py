@@ -34,8 +34,7 @@ class Quantification:
 
     def align(self, values: np.ndarray) -> np.ndarray:
         """The target's values where the first source's instrument would have put them."""
-        drift = self.consensus.readings[0].drift
-        return drift.scaling.undo(drift.remove(values))
+        return self.consensus.readings[0].drift.corrected(values)
 
     def label(self, values: np.ndarray) -> np.ndarray:
         return self.consensus.label(values)

@@ -31,7 +31,7 @@ class Template:
     """A source's gates and the shapes of its populations, on its own scale.
 
     Its classes are numbered from 0 without gaps; `present` gives their numbers among all the sources' classes.
-    `points` are a seeded draw for transport, `survey` a larger, fixed one, and `extremes` each marker's 0.1th,
+    `points` are a seeded draw for transport and `survey` a larger, fixed one. `dim` and `bright` are each marker's
     2nd and 99.9th percentiles.
     `leaks[i, k, l]` is the change in the share of class k counted as l when every event gets the i-th nudge
     (a used marker, up or down).
@@ -48,7 +48,8 @@ class Template:
     classes: np.ndarray
     survey: np.ndarray
     survey_classes: np.ndarray
-    extremes: np.ndarray
+    dim: np.ndarray
+    bright: np.ndarray
     leaks: np.ndarray
 
 
@@ -61,7 +62,7 @@ def learn_template(source: GatedEvents, logarithmic: np.ndarray, seed: int) -> T
     typical_events = min(TYPICAL_EVENTS, MOST_PROBABILITIES // len(shares), totals.sum())
     typical = draw_by_class(classes, np.ceil(shares * typical_events).astype(int), fixed)
 
-    scaling = Scaling.fit(source.values[typical])
+    scaling = Scaling.fit(source.values[typical]).covering(source.values, classes)
     points = scaling.apply(source.values)
     gates = learn_gates(points, classes, shares)
     # As the gates label them, since that is how a target's landmarks are found.
@@ -84,7 +85,8 @@ def learn_template(source: GatedEvents, logarithmic: np.ndarray, seed: int) -> T
         classes=classes[drawn],
         survey=points[survey],
         survey_classes=classes[survey],
-        extremes=np.percentile(points[typical], [0.1, 2, 99.9], axis=0),
+        dim=np.percentile(points[typical], 2, axis=0),
+        bright=np.percentile(points[typical], 99.9, axis=0),
         leaks=_leaks(gates, points[survey], classes[survey]),
     )
 

@@ -78,7 +78,7 @@ class GatedExperiment:
         ungated = panel.extract(target.sample, target_rows(target.sample.event_count, sizes), target_gating)
         # The rows read for the classes may favour the rare ones, so the spread comes from an even draw.
         even = panel.extract(source.sample, target_rows(source.sample.event_count, sizes), source_gating)
-        scaling = Scaling.fit(even.values)
+        scaling = Scaling.fit(even.values).covering(gated.values, source_gating.classes[gated.rows])
 
         classes, values = source_gating.classes[gated.rows], scaling.apply(gated.values)
         held = np.unique(classes)

@@ -8,28 +8,16 @@ process at the defaults. Prints a Markdown table. Needs Linux or macOS, two idle
 
 import argparse
 import json
-import multiprocessing
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from processes import Cost, in_own_process, run
+
 BASE_EVENTS = 30_000
 HEADER = ("Row", "Case", "CPU s", "Wall s", "Peak MiB", "Against row", "CPU ratio", "Wall ratio", "Memory ratio")
-
-
-@dataclass(frozen=True)
-class Cost:
-    """`peak_mib` is that of the largest process."""
-
-    case: str
-    cpu: float
-    wall: float
-    peak_mib: float
 
 
 Row = tuple[Cost, Cost | None]
@@ -54,10 +42,8 @@ class Bench:
         return min((run(case, command) for _ in range(repeats or self.repeats)), key=lambda cost: cost.cpu)
 
     def make(self, name: str, write: Callable[..., None], *arguments: object) -> Path:
-        """In a process of its own, since a child's peak memory starts from its parent's."""
         path = self.scratch / f"{name}.fcs"
-        with multiprocessing.get_context("spawn").Pool(1) as pool:
-            pool.apply(write, (path, *arguments))
+        in_own_process(write, path, *arguments)
         return path
 
     def ordinary_run(self) -> Cost:
@@ -71,18 +57,6 @@ class Bench:
         return self.measure(
             f"Simulated: {events:,} events, {markers} markers, {populations} populations", source, target
         )
-
-
-def run(case: str, command: list[str | Path]) -> Cost:
-    start = time.perf_counter()
-    process = subprocess.Popen(command)
-    _, status, usage = os.wait4(process.pid, 0)
-    wall = time.perf_counter() - start
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        sys.exit(f"{case}: cytoprop ended with status {process.returncode}")
-    peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return Cost(case, usage.ru_utime + usage.ru_stime, wall, peak_bytes / 2**20)
 
 
 def many_targets(bench: Bench) -> Iterator[Row]:

@@ -38,14 +38,22 @@ def write_text(path: Path, text: str) -> None:
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> None:
     """Refuse, before any work, outputs that cannot be written or would replace an input or each other."""
-    # Unlike Path.resolve, realpath bears a target that is a loop of links.
-    taken = {Path(os.path.realpath(path)): "an input" for path in inputs}
+    taken = {_identity(path): "an input" for path in inputs}
     for path in filter(None, outputs):
-        destination = Path(os.path.realpath(path))
-        if destination in taken:
-            raise InputError(f"{path}: is also {taken[destination]} of this command. Choose another name.")
+        destination, identity = Path(os.path.realpath(path)), _identity(path)
+        if identity in taken:
+            raise InputError(f"{path}: is also {taken[identity]} of this command. Choose another name.")
         if destination.is_dir():
             raise InputError(f"{path}: is a folder. Give the name of a file.")
         if not destination.parent.is_dir():
             raise InputError(f"{path}: its folder does not exist. Create it first.")
-        taken[destination] = "another output"
+        taken[identity] = "another output"
+
+
+def _identity(path: Path) -> tuple[int, int] | str:
+    """The same for every name of one file, even where the file system ignores letter case."""
+    try:
+        status = path.stat()
+    except OSError:
+        return os.path.realpath(path)
+    return status.st_dev, status.st_ino

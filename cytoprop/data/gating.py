@@ -18,7 +18,7 @@ from cytoprop.errors import InputError
 
 UNGATED = "Ungated"
 MAX_POPULATIONS = 1000
-MAX_CLASSES = 5000
+MAX_CLASSES = 2000
 
 GatePath = tuple[str, ...]
 ClassKey = tuple[GatePath, ...]  # sorted; empty for events in no gate

@@ -78,6 +78,16 @@ def check_scale(
     )
 
 
+def dead_detectors(markers: Sequence[Marker], probe: np.ndarray, columns: Sequence[int]) -> list[str]:
+    """A flag for fluorescence without even noise, which compensation would hide behind the other dyes' signal."""
+    dead = [
+        marker.name
+        for marker, column in zip(markers, columns, strict=True)
+        if marker.kind is Kind.FLUORESCENCE and marker.shape.p3 < marker.shape.p90 and not np.ptp(probe[:, column])
+    ]
+    return [f"every event has the same raw {', '.join(dead)}"] if dead and len(probe) >= _ENOUGH_EVENTS else []
+
+
 def _far_apart(kind: Kind, shape: Shape, other_kind: Kind, other: Shape) -> bool:
     """One is a logarithm of some sort, and the other is many times any such value."""
     return any(

@@ -12,7 +12,7 @@ from cytoprop.data import scales
 from cytoprop.data.channels import Channel, Role
 from cytoprop.data.compensation import Compensation, Compensator
 from cytoprop.data.gating import Gating
-from cytoprop.data.marker import Marker, check_scale
+from cytoprop.data.marker import Marker, check_scale, dead_detectors
 from cytoprop.data.matching import Aliases, find_named, match_channels, read_aliases, usable_columns
 from cytoprop.data.sample import Sample
 from cytoprop.data.scales import RAW, Kind, Shape, channel_kinds
@@ -82,6 +82,7 @@ class Panel:
             compensation, scale_flags = self.compensator.source, []
         else:
             scale_flags = check_scale(self.entries, sample, probe, match.columns, self.scale_is_given)
+            scale_flags += dead_detectors(self.entries, probe, match.columns)
             compensation = self.compensator.for_sample(sample, probe, gating)
         rows = np.arange(sample.event_count) if rows is None else rows
         values = self._values(sample, match.columns, rows, compensation)

@@ -37,9 +37,9 @@ class Alignment:
     """`drift` is what the events suggest and `accepted` the part worth correcting.
 
     `distances` is how far the drift moves each marker, and `misfits` how far the classes' quantiles still lie from
-    the source's. `distance` and `misfit` are their means over the markers that the gates rely on, and
-    `typical_misfit` takes medians, which a foreign population hardly moves. All are in marker ranges. `reshaped` runs from 0, if the populations have
-    kept their shapes, to 1, if an analyst would redraw the gates.
+    the source's. `distance` and `misfit` are their means over the markers that the gates rely on, and `typical_misfit`
+    takes medians, which a foreign population hardly moves. All are in marker ranges. `reshaped` runs from 0, if the
+    populations have kept their shapes, to 1, if an analyst would redraw the gates.
     """
 
     drift: Drift

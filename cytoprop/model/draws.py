@@ -10,6 +10,7 @@ SOURCE_EVENTS_PER_CLASS = 30_000
 TARGET_EVENTS = 200_000
 AUTO_SOURCE_POINTS = 1000
 AUTO_FEWEST_PER_CLASS = 20
+AUTO_MOST_FOR_SMALL_CLASSES = 2000
 AUTO_TARGET_POINTS = 2000
 EVENTS_PER_CELL = 100
 MOST_CELLS = 2000  # A larger draw is even enough by chance.
@@ -49,7 +50,8 @@ def points_per_class(counts: np.ndarray, per_class: int | str = "auto") -> np.nd
     if isinstance(per_class, int):
         return np.minimum(counts, per_class)
     shares = np.sqrt(counts) / np.sqrt(counts).sum()
-    return np.minimum(counts, np.maximum(AUTO_FEWEST_PER_CLASS, (AUTO_SOURCE_POINTS * shares).round().astype(int)))
+    fewest = np.clip(AUTO_MOST_FOR_SMALL_CLASSES // np.count_nonzero(counts), 1, AUTO_FEWEST_PER_CLASS)
+    return np.minimum(counts, np.maximum(fewest, (AUTO_SOURCE_POINTS * shares).round().astype(int)))
 
 
 def target_points(event_count: int, settings: ModelSettings) -> int:

@@ -53,7 +53,8 @@ def _gating_variance(reading: Reading, shares: np.ndarray, membership: np.ndarra
     moved = shares[template.present] @ template.leaks @ membership[:, template.present].T
     sensitivity = (moved**2).sum(axis=0) / 2 / NUDGE**2  # Each marker is nudged both ways.
     misplaced = GATE_DOUBT_PER_MISFIT * alignment.misfit + GATE_DOUBT_IF_REDRAWN * redrawn
-    gate_variance = LEAST_GATE_DOUBT**2 + misplaced**2 + (GATE_DOUBT_PER_DRIFT * alignment.distance) ** 2
-    strays = STRAYS_PER_MISFIT * alignment.misfit + STRAYS_IF_REDRAWN * redrawn
+    uncorrected = 0 if reading.corrects_drift else alignment.distance
+    gate_variance = LEAST_GATE_DOUBT**2 + misplaced**2 + (GATE_DOUBT_PER_DRIFT * alignment.distance + uncorrected) ** 2
+    strays = STRAYS_PER_MISFIT * (alignment.misfit + uncorrected) + STRAYS_IF_REDRAWN * redrawn
     floor = redrawn * RARE_CLASS_STRAYS * min(1, 10 / len(shares))
     return gate_variance * sensitivity + strays**2 * (binomial + floor)

@@ -17,9 +17,13 @@ class Reading:
 
     template: Template
     alignment: Alignment
-    drift: Drift
+    corrects_drift: bool
     shares: np.ndarray
     slides: tuple[float, ...]
+
+    @property
+    def drift(self) -> Drift:
+        return self.alignment.accepted if self.corrects_drift else self.template.unmoved
 
     def probabilities(self, values: np.ndarray) -> np.ndarray:
         """(the template's classes, events)."""
@@ -35,9 +39,8 @@ def read(template: Template, values: np.ndarray, correct_drift: bool) -> Reading
     """`values` are the target's events in random order."""
     values = values[: min(FITTED_EVENTS, MOST_PROBABILITIES // len(template.present))]
     alignment = align(template, values)
-    drift = alignment.accepted if correct_drift else template.unmoved
-    points = drift.remove(values)
+    points = (alignment.accepted if correct_drift else template.unmoved).remove(values)
     probabilities = template.gates.probabilities(points)
     freedom = alignment.reshaped if correct_drift else 0.0
     slides = tuple(freedom and freedom * each.best_slide(points, probabilities) for each in template.boundaries)
-    return Reading(template, alignment, drift, template.gates.likeliest_shares(probabilities), slides)
+    return Reading(template, alignment, correct_drift, template.gates.likeliest_shares(probabilities), slides)

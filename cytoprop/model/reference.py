@@ -15,7 +15,7 @@ from cytoprop.model.transport import Transport
 from cytoprop.settings import ModelSettings, Normalize
 from cytoprop.solver.losses import theory_note
 
-MOST_CLASSES = 1000
+MOST_CLASSES = 2000
 MOST_LEFT_OUT = 6
 LEFT_OUT_EVENTS = 10_000
 
@@ -68,7 +68,7 @@ def fit_reference(
 ) -> Reference:
     if membership.shape[1] > MOST_CLASSES:
         raise InputError(
-            f"The gates divide the source into {membership.shape[1]:,} kinds of event, and the limit is "
+            f"The gates divide the sources into {membership.shape[1]:,} kinds of event, and the limit is "
             f"{MOST_CLASSES:,}. Use fewer labels, or fewer gates that overlap."
         )
     templates = tuple(learn_template(source, logarithmic, settings.seed) for source in sources)

@@ -118,6 +118,12 @@ def test_overlapping_labels_are_not_counted_as_in_the_source():
     assert quantify(reference, target).proportion[1] == pytest.approx(wanted.mean(), abs=0.015)
 
 
+def test_drift_that_is_left_uncorrected_widens_the_intervals(blood, reference):
+    target = blood.draw(blood.other_shares, gains=GAINS)
+    corrected, left = (quantify(with_settings(reference, normalize=each), target.values) for each in ("auto", "source"))
+    assert np.mean(left.high - left.low) > 1.5 * np.mean(corrected.high - corrected.low)
+
+
 def test_labels_agree_with_the_proportions(blood, reference):
     target = blood.draw(blood.other_shares, gains=GAINS)
     assert (quantify(reference, target.values).label(target.values) == target.classes).mean() > 0.995
@@ -146,5 +152,5 @@ def test_tiny_classes_and_panels_still_work(sizes, markers):
 
 
 def test_too_many_classes_are_refused():
-    with pytest.raises(InputError, match="1,001 kinds of event"):
-        fit_plain(np.zeros((1001, 2)), np.arange(1001))
+    with pytest.raises(InputError, match="2,001 kinds of event"):
+        fit_plain(np.zeros((2001, 2)), np.arange(2001))

@@ -17,7 +17,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -50,18 +50,20 @@ from cytoprop.solver.clustering.spectrum import Spectrum, information_criterion
 MOST_CLUSTERS = 20
 BALANCED, UNBALANCED = (0.25,) * 4, (0.6, 0.25, 0.1, 0.04, 0.01)
 
-# The first fit compiles FlowSOM's loops, and is not timed.
+# One process serves every sample, since the first fit spends seconds compiling. That fit is not timed.
 FLOWSOM = """
 import sys, time, numpy
 from flowsom.models import FlowSOMEstimator
-path, clusters, seed = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
-values = numpy.load(path)
-numpy.random.seed(seed)
-FlowSOMEstimator(n_clusters=clusters, seed=seed).fit_predict(values[:200])
-start = time.process_time()
-labels = FlowSOMEstimator(n_clusters=clusters, seed=seed).fit_predict(values)
-print(time.process_time() - start)
-numpy.save(path, labels)
+FlowSOMEstimator(n_clusters=2, seed=0).fit_predict(numpy.random.rand(200, 3))
+for request in sys.stdin:
+    clusters, seed, path = request.rstrip().split(" ", 2)
+    values = numpy.load(path)
+    numpy.random.seed(int(seed))
+    start = time.process_time()
+    labels = FlowSOMEstimator(n_clusters=int(clusters), seed=int(seed)).fit_predict(values)
+    seconds = time.process_time() - start
+    numpy.save(path, labels)
+    print(seconds, flush=True)
 """
 
 
@@ -148,13 +150,19 @@ def knn_in_place_of_the_plan(case: Case) -> np.ndarray:
     )
 
 
+@cache
+def flowsom_process(python: str) -> subprocess.Popen[str]:
+    return subprocess.Popen([python, "-c", FLOWSOM], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+
+
 def flowsom(python: str, case: Case) -> tuple[np.ndarray, float]:
+    process = flowsom_process(python)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "values.npy"
-        np.save(path, case.levelled)
-        command = [python, "-c", FLOWSOM, str(path), str(case.gated), str(case.seed)]
-        seconds = subprocess.run(command, check=True, capture_output=True, text=True).stdout.split()[-1]
-        return np.load(path), float(seconds)
+        np.save(path, np.ascontiguousarray(case.levelled))
+        print(case.gated, case.seed, path, file=process.stdin, flush=True)
+        seconds = float(process.stdout.readline())
+        return np.load(path), seconds
 
 
 def methods(flowsom_python: str, chosen: Sequence[str] | None) -> dict[str, Method]:

@@ -50,10 +50,17 @@ def settle(points: np.ndarray, start: Boundaries, clusters: int | None) -> Bound
             return boundaries
         near = ((one, other) for distance, one, other in pairs if distance < PLAINLY_APART)
         joined = (pair for pair in near if not _separated(points[labels == pair[0]], points[labels == pair[1]]))
-        pair = next(joined, pairs[0][1:] if clusters else None)
-        if pair is None:
+        pair = next(joined, None)
+        if pair is None and not clusters:
             return boundaries
+        pair = pair or _cheapest_pair(pairs, np.bincount(labels, minlength=len(boundaries.means)))
         boundaries = Boundaries.fit(points, _renumbered(np.where(labels == pair[1], pair[0], labels)))
+
+
+def _cheapest_pair(pairs: list[tuple[float, int, int]], sizes: np.ndarray) -> tuple[int, int]:
+    """Ward's rule. By distance alone, two main populations would be joined to spare a distant speck."""
+    costs = [distance**2 * sizes[one] * sizes[other] / (sizes[one] + sizes[other]) for distance, one, other in pairs]
+    return pairs[int(np.argmin(costs))][1:]
 
 
 def _refit(points: np.ndarray, boundaries: Boundaries, least: int) -> tuple[Boundaries, np.ndarray]:

@@ -99,6 +99,12 @@ def test_a_given_count_is_kept(mixture, clusters):
     assert len(shares(find(mixture(BALANCED, 8, events=400)[0], clusters=clusters))) == clusters
 
 
+def test_too_low_a_count_gives_up_a_distant_speck_before_a_main_population():
+    classes = np.repeat([0, 1, 2], [1000, 1000, 20])
+    values = np.random.default_rng(0).normal(np.array([[0, 0], [8, 0], [0, 14]])[classes])
+    assert shares(find(values, clusters=2)) == pytest.approx([0.5, 0.5], abs=0.01)
+
+
 def test_em_moves_the_boundary_between_clusters_of_unlike_spread():
     rng = np.random.default_rng(0)
     classes = rng.integers(2, size=2000)

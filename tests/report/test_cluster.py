@@ -25,4 +25,4 @@ def test_report_draws_medians_events_and_spectrum(browse, tmp_path, markers, cou
     assert (headings, images) == (list(markers), 0)
     assert np.array(medians, float) == pytest.approx(1 + 3 * np.eye(len(markers)).ravel())
     assert canvases > 0
-    assert dots == [len(counts), 31 - len(counts)]
+    assert dots == [clustered.result.plan.parts, 31 - clustered.result.plan.parts]

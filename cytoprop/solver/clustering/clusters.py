@@ -61,9 +61,8 @@ def find_clusters(values: np.ndarray, own_units: np.ndarray, settings: ClusterSe
         mixture = fit_mixture(levelled[usual], labels[usual])
         label, labels = _without_gaps(lambda events: mixture.predict(units.apply(events)), values)
         converged &= mixture.converged_
-    return Clusters(
-        labels, label, _pooled_sigma(levelled[usual], labels[usual]), spectral, int(lonely.sum()), converged
-    )
+    sigma = _pooled_sigma(levelled[usual], labels[usual])
+    return Clusters(labels, label, sigma, spectral, int(lonely.sum()), converged)
 
 
 def _without_gaps(

@@ -40,8 +40,11 @@ def name_clusters(values: np.ndarray, labels: np.ndarray, markers: Sequence[str]
             levels = medians[alike] / spreads
             marker = int(np.ptp(levels, axis=0).argmax())
             rank = np.count_nonzero(medians[alike, marker] < medians[cluster, marker])
-            own[marker] = f"{markers[marker]}({'lo' if rank == 0 else 'hi' if rank == len(alike) - 1 else 'mid'})"
-    return _numbered([_join(own, sign * ~scatter, ranking) for own, sign in zip(words, signs, strict=True)])
+            level = "lo" if rank == 0 else "hi" if rank == len(alike) - 1 else "mid"
+            # The sign stays, or the brighter of two negative clusters would read as positive.
+            sign = "" if scatter[marker] else ("-", "", "+")[signs[cluster, marker] + 1]
+            own[marker] = f"{markers[marker]}{sign}({level})"
+    return _numbered([_join(own, row * ~scatter, ranking) for own, row in zip(words, signs, strict=True)])
 
 
 def _threshold(medians: np.ndarray, sizes: np.ndarray) -> float:

@@ -30,7 +30,8 @@ def test_scatter_is_high_or_low_and_comes_last():
 
 
 def test_clusters_of_one_sign_are_told_apart_by_level():
-    assert names([[0], [5], [7]], ["CD56"]) == ["CD56-", "CD56(lo)", "CD56(hi)"]
+    assert names([[0], [5], [7]], ["CD56"]) == ["CD56-", "CD56+(lo)", "CD56+(hi)"]
+    assert names([[0], [1], [7]], ["CD56"]) == ["CD56-(lo)", "CD56-(hi)", "CD56+"]
 
 
 def test_names_differ_even_if_the_clusters_do_not():

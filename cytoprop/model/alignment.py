@@ -1,34 +1,18 @@
-"""Telling drift from composition: transport finds the target's populations, and their quantiles settle the drift."""
+"""How well a target fits a template, and how much of its drift is worth correcting."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from cytoprop.model.drift import PRIOR_SPREADS, Drift
-from cytoprop.model.landmarks import LEVELS, Landmarks
+from cytoprop.model.drift import Drift
+from cytoprop.model.drift_fitting import LEAST_NOISE, fit_drift
 from cytoprop.model.template import Template
-from cytoprop.settings import Loss
-from cytoprop.solver.losses import TransportLoss
-from cytoprop.solver.minimise import minimise
-from cytoprop.solver.problem import Problem
 
-ROUGH_EVENTS = 1000
-ROUGH_ROUNDS = 6
-ROUGH_REG_PER_MARKER = 0.006
-ROUGH_TOLERANCE = 1e-2
-ROUGH_NOISE = 0.013
-ROUGH_PRIOR_SPREADS = np.array([0.3, 0.05, 0.05])  # Transport cannot yet tell a shift from a change in composition.
-
-FINE_EVENTS = 10_000
-FINE_ROUNDS = 5
-MOST_EVIDENCE = 30  # A population differs between samples by about the error of a mean of this many events.
-SMALL_SHARE = 0.01  # Below about this share, a class may be only the spill from its neighbours.
-LEAST_NOISE = 0.02
-OUTLIER_DEGREES = 2
-
+MEASURED_EVENTS = 3000
 # In marker ranges. Below these, tubes of one run differ by as much, and an analyst leaves the gates alone.
 NOTICEABLE_DRIFT = 0.02
 NOTICEABLE_IN_ONE_MARKER = 0.045
+CHANCE_MARGIN = 1.5  # Standard errors.
 NOTICEABLE_RESHAPING = 0.16  # In each class's own standard deviations.
 
 
@@ -54,77 +38,34 @@ class Alignment:
 
 def align(template: Template, values: np.ndarray) -> Alignment:
     """`values` are the target's events in random order."""
-    drift, shares = _follow_transport(template, values[:ROUGH_EVENTS])
-    values = values[:FINE_EVENTS]
-    for _ in range(FINE_ROUNDS):
-        points = drift.remove(values)
-        found = Landmarks.of(points, template.gates.label(points), len(shares))
-        # Events that transport does not credit to a class were spilt there by a misplaced gate.
-        counts = np.minimum(found.counts, shares * len(values)) * (template.landmarks.counts > 0) + 1e-6
-        gaps = found.quantiles - template.landmarks.quantiles
-        drift = _close_gaps(template, drift, gaps, counts, len(values))
+    fit, landmarks = fit_drift(template, values), template.landmarks
+    by_marker = template.gates.importance / template.gates.importance.sum()
+    by_class = fit.counts / fit.counts.sum()
+    squares = (fit.gaps**2).mean(axis=1)
+    class_misfits = np.sqrt(np.median(fit.gaps**2, axis=1) @ by_marker)
+    # The variance that sampling alone would put between the landmarks, and so into a marker's three terms.
+    chance_gaps = landmarks.spreads**2 * (2 / fit.counts + 2 / (landmarks.counts + 1))[:, None]
+    chance_drift = CHANCE_MARGIN**2 * 3 / (1 / chance_gaps).sum(axis=0)
 
-    importance = template.gates.importance / template.gates.importance.sum()
-    squares = (gaps**2).mean(axis=1)
-    misfits = np.sqrt(counts @ squares / counts.sum())
-    misfit = float(np.sqrt(importance @ misfits**2))
-    typical = float(
-        np.quantile(np.sqrt(np.median(gaps**2, axis=1) @ importance), 0.5, weights=counts, method="inverted_cdf")
+    distances = fit.drift.distances(values[:MEASURED_EVENTS])
+    distance = float(np.sqrt(by_marker @ distances**2))
+    belief = np.maximum(
+        _ramp(distance / np.sqrt(NOTICEABLE_DRIFT**2 + by_marker @ chance_drift)),
+        _ramp(distances / np.sqrt(NOTICEABLE_IN_ONE_MARKER**2 + 4 * chance_drift)),
     )
-    distances = drift.distances(values[: FINE_EVENTS // 3])
-    distance = float(np.sqrt(importance @ distances**2))
-    overall = _ramp(distance / NOTICEABLE_DRIFT)
-    belief = np.maximum(overall, _ramp(distances / NOTICEABLE_IN_ONE_MARKER))
-    accepted = drift.with_terms(belief[:, None] * drift.terms)
-    relative = counts @ (squares / (template.landmarks.spreads + LEAST_NOISE) ** 2) @ importance / counts.sum()
-    reshaped = float(_ramp(np.sqrt(relative) / NOTICEABLE_RESHAPING))
-    return Alignment(drift, accepted, distances, misfits, distance, misfit, typical, reshaped)
+    reshaping = by_class @ ((squares - chance_gaps) / (landmarks.spreads + LEAST_NOISE) ** 2) @ by_marker
+    return Alignment(
+        drift=fit.drift,
+        accepted=fit.drift.with_terms(belief[:, None] * fit.drift.terms),
+        distances=distances,
+        misfits=np.sqrt(by_class @ squares),
+        distance=distance,
+        misfit=float(np.sqrt(by_class @ squares @ by_marker)),
+        typical_misfit=float(np.quantile(class_misfits, 0.5, weights=by_class, method="inverted_cdf")),
+        reshaped=float(_ramp(np.sqrt(max(reshaping, 0)) / NOTICEABLE_RESHAPING)),
+    )
 
 
 def _ramp(ratio: np.ndarray | float) -> np.ndarray:
     """From 0 at 0.75 to 1 at 1.5: a threshold at 1 that gives no jump in the estimate."""
     return np.clip(np.asarray(ratio) / 0.75 - 1, 0, 1)
-
-
-def _follow_transport(template: Template, values: np.ndarray) -> tuple[Drift, np.ndarray]:
-    """Alternate between θ, which explains composition, and the drift that explains what the plan still moves."""
-    used = template.gates.used
-    weights = template.gates.marker_weights[used]
-    source = template.points[:, used]
-    loss = TransportLoss(Loss.DIVERGENCE, ROUGH_REG_PER_MARKER * float(weights @ weights))
-    drift, solution = template.unmoved, None
-    effects = drift.effects(template.points)[:, used].transpose(1, 0, 2)
-    for _ in range(ROUGH_ROUNDS):
-        target = drift.remove(values)[:, used]
-        problem = Problem(source * weights, template.classes, target * weights)
-        solution = minimise(problem, loss, solution, ROUGH_TOLERANCE)
-        assert solution.own_plan is not None
-        # Less the source's transport onto itself, which has the same blur.
-        moves = solution.plan.mean_destination(target) - solution.own_plan.mean_destination(source)
-        weighted = effects.transpose(0, 2, 1) * problem.source_weights(solution.proportions) / ROUGH_NOISE**2
-        terms = drift.terms.copy()
-        pull = weighted @ moves.T[..., None] - (terms[used] / ROUGH_PRIOR_SPREADS**2)[..., None]
-        terms[used] += np.linalg.solve(weighted @ effects + np.diag(ROUGH_PRIOR_SPREADS**-2), pull)[..., 0]
-        drift = drift.with_terms(terms)
-    assert solution is not None
-    return drift, solution.proportions
-
-
-def _close_gaps(template: Template, drift: Drift, gaps: np.ndarray, counts: np.ndarray, events: int) -> Drift:
-    """One step of robust generalised least squares. Tight, well-filled classes count most."""
-    markers = gaps.shape[2]
-    doubt = (2 + SMALL_SHARE * events) / counts + 2 / (template.landmarks.counts + 1e-6) + 1 / MOST_EVIDENCE
-    noise = template.covariances * doubt[:, None, None] + LEAST_NOISE**2 * np.eye(markers)
-    precision = np.linalg.inv(noise * len(LEVELS) / 2)
-    # A class that moved alone changed for biological reasons.
-    surprise = (gaps**2).mean(axis=1) * np.diagonal(precision, axis1=1, axis2=2)
-    trust = np.sqrt((OUTLIER_DEGREES + 1) / (OUTLIER_DEGREES + surprise))
-    precision *= trust[:, :, None] * trust[:, None]
-
-    effects = drift.effects(template.landmarks.quantiles)
-    flat = effects.reshape(*gaps.shape[:2], -1)
-    products = (flat.transpose(0, 2, 1) @ flat).reshape(len(gaps), markers, 3, markers, 3)
-    curvature = np.einsum("kiajb,kij->iajb", products, precision).reshape(3 * markers, -1)
-    prior = np.tile(PRIOR_SPREADS**-2, markers)
-    pull = np.einsum("kqia,kqi->ia", effects, gaps @ precision).ravel() - prior * drift.terms.ravel()
-    return drift.with_terms(drift.terms + np.linalg.solve(curvature + np.diag(prior), pull).reshape(markers, 3))

@@ -53,7 +53,8 @@ def _drifted_markers(reading: Reading) -> list[int]:
     template, drift = reading.template, reading.alignment.drift
     bright = template.bright[None]
     log_gains = np.abs(drift.add(bright) - drift.scaling.undo(bright))[0] * drift.logarithmic
-    extreme = (reading.alignment.distances > LARGEST_DRIFT) | (log_gains > np.log(LARGEST_GAIN))
+    distances = reading.alignment.distances * np.sqrt(template.gates.marker_weights)
+    extreme = (distances > LARGEST_DRIFT) | (log_gains > np.log(LARGEST_GAIN))
     return np.flatnonzero(template.gates.used & extreme).tolist()
 
 

@@ -5,13 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from cytoprop.model.draws import draw_by_class
-from cytoprop.model.network import BATCH, CHUNK, Network, softmax, train, training_steps, untrained
+from cytoprop.model.network import BATCH, CHUNK, Network, train, training_steps, untrained
 
 TRAINING_SEED = 0  # The gates are a function of the source alone, like the labels that they stand for.
 SELECTION_SHARE = 0.4  # Of the training steps, spent with every marker before the useless ones go.
 LEAST_EFFECT = 0.02  # A marker is kept if scrambling it costs some class this share of its events.
+STRONG_SHARE = 0.3  # Or if its weights are this large, against the largest.
+CHANCE_EVENTS = 20
 PROBE_EVENTS = 6000
 EM_STEPS = 30
+GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
 @dataclass(frozen=True)
@@ -36,9 +39,12 @@ class Gates:
         network = self.network if shares is None else self.network.with_offsets(np.log(shares / self.shares + 1e-12))
         return network.probabilities(points[:, self.used])
 
-    def label(self, points: np.ndarray) -> np.ndarray:
-        chunks = np.split(points, range(CHUNK, len(points), CHUNK))
-        return np.concatenate([self.network.logits(chunk[:, self.used]).argmax(axis=0) for chunk in chunks])
+    def deal(self, points: np.ndarray, shares: np.ndarray | None = None) -> np.ndarray:
+        """A class for each event, dealt out by its probabilities, so that overlapping classes keep their shapes."""
+        evenly_spread = (np.arange(len(points)) * GOLDEN_RATIO % 1).astype(np.float32)
+        chunks = [slice(start, start + CHUNK) for start in range(0, len(points), CHUNK)]
+        below = (self.probabilities(points[at], shares).cumsum(axis=0)[:-1] < evenly_spread[at] for at in chunks)
+        return np.concatenate([each.sum(axis=0) for each in below])
 
     def likeliest_shares(self, probabilities: np.ndarray) -> np.ndarray:
         """The class shares under which these events are likeliest (EM).
@@ -63,8 +69,7 @@ def learn_gates(points: np.ndarray, classes: np.ndarray, shares: np.ndarray) -> 
     network = train(untrained(points.shape[1], len(shares), rng), points, classes, batches[:selection])
 
     probes = rng.permutation(draw_by_class(classes, np.ceil(PROBE_EVENTS * seen).astype(int), rng))
-    effects = _scrambling_effects(network, points[probes], classes[probes])
-    used = effects.max(axis=1) >= min(LEAST_EFFECT, effects.max())
+    used, effects = _choose_markers(network, points[probes], classes[probes])
     network = train(network.keeping(used), np.ascontiguousarray(points[:, used]), classes, batches[selection:])
     network = _calibrated(
         network.with_offsets(np.log(shares / seen)), points[:, used], (shares / counts)[classes], shares
@@ -72,23 +77,29 @@ def learn_gates(points: np.ndarray, classes: np.ndarray, shares: np.ndarray) -> 
     return Gates(network, used, np.where(used, np.maximum(effects.clip(0) @ shares, 1e-4), 0), shares)
 
 
-def _scrambling_effects(network: Network, points: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """(markers, classes): the probability that a class's events lose when a marker comes from other events."""
+def _choose_markers(network: Network, points: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which markers to keep, and (markers, classes) the share of each class lost when one of them is scrambled."""
     events = np.arange(len(classes))
     own = network.probabilities(points)[classes, events]
-    losses = []
-    for marker in range(points.shape[1]):
-        scrambled = points.copy()
-        scrambled[:, marker] = np.roll(points[:, marker], 1)
-        losses.append(np.bincount(classes, own - network.probabilities(scrambled)[classes, events]))
-    # A class of a few events can be told apart by any marker, by chance.
-    return np.array(losses) / (np.bincount(classes) + 20)
+
+    def losses(scrambled: np.ndarray) -> np.ndarray:
+        others = network.probabilities(np.where(scrambled, np.roll(points, 1, axis=0), points))
+        # A class of a few events can be told apart by any marker, by chance.
+        return np.bincount(classes, own - others[classes, events]) / (np.bincount(classes) + CHANCE_EVENTS)
+
+    effects = np.array([losses(marker) for marker in np.eye(points.shape[1], dtype=bool)])
+    strengths = np.linalg.norm(network.weights[0], axis=1)
+    used = (effects.max(axis=1) >= LEAST_EFFECT) | (strengths >= STRONG_SHARE * strengths.max())
+    # Markers that stand in for each other are not missed one by one, but may be all together.
+    while not used.all() and losses(~used).max() >= LEAST_EFFECT:
+        used[np.argmax(np.where(used, -1, strengths))] = True
+    return used, effects
 
 
 def _calibrated(network: Network, points: np.ndarray, weights: np.ndarray, shares: np.ndarray) -> Network:
     """The network whose count of the source itself is right."""
     stride = max(1, len(points) * len(shares) // 20_000_000)
-    probabilities = softmax(network.logits(points[::stride]), axis=0)
+    probabilities = network.probabilities(points[::stride])
     weights = (weights[::stride] / weights[::stride].sum()).astype(np.float32)
     ratios = np.ones(len(shares), np.float32)
     for _ in range(EM_STEPS):

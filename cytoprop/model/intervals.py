@@ -57,4 +57,4 @@ def _gating_variance(reading: Reading, shares: np.ndarray, membership: np.ndarra
     gate_variance = LEAST_GATE_DOUBT**2 + misplaced**2 + (GATE_DOUBT_PER_DRIFT * alignment.distance + uncorrected) ** 2
     strays = STRAYS_PER_MISFIT * (alignment.misfit + uncorrected) + STRAYS_IF_REDRAWN * redrawn
     floor = redrawn * RARE_CLASS_STRAYS * min(1, 10 / len(shares))
-    return gate_variance * sensitivity + strays**2 * (binomial + floor)
+    return gate_variance * sensitivity + strays**2 * (binomial + floor) + binomial / template.counts.sum()

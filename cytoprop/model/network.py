@@ -18,7 +18,8 @@ WARM_UP_STEPS = 100
 INPUT_GAIN = 4  # Brings a range of one to about unit variance.
 MARKER_PENALTY = 7e-4  # On each marker's weights as a group, so that a useless marker drops out whole.
 WEIGHT_PENALTY = 7e-5
-WEIGHT_DECAY = 1e-5
+# Weight decay by number of events. Few events need smooth boundaries; many can afford sharp ones.
+DECAYS = {1000: 4e-3, 5000: 8e-4, 30_000: 1e-5}
 CHUNK = 4096  # Events whose activations fit in the processor's cache.
 
 
@@ -86,9 +87,10 @@ def train(start: Network, points: np.ndarray, classes: np.ndarray, batches: np.n
     parameters = np.concatenate([part.ravel() for part in (*start.weights, *start.biases)])
     gradient, mean, square = np.zeros((3, len(parameters)), np.float32)
     network, slopes = _viewed(parameters, start), _viewed(gradient, start)
+    decay = float(np.exp(np.interp(np.log(len(points)), np.log([*DECAYS]), np.log([*DECAYS.values()]))))
     for step, rows in enumerate(batches, 1):
         _backpropagate(network, points[rows], classes[rows], slopes)
-        gradient += WEIGHT_DECAY * parameters
+        gradient += decay * parameters
         mean += 0.1 * (gradient - mean)
         square += 0.01 * (gradient * gradient - square)
         rate = LEARNING_RATE * min(step / WARM_UP_STEPS, 1 - step / len(batches))

@@ -9,6 +9,7 @@ from cytoprop.model.scaling import FURTHEST
 EVENTS = 3000
 PROBES = 1000
 NEIGHBOURS = 20
+SOURCE_NEIGHBOURS = 15
 FEWEST_TO_SHIFT = 10
 CLASS_SHIFT_PER_MISFIT = 2
 BIN_WIDTH = 0.1  # In marker ranges.
@@ -27,7 +28,7 @@ def unexplained_share(reading: Reading, values: np.ndarray) -> float:
     template, misfit = reading.template, reading.alignment.typical_misfit
     gates, medians = template.gates, template.landmarks.medians
     points = reading.alignment.drift.remove(values[:EVENTS])
-    labels = gates.label(points)
+    labels = gates.deal(points, reading.shares)
     allowed = CLASS_SHIFT_PER_MISFIT * misfit
     for median, rows in zip(medians, rows_by_class(labels, len(medians)), strict=True):
         if len(rows) >= FEWEST_TO_SHIFT:
@@ -39,9 +40,8 @@ def unexplained_share(reading: Reading, values: np.ndarray) -> float:
     floor = np.where(gates.used, template.dim, -FURTHEST).astype(np.float32)
     target, source = np.maximum(points, floor), np.maximum(template.survey, floor)
     singly = np.min([_histogram_ratios(*columns, masses) for columns in zip(target.T, source.T, strict=True)], axis=0)
-    jointly = _neighbourhood_ratios(
-        *((each * gates.marker_weights)[:, gates.used] for each in (target, source)), masses
-    )
+    weights = gates.marker_weights[gates.used]
+    jointly = _neighbourhood_ratios(target[:, gates.used] * weights, source[:, gates.used] * weights, masses)
     least_jointly = LEAST_RATIO_JOINTLY / (1 + (misfit / HALVING_MISFIT) ** 2)
     return float(((singly[:PROBES] < LEAST_RATIO_ON_ONE_MARKER) | (jointly < least_jointly)).mean())
 
@@ -62,7 +62,8 @@ def _histogram_ratios(target: np.ndarray, source: np.ndarray, masses: np.ndarray
 
 
 def _neighbourhood_ratios(target: np.ndarray, source: np.ndarray, masses: np.ndarray) -> np.ndarray:
-    neighbours = min(NEIGHBOURS, len(target) - 1)
+    # Wide enough to hold several of the source's points too, or chance alone would leave some empty.
+    neighbours = min(int(max(NEIGHBOURS, SOURCE_NEIGHBOURS * len(target) * masses @ masses)), len(target) - 1)
     probes = target[:PROBES]
     radii = np.partition(squared_distances(probes, target), neighbours, axis=1)[:, neighbours, None]
     return (squared_distances(probes, source) <= radii + 1e-5) @ masses * len(target) / max(neighbours, 1)

@@ -66,7 +66,7 @@ def learn_template(source: GatedEvents, logarithmic: np.ndarray, seed: int) -> T
     points = scaling.apply(source.values)
     gates = learn_gates(points, classes, shares)
     # As the gates label them, since that is how a target's landmarks are found.
-    labels = gates.label(points)
+    labels = gates.deal(points)
     landmarks = Landmarks.of(points, labels, len(shares))
     sizes = points_per_class(counts)
     drawn = draw_evenly(

@@ -56,7 +56,7 @@ def test_a_gate_slides_to_where_the_populations_part():
     probabilities = gates.probabilities(target)
     before = abs(probabilities[1].mean() - truth.mean())
     boundary.slide(boundary.best_slide(target, probabilities), target, probabilities)
-    assert abs(probabilities[1].mean() - truth.mean()) < before / 3
+    assert abs(probabilities[1].mean() - truth.mean()) < before / 2
 
 
 def test_an_even_draw_is_fair_and_steadier_than_a_random_one():

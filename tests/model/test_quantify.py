@@ -9,6 +9,7 @@ from cytoprop.model.quantify import quantify
 from cytoprop.model.reference import fit_reference
 from cytoprop.model.template import GatedEvents
 from cytoprop.settings import Loss, ModelSettings, Normalize
+from cytoprop.simulation.mixtures import Mixture
 
 GAINS = np.array([2.5, 0.4, 0.5, 1.8, 0.6])
 
@@ -122,6 +123,22 @@ def test_drift_that_is_left_uncorrected_widens_the_intervals(blood, reference):
     target = blood.draw(blood.other_shares, gains=GAINS)
     corrected, left = (quantify(with_settings(reference, normalize=each), target.values) for each in ("auto", "source"))
     assert np.mean(left.high - left.low) > 1.5 * np.mean(corrected.high - corrected.low)
+
+
+def test_markers_that_stand_in_for_each_other_are_not_all_dropped():
+    rng, mixture = np.random.default_rng(0), Mixture.random(populations=10, markers=70, spread=0.1)
+    reference = fit_plain(*mixture.draw([500] * 10, rng))
+    counts = 60 * np.arange(1, 11)
+    found = quantify(reference, mixture.draw(counts, rng)[0].astype(np.float32))
+    assert found.proportion == pytest.approx(counts / counts.sum(), abs=0.002)
+
+
+def test_a_small_source_of_overlapping_classes_raises_no_false_alarm():
+    rng, mixture = np.random.default_rng(0), Mixture.random(spread=0.2)
+    counts = np.array([2000, 500, 800, 700, 1000])
+    found = quantify(fit_plain(*mixture.draw([80] * 5, rng)), mixture.draw(counts, rng)[0].astype(np.float32))
+    assert found.flags == ()
+    assert np.all((found.low < counts / 5000) & (counts / 5000 < found.high))
 
 
 def test_labels_agree_with_the_proportions(blood, reference):

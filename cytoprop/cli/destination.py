@@ -42,12 +42,17 @@ Wide = Annotated[
 GroupBy = Annotated[str | None, Option(metavar="COLUMN", help="Sheet column by which the report groups samples.")]
 
 
-def check_group_by(column: str | None, report: Path | None, columns: Collection[str]) -> None:
-    if column is not None and not report:
+def grouping_column(typed: str | None, report: Path | None, columns: Collection[str]) -> str | None:
+    """The column that `--group-by` names, as the sheet spells it."""
+    if typed is None:
+        return None
+    if not report:
         raise UsageError("--group-by arranges the report. Add --report FILE, or leave it out.")
-    if column is not None and column not in columns:
+    alike = [typed] if typed in columns else [name for name in columns if name.casefold() == typed.casefold()]
+    if len(alike) != 1:
         known = f"one of {some_of(list(columns))}" if columns else "a column of a --sheet"
-        raise UsageError(f"--group-by must be {known}, not {column!r}.")
+        raise UsageError(f"--group-by must be {known}, not {typed!r}.")
+    return alike[0]
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from cytoprop.batch.shards import Shard, parse_shard
-from cytoprop.cli.destination import Destination, GroupBy, Output, OutputFormat, Wide, check_group_by
+from cytoprop.cli.destination import Destination, GroupBy, Output, OutputFormat, Wide, grouping_column
 from cytoprop.cli.messages import Narrator, announce_status, tally, warn
 from cytoprop.cli.options import Jobs, Quiet, Report
 from cytoprop.errors import UsageError
@@ -86,7 +86,7 @@ def estimate(
 
     request = Request(source, labels, targets or [], sheet, panel, model, out_dir, event_labels)
     request.check_outputs([output, report])
-    check_group_by(group_by, report, request.targets[0].covariates)
+    group_by = grouping_column(group_by, report, request.targets[0].covariates)
     narrator = Narrator(quiet)
     prepared = request.prepare(previews=bool(report or out_dir))
     destination.check_measure(prepared.run)

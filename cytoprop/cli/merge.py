@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Exit
 
-from cytoprop.cli.destination import Destination, GroupBy, Output, OutputFormat, Wide, check_group_by
+from cytoprop.cli.destination import Destination, GroupBy, Output, OutputFormat, Wide, grouping_column
 from cytoprop.cli.messages import Narrator, announce_status, tally, warn
 from cytoprop.cli.options import Quiet, Report
 from cytoprop.files import check_outputs
@@ -30,7 +30,7 @@ def merge(
     merged = merge_folder(folder, previews=bool(report), ignored=output)
     run = merged.run
     check_outputs([output, report], merged.files)
-    check_group_by(group_by, report, covariate_names(run))
+    group_by = grouping_column(group_by, report, covariate_names(run))
     destination.check_measure(run)
     for warning in merged.warnings:
         warn(warning)

@@ -14,6 +14,7 @@ FEWEST_EVENTS = 500
 # Distances are in marker ranges.
 LARGEST_DRIFT = 0.4
 LARGEST_GAIN = 8  # Times brighter or dimmer.
+MODEST_CHANGE = 0.4
 LARGEST_MISFIT = 0.16
 # A sample from another instrument fits loosely everywhere, and may leave more unexplained.
 UNEXPLAINED_LIMIT = 0.025
@@ -51,10 +52,12 @@ def flags(reading: Reading, values: np.ndarray, unexplained: float, markers: Seq
 
 def _drifted_markers(reading: Reading) -> list[int]:
     template, drift = reading.template, reading.alignment.drift
-    bright = template.bright[None]
-    log_gains = np.abs(drift.add(bright) - drift.scaling.undo(bright))[0] * drift.logarithmic
-    distances = reading.alignment.distances * np.sqrt(template.gates.marker_weights)
-    extreme = (distances > LARGEST_DRIFT) | (log_gains > np.log(LARGEST_GAIN))
+    before, after = drift.scaling.undo(template.bright), drift.add(template.bright[None])[0]
+    change = np.abs(after - before)
+    far = reading.alignment.distances * np.sqrt(template.gates.marker_weights) > LARGEST_DRIFT
+    # A modest gain moves a narrow linear channel, such as a pulse width, by many of its ranges.
+    modest = change < MODEST_CHANGE * np.abs(before)
+    extreme = np.where(drift.logarithmic, far | (change > np.log(LARGEST_GAIN)), far & ~modest)
     return np.flatnonzero(template.gates.used & extreme).tolist()
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from cytoprop.counts import apportion
 from cytoprop.data import open_sample
 from cytoprop.data.gating import Gating
 from cytoprop.data.sample import Sample
@@ -17,7 +18,6 @@ from cytoprop.pipeline.preview import target_preview
 from cytoprop.pipeline.sources import Prepared
 from cytoprop.results import PopulationEstimate, SampleResult, Status, Timings
 from cytoprop.runtime import StageTimer, memory_given
-from cytoprop.simulation.mixtures import apportion
 
 # Events are not lost at random, so losing more than this share can move a proportion.
 _TOLERATED_LOSS = 0.05

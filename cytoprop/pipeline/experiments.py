@@ -5,6 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
+from cytoprop.counts import apportion
 from cytoprop.data.gating import unite
 from cytoprop.data.panel import choose_panel
 from cytoprop.errors import InputError
@@ -12,7 +13,7 @@ from cytoprop.model.draws import source_rows, target_rows
 from cytoprop.model.scaling import Scaling
 from cytoprop.pipeline.sources import GatedSample
 from cytoprop.settings import ModelSettings, PanelSettings
-from cytoprop.simulation.mixtures import PAPER_TARGET_COUNTS, Mixture, apportion
+from cytoprop.simulation.mixtures import PAPER_TARGET_COUNTS, Mixture
 from cytoprop.solver.problem import Problem
 
 

@@ -31,13 +31,3 @@ class Mixture:
 def shuffled_classes(counts: ArrayLike, rng: np.random.Generator) -> np.ndarray:
     counts = np.asarray(counts)
     return rng.permutation(np.repeat(np.arange(len(counts)), counts))
-
-
-def apportion(proportions: ArrayLike, events: int) -> np.ndarray:
-    """Whole counts that sum to `events`, by largest remainder. The proportions need not sum to one."""
-    weights = np.asarray(proportions, dtype=float)
-    weights = weights / weights.max()
-    shares = events * weights / weights.sum()
-    counts = np.floor(shares).astype(int)
-    counts[np.argsort(counts - shares, kind="stable")[: events - counts.sum()]] += 1
-    return counts

@@ -29,7 +29,7 @@ def test_merged_shards_equal_one_run_and_draw_a_report_without_the_files(cytopro
     assert sorted(path.name for path in Path("results").rglob("*.json")) == ["a.json", "b.json", "c.json"]
     for path in Path().glob("*.*"):
         path.unlink()
-    merged = cytoprop("merge", "results", "--report", "report.html", "--group-by", "group")
+    merged = cytoprop("merge", "results", "--report", "report.html", "--group-by", "GROUP")
     assert merged.status == 0
     assert without_timings(merged) == without_timings(whole)
     assert "CD56" in Path("report.html").read_text()

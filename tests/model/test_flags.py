@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from cytoprop.model.quantify import quantify
+from cytoprop.model.template import GatedEvents
 
 
 def only_flag(reference, values):
@@ -48,3 +49,17 @@ def test_a_new_population_is_seen_on_a_marker_that_no_gate_uses(reference, value
 
 def test_a_depleted_sample_is_not_flagged(blood, reference):
     assert quantify(reference, blood.draw(np.array([0, 0.95, 0, 0.05, 0, 0])).values).flags == ()
+
+
+def test_a_modest_gain_on_a_narrow_linear_channel_is_corrected_without_alarm(blood):
+    def with_scatter(events, gain):
+        # The extra marker alone sets class 3 apart from class 0.
+        values = events.values.copy()
+        values[events.classes == 3] = values[events.classes == 0][: (events.classes == 3).sum()]
+        scatter = np.random.default_rng(0).normal(60_000 + 9000 * (events.classes == 3), 1500) * gain
+        return GatedEvents(np.column_stack([values, scatter]).astype(np.float32), events.classes)
+
+    reference = blood.fit(with_scatter(blood.draw(blood.shares, seed=0), 1))
+    target = with_scatter(blood.draw(blood.shares), 1.15)
+    assert quantify(reference, target.values).flags == ()
+    assert blood.error(reference, target) < 0.005

@@ -1,8 +1,6 @@
 import numpy as np
-from hypothesis import given
-from hypothesis import strategies as st
 
-from cytoprop.simulation.mixtures import PAPER_TARGET_COUNTS, Mixture, apportion
+from cytoprop.simulation.mixtures import PAPER_TARGET_COUNTS, Mixture
 
 
 def test_the_default_mixture_has_the_papers_shape():
@@ -20,10 +18,3 @@ def test_each_class_is_an_isotropic_gaussian_around_its_mean():
     for index in (0, 2):
         np.testing.assert_allclose(values[classes == index].mean(axis=0), mixture.means[index], atol=0.006)
         np.testing.assert_allclose(np.cov(values[classes == index].T), 0.04 * np.eye(4), atol=0.002)
-
-
-@given(st.lists(st.integers(0, 1000), min_size=1, max_size=30).filter(any), st.integers(1, 10**7))
-def test_counts_add_up_and_are_within_one_of_their_share(weights, events):
-    counts = apportion(weights, events)
-    assert counts.sum() == events
-    assert np.all(np.abs(counts - events * np.array(weights) / sum(weights)) < 1)

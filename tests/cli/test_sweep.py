@@ -76,7 +76,7 @@ def test_a_population_that_the_source_lacks_counts_as_error(cytoprop, study):
 
 def test_the_targets_drift_is_not_corrected(cytoprop, study):
     values, _ = study.events(study.counts["a"], seed=1)
-    write_fcs(Path("a.fcs"), values + [2, 0, 0], study.markers)
+    write_fcs(Path("a.fcs"), values + np.array([2, 0, 0]), study.markers)
     command = ("sweep", *GATED, "--losses", "entropic", "--reg", "0.5", "--target-events", "600", *QUICK)
     assert min(errors(cytoprop(*command))) > 0.01
 

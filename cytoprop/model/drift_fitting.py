@@ -21,6 +21,8 @@ ROUGH_PRIOR_SPREADS = np.array([0.3, 0.05, 0.05])  # Transport cannot yet tell a
 
 FINE_EVENTS = 10_000
 FINE_ROUNDS = 5
+LOOSE_FIT = 0.06  # The misfit from which shifts and stretches get their whole prior spread.
+LEAST_ROOM = 0.1
 MOST_EVIDENCE = 30  # A population differs between samples by about the error of a mean of this many events.
 SMALL_SHARE = 0.01  # Below about this share, a class may be only the spill from its neighbours.
 LEAST_NOISE = 0.02
@@ -91,6 +93,15 @@ def _close_gaps(template: Template, drift: Drift, gaps: np.ndarray, counts: np.n
     flat = effects.reshape(*gaps.shape[:2], -1)
     products = (flat.transpose(0, 2, 1) @ flat).reshape(len(gaps), markers, 3, markers, 3)
     curvature = np.einsum("kiajb,kij->iajb", products, precision).reshape(3 * markers, -1)
-    prior = np.tile(PRIOR_SPREADS**-2, markers)
+    prior = _prior_spreads(template, drift, gaps, counts).ravel() ** -2
     pull = np.einsum("kqia,kqi->ia", effects, gaps @ precision).ravel() - prior * drift.terms.ravel()
     return drift.with_terms(drift.terms + np.linalg.solve(curvature + np.diag(prior), pull).reshape(markers, 3))
+
+
+def _prior_spreads(template: Template, drift: Drift, gaps: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """(markers, 3). Where gains alone fit well, shifts and stretches would only chase the biology."""
+    importance = template.gates.importance
+    misfit = np.sqrt(counts @ (gaps**2).mean(axis=1) @ importance / counts.sum() / importance.sum())
+    room = np.hypot(np.clip((misfit / LOOSE_FIT) ** 2, LEAST_ROOM, 1) * PRIOR_SPREADS, drift.terms)
+    room[:, 0] = PRIOR_SPREADS[0]
+    return np.minimum(room, PRIOR_SPREADS)

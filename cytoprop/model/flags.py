@@ -11,6 +11,7 @@ from cytoprop.model.reading import Reading
 from cytoprop.model.template import Template
 
 FEWEST_EVENTS = 500
+LEAST_SEPARATION = 0.45
 # Distances are in marker ranges.
 LARGEST_DRIFT = 0.4
 LARGEST_GAIN = 8  # Times brighter or dimmer.
@@ -27,6 +28,7 @@ SWAP_SOURCE_POINTS = 400
 SWAP_EVENTS = 2000
 LEAST_SWAP_WEIGHT = 0.3
 SUSPECT_RATIO = 0.95
+GOOD_FIT = 0.04  # Two like channels, such as pulse widths, may merely have drifted past each other.
 SWAPPED_RATIO = 0.85
 
 
@@ -34,6 +36,9 @@ def flags(reading: Reading, values: np.ndarray, unexplained: float, markers: Seq
     """`values` are the target's events in random order. A cause is named rather than all of its symptoms."""
     if len(values) < FEWEST_EVENTS:
         yield f"too few events ({len(values)})"
+        return
+    if reading.template.separation < LEAST_SEPARATION:
+        yield "the markers hardly tell the source's populations apart"
         return
     if dead := _dead_markers(reading, values[:SPREAD_EVENTS]):
         yield f"little or no signal in {', '.join(markers[marker] for marker in dead)}"
@@ -80,7 +85,7 @@ def _swapped_pair(template: Template, values: np.ndarray) -> tuple[int, int] | N
         return float(np.sqrt(nearest.clip(1e-12)).mean())
 
     def misfit(events: np.ndarray) -> float:
-        return float(np.linalg.norm(weights * align(template, events).misfits)) + 1e-6
+        return float(np.linalg.norm(weights * align(template, events).misfits) / np.linalg.norm(weights))
 
     def exchanged(events: np.ndarray, pair: tuple[int, int]) -> np.ndarray:
         order = np.arange(events.shape[1])
@@ -93,6 +98,6 @@ def _swapped_pair(template: Template, values: np.ndarray) -> tuple[int, int] | N
         return None
     least, pair = min((remoteness(exchanged(probes, pair)), pair) for pair in pairs)
     ratio = least / remoteness(probes)
-    if ratio < SUSPECT_RATIO and ratio * misfit(exchanged(values, pair)) < SWAPPED_RATIO * misfit(values):
-        return pair
-    return None
+    if ratio > SUSPECT_RATIO or (as_named := misfit(values)) < GOOD_FIT:
+        return None
+    return pair if ratio * misfit(exchanged(values, pair)) < SWAPPED_RATIO * as_named else None

@@ -4,7 +4,7 @@ import numpy as np
 
 from cytoprop.model.consensus import Consensus
 from cytoprop.model.reading import Reading
-from cytoprop.model.template import NUDGE
+from cytoprop.model.template import NUDGE, Template
 
 NORMAL_QUANTILE = 1.96
 COVERAGE = 0.95
@@ -17,6 +17,7 @@ GATE_DOUBT_IF_REDRAWN = 0.03
 STRAYS_PER_MISFIT = 0.3
 STRAYS_IF_REDRAWN = 0.03
 RARE_CLASS_STRAYS = 0.025  # Once gates are redrawn, even an empty class is as doubtful as one of this share.
+OVERLAP_DOUBT = 0.25  # Of the events that overlapping labels leave open.
 PRIOR_COMPARISONS = 15  # The weight of the built-in widths against those that left-out sources suggest.
 
 
@@ -50,11 +51,20 @@ def widening(standard_scores: np.ndarray) -> float:
 def _gating_variance(reading: Reading, shares: np.ndarray, membership: np.ndarray, binomial: np.ndarray) -> np.ndarray:
     template, alignment = reading.template, reading.alignment
     redrawn = alignment.reshaped
-    moved = shares[template.present] @ template.leaks @ membership[:, template.present].T
+    inside = membership[:, template.present]
+    moved = shares[template.present] @ template.leaks @ inside.T
     sensitivity = (moved**2).sum(axis=0) / 2 / NUDGE**2  # Each marker is nudged both ways.
     misplaced = GATE_DOUBT_PER_MISFIT * alignment.misfit + GATE_DOUBT_IF_REDRAWN * redrawn
     uncorrected = 0 if reading.corrects_drift else alignment.distance
     gate_variance = LEAST_GATE_DOUBT**2 + misplaced**2 + (GATE_DOUBT_PER_DRIFT * alignment.distance + uncorrected) ** 2
     strays = STRAYS_PER_MISFIT * (alignment.misfit + uncorrected) + STRAYS_IF_REDRAWN * redrawn
     floor = redrawn * RARE_CLASS_STRAYS * min(1, 10 / len(shares))
-    return gate_variance * sensitivity + strays**2 * (binomial + floor) + binomial / template.counts.sum()
+    source_sampling = binomial / template.counts.sum()
+    overlap = OVERLAP_DOUBT * _exchanged(template, shares[template.present], inside)
+    return gate_variance * sensitivity + strays**2 * (binomial + floor) + source_sampling + overlap**2
+
+
+def _exchanged(template: Template, shares: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    """For each population, the share of events that the markers cannot place on one side of its border."""
+    counted_inside = inside @ template.confusion.T
+    return np.where(inside, 1 - counted_inside, counted_inside) @ shares / 2

@@ -33,8 +33,8 @@ class Template:
     Its classes are numbered from 0 without gaps; `present` gives their numbers among all the sources' classes.
     `points` are a seeded draw for transport and `survey` a larger, fixed one. `dim` and `bright` are each marker's
     2nd and 99.9th percentiles.
-    `leaks[i, k, l]` is the change in the share of class k counted as l when every event gets the i-th nudge
-    (a used marker, up or down).
+    `confusion[k, l]` is the share of class k counted as l, and `leaks[i]` its change when every event gets the i-th
+    nudge (a used marker, up or down).
     """
 
     present: np.ndarray
@@ -50,7 +50,15 @@ class Template:
     survey_classes: np.ndarray
     dim: np.ndarray
     bright: np.ndarray
+    confusion: np.ndarray
     leaks: np.ndarray
+
+    @property
+    def separation(self) -> float:
+        """From 0, if the markers say nothing about the labels, to 1, if they settle them."""
+        shares = self.gates.shares
+        missed, by_chance = 1 - shares @ np.diagonal(self.confusion), 1 - shares @ shares
+        return float(1 - missed / by_chance) if len(shares) > 1 else 1.0
 
 
 def learn_template(source: GatedEvents, logarithmic: np.ndarray, seed: int) -> Template:
@@ -73,6 +81,10 @@ def learn_template(source: GatedEvents, logarithmic: np.ndarray, seed: int) -> T
         points * gates.marker_weights, classes, (sizes + 1) // 2, generator(seed, Purpose.SOURCE_POINTS)
     )
     survey = draw_by_class(classes, SURVEY_PER_POINT * sizes, fixed)
+    nudges = NUDGE * np.eye(points.shape[1], dtype=np.float32)[gates.used]
+    confusion, *nudged = (
+        _confusion(gates, points[survey] + nudge, classes[survey]) for nudge in (0, *nudges, *-nudges)
+    )
     return Template(
         present=present,
         counts=counts,
@@ -87,16 +99,13 @@ def learn_template(source: GatedEvents, logarithmic: np.ndarray, seed: int) -> T
         survey_classes=classes[survey],
         dim=np.percentile(points[typical], 2, axis=0),
         bright=np.percentile(points[typical], 99.9, axis=0),
-        leaks=_leaks(gates, points[survey], classes[survey]),
+        confusion=confusion,
+        leaks=np.array(nudged) - confusion,
     )
 
 
-def _leaks(gates: Gates, points: np.ndarray, classes: np.ndarray) -> np.ndarray:
+def _confusion(gates: Gates, points: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """`classes` must be sorted."""
     counts = np.bincount(classes)
-    starts = np.cumsum(counts) - counts
-
-    def confusion(nudge: np.ndarray | float) -> np.ndarray:
-        return (np.add.reduceat(gates.probabilities(points + nudge), starts, axis=1) / counts).T.astype(np.float32)
-
-    nudges = NUDGE * np.eye(points.shape[1], dtype=np.float32)[gates.used]
-    return np.array([confusion(nudge) for nudge in (*nudges, *-nudges)]) - confusion(0.0)
+    totals = np.add.reduceat(gates.probabilities(points), np.cumsum(counts) - counts, axis=1)
+    return (totals / counts).T.astype(np.float32)

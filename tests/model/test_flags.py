@@ -63,3 +63,8 @@ def test_a_modest_gain_on_a_narrow_linear_channel_is_corrected_without_alarm(blo
     target = with_scatter(blood.draw(blood.shares), 1.15)
     assert quantify(reference, target.values).flags == ()
     assert blood.error(reference, target) < 0.005
+
+
+def test_labels_of_other_events_do_not_pass_for_an_estimate(blood, source, values):
+    shuffled = GatedEvents(source.values, np.random.default_rng(0).permutation(source.classes))
+    assert only_flag(blood.fit(shuffled), values) == "the markers hardly tell the source's populations apart"

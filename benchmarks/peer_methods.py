@@ -41,7 +41,7 @@ def cytopt(**settings: float) -> Fit:
 
 
 def published() -> Fit:
-    """S_λ at λ = 0.1 by 1,000 steps, between 50 events of each class and 1,000 of the target."""
+    """S_λ at λ = 0.1 between 50 events of each class and 1,000 of the target; 100 steps, as 1,000 take minutes."""
     from published import published_estimate
 
     def fit(source: np.ndarray, classes: np.ndarray, seed: int) -> Estimator:
@@ -53,7 +53,7 @@ def published() -> Fit:
             return np.clip((values - low) / (high - low), -1, 2)
 
         return lambda target: published_estimate(
-            scaled(source[rows]), classes[rows], scaled(rng.permutation(target)[:1000])
+            scaled(source[rows]), classes[rows], scaled(rng.permutation(target)[:1000]), steps=100
         )
 
     return fit

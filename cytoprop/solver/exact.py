@@ -43,13 +43,12 @@ class ExactObjective:
         reduced = self.cost - np.where(self.problem.target_weights > 0, g, -np.inf)
         best_column = reduced.argmin(axis=1)
         f = reduced[np.arange(len(reduced)), best_column]
-        np.subtract(self.cost, f[:, None], out=reduced)
         return Evaluation(
             proportions=proportions,
             partial_value=self.unit * float(masses @ self.cost[rows, columns]),
             gradient=self.unit * self.problem.class_means(f),
             potentials=Potentials(self.unit * f, self.unit * g, np.zeros(len(f))),
-            plan=SparsePlan(rows, columns, masses, best_column, reduced.argmin(axis=0)),
+            plan=SparsePlan(rows, columns, masses, best_column, len(g)),
             own_plan=None,
             constant=lambda: 0.0,
         )

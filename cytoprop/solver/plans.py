@@ -15,18 +15,14 @@ class Plan(Protocol):
     def mean_destination(self, values: np.ndarray) -> np.ndarray:
         """For each source point, the mean of `values` (a row per target point) over where its mass goes."""
 
-    def mean_origin(self, values: np.ndarray) -> np.ndarray:
-        """For each target point, the mean of `values` (a row per source point) over where its mass comes from."""
-
 
 @dataclass(frozen=True)
 class EntropicPlan:
-    """P_ij = a_i b_j exp(f_i + g_j - C_ij/λ)."""
+    """P_ij = a_i b_j exp(f_i + g_j - C_ij/λ), where f makes each row sum to a_i."""
 
     kernel: Kernel
     a: np.ndarray
     b: np.ndarray
-    f: np.ndarray
     g: np.ndarray
 
     def matrix(self) -> np.ndarray:
@@ -35,33 +31,25 @@ class EntropicPlan:
     def mean_destination(self, values: np.ndarray) -> np.ndarray:
         return self.kernel.reduce(Side.SOURCE, log_weights(self.b) + self.g, values)[1]
 
-    def mean_origin(self, values: np.ndarray) -> np.ndarray:
-        return self.kernel.reduce(Side.TARGET, log_weights(self.a) + self.f, values)[1]
-
 
 @dataclass(frozen=True)
 class SparsePlan:
-    """`masses` flow from `rows` to `columns`. A point with no mass takes its partner of least reduced cost."""
+    """`masses` flow from `rows` to `columns`. A row with no mass takes its column of least reduced cost."""
 
     rows: np.ndarray
     columns: np.ndarray
     masses: np.ndarray
     best_column: np.ndarray
-    best_row: np.ndarray
+    column_count: int
 
     def matrix(self) -> np.ndarray:
-        plan = np.zeros((len(self.best_column), len(self.best_row)))
+        plan = np.zeros((len(self.best_column), self.column_count))
         plan[self.rows, self.columns] = self.masses
         return plan
 
     def mean_destination(self, values: np.ndarray) -> np.ndarray:
-        return self._means(self.rows, values[self.columns], values[self.best_column])
-
-    def mean_origin(self, values: np.ndarray) -> np.ndarray:
-        return self._means(self.columns, values[self.rows], values[self.best_row])
-
-    def _means(self, points: np.ndarray, flow_values: np.ndarray, fallback: np.ndarray) -> np.ndarray:
-        sums = np.zeros(fallback.shape)
-        np.add.at(sums, points, self.masses[:, None] * flow_values)
-        totals = np.bincount(points, self.masses, len(sums))[:, None]
-        return np.divide(sums, totals, out=fallback.astype(np.float64), where=totals > 0)
+        means = values[self.best_column].astype(np.float64)
+        sums = np.zeros_like(means)
+        np.add.at(sums, self.rows, self.masses[:, None] * values[self.columns])
+        totals = np.bincount(self.rows, self.masses, len(sums))[:, None]
+        return np.divide(sums, totals, out=means, where=totals > 0)

@@ -55,8 +55,8 @@ class SinkhornObjective:
             partial_value=reg * float(a @ (f - own) + b @ g),
             gradient=reg * self.problem.class_means(f - own),
             potentials=Potentials(reg * f, reg * g, reg * own),
-            plan=EntropicPlan(self.kernel, a, b, f, g),
-            own_plan=None if self.own_kernel is None else EntropicPlan(self.own_kernel, a, a, own, own),
+            plan=EntropicPlan(self.kernel, a, b, g),
+            own_plan=None if self.own_kernel is None else EntropicPlan(self.own_kernel, a, a, own),
             constant=lambda: self._constant,
         )
 

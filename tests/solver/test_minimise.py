@@ -186,16 +186,13 @@ def test_a_target_built_from_known_weights_gives_them_back(make_problem, kind, s
 
 
 @pytest.mark.parametrize("kind", [Loss.EXACT, *UNTRUNCATED])
-def test_the_plan_has_the_marginals_and_its_projections_agree(make_problem, kind):
+def test_the_plan_has_the_marginals_and_its_projection_agrees(make_problem, kind):
     problem = make_problem(weighted=True)
     solution = minimise(problem, TransportLoss(kind, 0.02))
     plan, a, b = solution.plan.matrix(), problem.source_weights(solution.proportions), problem.target_weights
     np.testing.assert_allclose(np.concatenate([plan.sum(axis=1), plan.sum(axis=0)]), np.concatenate([a, b]), atol=1e-4)
     np.testing.assert_allclose(
         solution.plan.mean_destination(problem.target), plan @ problem.target / a[:, None], atol=1e-3
-    )
-    np.testing.assert_allclose(
-        solution.plan.mean_origin(problem.source), plan.T @ problem.source / b[:, None], atol=1e-3
     )
 
 

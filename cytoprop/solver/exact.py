@@ -1,8 +1,10 @@
 """W0 at a given θ, by POT's network simplex."""
 
 import os
+import warnings
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from cytoprop.errors import SolverError
 from cytoprop.solver.plans import SparsePlan
@@ -13,8 +15,9 @@ from cytoprop.solver.solution import Evaluation, Potentials
 for backend in ("PYTORCH", "JAX", "CUPY", "TENSORFLOW"):
     os.environ.setdefault(f"POT_BACKEND_DISABLE_{backend}", "1")
 
-import ot  # noqa: E402
-from scipy.spatial.distance import cdist  # noqa: E402
+# POT's docstrings hold escapes that Python warns of whenever it compiles them.
+with warnings.catch_warnings(action="ignore", category=SyntaxWarning):
+    import ot
 
 
 class ExactObjective:

@@ -25,7 +25,8 @@ class Spillover:
 
     @property
     def is_identity(self) -> bool:
-        return bool(np.abs(self.matrix - np.eye(len(self.channels))).max() < 1e-6)
+        """Up to a token spill, such as the millionth that unmixed spectral files can carry."""
+        return bool(np.abs(self.matrix - np.eye(len(self.channels))).max() < 5e-5)
 
     @property
     def is_invertible(self) -> bool:

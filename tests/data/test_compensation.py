@@ -153,3 +153,13 @@ def test_compensation_agrees_with_flowutils(tmp_path):
 
     source = open_sample(write_raw(tmp_path / "x.fcs", TRUE))
     assert same(linear(source), compensate(source.read(range(6)), SPILL, [2, 3, 4]))
+
+
+@pytest.mark.parametrize(("in_source", "in_target"), [(1e-6, 0), (0, 1e-6), (1e-6, 9e-7)])
+def test_a_token_spill_is_no_matrix(sample, in_source, in_target):
+    source, target = (
+        sample(TRUE, spill_keyword(np.eye(3) + spill * np.eye(3, k=1))) for spill in (in_source, in_target)
+    )
+    events = linear(source, target)
+    assert same(events, TRUE)
+    assert not events.flags

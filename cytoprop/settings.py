@@ -5,6 +5,8 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Literal
 
+MAX_CLASSES = 2000  # Distinct labels or combinations of gates, in one source or in all together.
+
 
 class Loss(StrEnum):
     DIVERGENCE = "divergence"

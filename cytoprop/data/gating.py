@@ -15,10 +15,10 @@ from cytoprop.data.identity import SampleIdentity
 from cytoprop.data.sample import Sample
 from cytoprop.data.spillover import Spillover
 from cytoprop.errors import InputError
+from cytoprop.settings import MAX_CLASSES
 
 UNGATED = "Ungated"
 MAX_POPULATIONS = 1000
-MAX_CLASSES = 2000
 
 GatePath = tuple[str, ...]
 ClassKey = tuple[GatePath, ...]  # sorted; empty for events in no gate

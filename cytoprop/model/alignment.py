@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cytoprop.model.drift import Drift
-from cytoprop.model.drift_fitting import LEAST_NOISE, fit_drift
+from cytoprop.model.drift_fitting import LEAST_NOISE, fit_drift, mean_misfit
 from cytoprop.model.template import Template
 
 MEASURED_EVENTS = 3000
@@ -60,7 +60,7 @@ def align(template: Template, values: np.ndarray) -> Alignment:
         distances=distances,
         misfits=np.sqrt(by_class @ squares),
         distance=distance,
-        misfit=float(np.sqrt(by_class @ squares @ by_marker)),
+        misfit=mean_misfit(template, fit.gaps, fit.counts),
         typical_misfit=float(np.quantile(class_misfits, 0.5, weights=by_class, method="inverted_cdf")),
         reshaped=float(_ramp(np.sqrt(max(reshaping, 0)) / NOTICEABLE_RESHAPING)),
     )

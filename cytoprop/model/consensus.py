@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cytoprop.model.gates import MOST_PROBABILITIES
 from cytoprop.model.reading import Reading, read
-from cytoprop.model.template import MOST_PROBABILITIES, Template
+from cytoprop.model.template import Template
 
 ENOUGH_TO_KNOW = 20  # Events of a class.
 LEAST_MISFIT = 0.02

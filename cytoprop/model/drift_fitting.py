@@ -54,6 +54,12 @@ def fit_drift(template: Template, values: np.ndarray) -> DriftFit:
     return DriftFit(drift, gaps, counts)
 
 
+def mean_misfit(template: Template, gaps: np.ndarray, counts: np.ndarray) -> float:
+    """The root mean square gap, weighted by the classes' events and by how much the gates rely on each marker."""
+    importance = template.gates.importance
+    return float(np.sqrt(counts @ (gaps**2).mean(axis=1) @ importance / counts.sum() / importance.sum()))
+
+
 def _follow_transport(template: Template, values: np.ndarray) -> tuple[Drift, np.ndarray]:
     """Alternate between θ, which explains composition, and the drift that explains what the plan still moves."""
     used = template.gates.used
@@ -100,8 +106,7 @@ def _close_gaps(template: Template, drift: Drift, gaps: np.ndarray, counts: np.n
 
 def _prior_spreads(template: Template, drift: Drift, gaps: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """(markers, 3). Where gains alone fit well, shifts and stretches would only chase the biology."""
-    importance = template.gates.importance
-    misfit = np.sqrt(counts @ (gaps**2).mean(axis=1) @ importance / counts.sum() / importance.sum())
+    misfit = mean_misfit(template, gaps, counts)
     room = np.hypot(np.clip((misfit / LOOSE_FIT) ** 2, LEAST_ROOM, 1) * PRIOR_SPREADS, drift.terms)
     room[:, 0] = PRIOR_SPREADS[0]
     return np.minimum(room, PRIOR_SPREADS)

@@ -14,6 +14,7 @@ STRONG_SHARE = 0.3  # Or if its weights are this large, against the largest.
 CHANCE_EVENTS = 20
 PROBE_EVENTS = 6000
 EM_STEPS = 30
+MOST_PROBABILITIES = 20_000_000
 GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
@@ -98,7 +99,7 @@ def _choose_markers(network: Network, points: np.ndarray, classes: np.ndarray) -
 
 def _calibrated(network: Network, points: np.ndarray, weights: np.ndarray, shares: np.ndarray) -> Network:
     """The network whose count of the source itself is right."""
-    stride = max(1, len(points) * len(shares) // 20_000_000)
+    stride = max(1, len(points) * len(shares) // MOST_PROBABILITIES)
     probabilities = network.probabilities(points[::stride])
     weights = (weights[::stride] / weights[::stride].sum()).astype(np.float32)
     ratios = np.ones(len(shares), np.float32)

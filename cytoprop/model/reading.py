@@ -6,7 +6,8 @@ import numpy as np
 
 from cytoprop.model.alignment import Alignment, align
 from cytoprop.model.drift import Drift
-from cytoprop.model.template import MOST_PROBABILITIES, Template
+from cytoprop.model.gates import MOST_PROBABILITIES
+from cytoprop.model.template import Template
 
 FITTED_EVENTS = 30_000
 
@@ -23,7 +24,7 @@ class Reading:
 
     @property
     def drift(self) -> Drift:
-        return self.alignment.accepted if self.corrects_drift else self.template.unmoved
+        return _removed_drift(self.template, self.alignment, self.corrects_drift)
 
     def probabilities(self, values: np.ndarray) -> np.ndarray:
         """(the template's classes, events)."""
@@ -39,8 +40,12 @@ def read(template: Template, values: np.ndarray, correct_drift: bool) -> Reading
     """`values` are the target's events in random order."""
     values = values[: min(FITTED_EVENTS, MOST_PROBABILITIES // len(template.present))]
     alignment = align(template, values)
-    points = (alignment.accepted if correct_drift else template.unmoved).remove(values)
+    points = _removed_drift(template, alignment, correct_drift).remove(values)
     probabilities = template.gates.probabilities(points)
     freedom = alignment.reshaped if correct_drift else 0.0
     slides = tuple(freedom and freedom * each.best_slide(points, probabilities) for each in template.boundaries)
     return Reading(template, alignment, correct_drift, template.gates.likeliest_shares(probabilities), slides)
+
+
+def _removed_drift(template: Template, alignment: Alignment, correct_drift: bool) -> Drift:
+    return alignment.accepted if correct_drift else template.unmoved

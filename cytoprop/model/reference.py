@@ -12,10 +12,9 @@ from cytoprop.model.draws import AUTO_TARGET_POINTS, Purpose, draw_by_class, gen
 from cytoprop.model.intervals import standard_errors, widening
 from cytoprop.model.template import GatedEvents, Template, learn_template
 from cytoprop.model.transport import Transport
-from cytoprop.settings import ModelSettings, Normalize
+from cytoprop.settings import MAX_CLASSES, ModelSettings, Normalize
 from cytoprop.solver.losses import theory_note
 
-MOST_CLASSES = 2000
 MOST_LEFT_OUT = 6
 LEFT_OUT_EVENTS = 10_000
 
@@ -66,10 +65,10 @@ def fit_reference(
     logarithmic: np.ndarray,
     settings: ModelSettings,
 ) -> Reference:
-    if membership.shape[1] > MOST_CLASSES:
+    if membership.shape[1] > MAX_CLASSES:
         raise InputError(
             f"The gates divide the sources into {membership.shape[1]:,} kinds of event, and the limit is "
-            f"{MOST_CLASSES:,}. Use fewer labels, or fewer gates that overlap."
+            f"{MAX_CLASSES:,}. Use fewer labels, or fewer gates that overlap."
         )
     templates = tuple(learn_template(source, logarithmic, settings.seed) for source in sources)
     scores = [

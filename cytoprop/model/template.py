@@ -7,13 +7,12 @@ import numpy as np
 from cytoprop.model.boundaries import Boundary, find_boundaries
 from cytoprop.model.draws import Purpose, draw_by_class, draw_evenly, generator, points_per_class
 from cytoprop.model.drift import Drift
-from cytoprop.model.gates import Gates, learn_gates
+from cytoprop.model.gates import MOST_PROBABILITIES, Gates, learn_gates
 from cytoprop.model.landmarks import Landmarks, class_covariances
 from cytoprop.model.scaling import Scaling
 
 NUDGE = 0.03  # In marker ranges.
 TYPICAL_EVENTS = 40_000
-MOST_PROBABILITIES = 20_000_000
 SURVEY_PER_POINT = 4
 
 

@@ -31,7 +31,8 @@ class Drift:
 
     def remove(self, values: np.ndarray) -> np.ndarray:
         """The target's values as scaled points, where the source's instrument would have put them."""
-        return self._unclipped(values).clip(-FURTHEST, FURTHEST)
+        points = self._unclipped(values)
+        return points.clip(-FURTHEST, FURTHEST, out=points)
 
     def corrected(self, values: np.ndarray) -> np.ndarray:
         """The same in the panel's units, with outliers left where they fall."""

@@ -82,11 +82,13 @@ def _choose_markers(network: Network, points: np.ndarray, classes: np.ndarray) -
     """Which markers to keep, and (markers, classes) the share of each class lost when one of them is scrambled."""
     events = np.arange(len(classes))
     own = network.probabilities(points)[classes, events]
+    of_other_events = np.roll(points, 1, axis=0)
+    # A class of a few events can be told apart by any marker, by chance.
+    sizes = np.bincount(classes) + CHANCE_EVENTS
 
     def losses(scrambled: np.ndarray) -> np.ndarray:
-        others = network.probabilities(np.where(scrambled, np.roll(points, 1, axis=0), points))
-        # A class of a few events can be told apart by any marker, by chance.
-        return np.bincount(classes, own - others[classes, events]) / (np.bincount(classes) + CHANCE_EVENTS)
+        others = network.probabilities(np.where(scrambled, of_other_events, points))
+        return np.bincount(classes, own - others[classes, events]) / sizes
 
     effects = np.array([losses(marker) for marker in np.eye(points.shape[1], dtype=bool)])
     strengths = np.linalg.norm(network.weights[0], axis=1)

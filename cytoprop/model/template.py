@@ -79,11 +79,10 @@ def learn_template(source: GatedEvents, logarithmic: np.ndarray, seed: int) -> T
     drawn = draw_evenly(
         points * gates.marker_weights, classes, (sizes + 1) // 2, generator(seed, Purpose.SOURCE_POINTS)
     )
-    survey = draw_by_class(classes, SURVEY_PER_POINT * sizes, fixed)
+    surveyed = draw_by_class(classes, SURVEY_PER_POINT * sizes, fixed)
+    survey, survey_classes = points[surveyed], classes[surveyed]
     nudges = NUDGE * np.eye(points.shape[1], dtype=np.float32)[gates.used]
-    confusion, *nudged = (
-        _confusion(gates, points[survey] + nudge, classes[survey]) for nudge in (0, *nudges, *-nudges)
-    )
+    confusion, *nudged = (_confusion(gates, survey + nudge, survey_classes) for nudge in (0, *nudges, *-nudges))
     return Template(
         present=present,
         counts=counts,
@@ -94,8 +93,8 @@ def learn_template(source: GatedEvents, logarithmic: np.ndarray, seed: int) -> T
         covariances=class_covariances(points, labels, landmarks, gates.used),
         points=points[drawn],
         classes=classes[drawn],
-        survey=points[survey],
-        survey_classes=classes[survey],
+        survey=survey,
+        survey_classes=survey_classes,
         dim=np.percentile(points[typical], 2, axis=0),
         bright=np.percentile(points[typical], 99.9, axis=0),
         confusion=confusion,

@@ -79,9 +79,10 @@ class GatedExperiment:
         ungated = panel.extract(target.sample, target_rows(target.sample.event_count, sizes), target_gating)
         # The rows read for the classes may favour the rare ones, so the spread comes from an even draw.
         even = panel.extract(source.sample, target_rows(source.sample.event_count, sizes), source_gating)
-        scaling = Scaling.fit(even.values).covering(gated.values, source_gating.classes[gated.rows])
+        classes = source_gating.classes[gated.rows]
+        scaling = Scaling.fit(even.values).covering(gated.values, classes)
 
-        classes, values = source_gating.classes[gated.rows], scaling.apply(gated.values)
+        values = scaling.apply(gated.values)
         held = np.unique(classes)
         shares = target_gating.class_counts / target_gating.class_counts.sum()
         unseen = np.delete(shares, held)

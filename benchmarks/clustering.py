@@ -31,21 +31,22 @@ from sklearn.metrics.cluster import contingency_matrix
 from sklearn.mixture import GaussianMixture
 from sklearn.neighbors import KNeighborsClassifier, kneighbors_graph
 
-from cytoprop.data import open_sample, read_gating
-from cytoprop.data.panel import choose_panel
-from cytoprop.pipeline.cluster import own_units
+from cytoprop.clustering.boundaries import Boundaries, settle
+from cytoprop.clustering.clusters import BOUNDARY_EVENTS, PLAN_EVENTS, boundary_rows, find_clusters
+from cytoprop.clustering.epsilon import degree_epsilon, theory_epsilon
+from cytoprop.clustering.footing import Tails, Units
+from cytoprop.clustering.mixture import fit_mixture
+from cytoprop.clustering.options import ClusterSettings
+from cytoprop.clustering.quadratic import solve_quadratic
+from cytoprop.clustering.spectrum import Spectrum, information_criterion
+from cytoprop.formats.opening import open_sample
+from cytoprop.panel.panel import choose_panel
 from cytoprop.runtime import one_thread
 from cytoprop.settings import PanelSettings, Penalty
 from cytoprop.simulation.fcs import write_fcs
 from cytoprop.simulation.mixtures import Mixture
-from cytoprop.solver.clustering.boundaries import Boundaries, settle
-from cytoprop.solver.clustering.clusters import BOUNDARY_EVENTS, PLAN_EVENTS, boundary_rows, find_clusters
-from cytoprop.solver.clustering.epsilon import degree_epsilon, theory_epsilon
-from cytoprop.solver.clustering.footing import Tails, Units
-from cytoprop.solver.clustering.mixture import fit_mixture
-from cytoprop.solver.clustering.options import ClusterSettings
-from cytoprop.solver.clustering.quadratic import solve_quadratic
-from cytoprop.solver.clustering.spectrum import Spectrum, information_criterion
+from cytoprop.sources.reading import read_gating
+from cytoprop.workflows.cluster import own_units
 
 MOST_CLUSTERS = 20
 BALANCED, UNBALANCED = (0.25,) * 4, (0.6, 0.25, 0.1, 0.04, 0.01)
@@ -229,9 +230,9 @@ def compare(title: str, cases: list[list[Case]], chosen: dict[str, Method]) -> N
 def read_case(path: Path, seed: int) -> Case:
     sample = open_sample(path)
     panel = choose_panel(sample, PanelSettings())
-    events = panel.extract(sample)
-    truth = read_gating(path.with_suffix(".labels.csv"), sample).classes[events.rows]
-    return Case.of(events.values.astype(float), own_units(panel), truth, seed)
+    values, rows = panel.events(sample).finite(np.arange(sample.event_count))
+    truth = read_gating(path.with_suffix(".labels.csv"), sample).classes[rows]
+    return Case.of(values.astype(float), own_units(panel), truth, seed)
 
 
 def simulate_million(markers: int) -> tuple[np.ndarray, np.ndarray]:

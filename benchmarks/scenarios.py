@@ -17,10 +17,11 @@ def write_case(study: Path, source: str, scenario: str, seed: int, folder: Path)
     import numpy as np
     from flowutils.compensate import get_spill
 
-    from cytoprop.data import open_sample, read_gating
-    from cytoprop.data.panel import choose_panel
+    from cytoprop.formats.opening import open_sample
+    from cytoprop.panel.panel import choose_panel
     from cytoprop.settings import PanelSettings
     from cytoprop.simulation.fcs import write_fcs
+    from cytoprop.sources.reading import read_gating
 
     rng = np.random.default_rng(seed)
     gain_sd = json.loads((study / "study.json").read_text())["gain_sd"]
@@ -28,7 +29,7 @@ def write_case(study: Path, source: str, scenario: str, seed: int, folder: Path)
     sample = open_sample(source_file)
     gating = read_gating(labels_file, sample)
     panel = choose_panel(sample, PanelSettings(), gating)
-    arrays, targets, truths = [panel.extract(sample).values, gating.classes], [], []
+    arrays, targets, truths = [panel.events(sample).scaled(), gating.classes], [], []
     for path in sorted(set(study.glob("*.fcs")) - {source_file}):
         fcs = flowio.FlowData(path)
         values = fcs.as_array(preprocess=False)
@@ -47,7 +48,7 @@ def write_case(study: Path, source: str, scenario: str, seed: int, folder: Path)
             keywords["SPILLOVER"] = ",".join([str(len(detectors)), *detectors, *cells])
         targets.append(folder / path.name)
         write_fcs(targets[-1], values * gains, fcs.pnn_labels, fcs.pns_labels, keywords)
-        arrays.append(panel.extract(open_sample(targets[-1])).values)
+        arrays.append(panel.events(open_sample(targets[-1])).scaled())
         shares = np.bincount(classes, minlength=len(names)) / len(classes)
         truths.append(dict(zip(names, (manual.membership @ shares).tolist(), strict=True)))
     np.savez(folder / "arrays.npz", *arrays)

@@ -17,14 +17,14 @@ import ot
 from published import published_path, sinkhorn_potentials
 
 import cytoprop.solver.programme  # noqa: F401  (SciPy's import must not count towards the first exact solve)
-from cytoprop.pipeline.experiments import GatedExperiment
-from cytoprop.pipeline.sources import GatedSample
 from cytoprop.runtime import one_thread
 from cytoprop.settings import Loss, PanelSettings
 from cytoprop.solver.descent import descent
 from cytoprop.solver.losses import TransportLoss
 from cytoprop.solver.minimise import minimise
 from cytoprop.solver.problem import Problem
+from cytoprop.workflows.experiments import GatedExperiment
+from cytoprop.workflows.fit import GatedSample
 
 Result = TypeVar("Result")
 ACCURACY = 1e-3

@@ -13,16 +13,17 @@ from numpy.typing import ArrayLike
 
 from cytoprop.batch.run import Runner
 from cytoprop.batch.targets import Target, gather_targets
-from cytoprop.data import open_sample, read_gating
-from cytoprop.data.event_table import from_array
-from cytoprop.data.gating import from_sequence
-from cytoprop.data.sample import Sample
+from cytoprop.choices import parse_settings, whole_number
 from cytoprop.errors import InputError, UsageError
+from cytoprop.formats.event_table import from_array
+from cytoprop.formats.gating import from_sequence
+from cytoprop.formats.opening import open_sample
+from cytoprop.formats.sample import Sample
 from cytoprop.output.tables import long_table
-from cytoprop.pipeline.choices import parse_settings, whole_number
-from cytoprop.pipeline.sources import GatedSample, pair_up, prepare
 from cytoprop.results import Status
 from cytoprop.settings import ModelSettings, PanelSettings
+from cytoprop.sources.reading import read_gating
+from cytoprop.workflows.fit import GatedSample, pair_up, prepare
 
 FilePath = str | os.PathLike[str]
 Events = FilePath | pd.DataFrame | np.ndarray

@@ -15,9 +15,9 @@ from typing import Any, TypeVar
 
 from cytoprop import __version__
 from cytoprop.batch.targets import Target, absolute, file_stem
-from cytoprop.data.access import unreadable
 from cytoprop.errors import InputError
 from cytoprop.files import write_text
+from cytoprop.formats.access import unreadable
 from cytoprop.output.documents import json_text, parse_document
 from cytoprop.results import Run, SampleResult
 from cytoprop.settings import ModelSettings, PanelSettings

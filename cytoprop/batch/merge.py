@@ -5,9 +5,9 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
 from cytoprop.batch.folder import Batch, ListedTarget, ResultFolder, StoredResult
+from cytoprop.choices import option_name
 from cytoprop.errors import InputError
 from cytoprop.output.text import some_of
-from cytoprop.pipeline.choices import option_name
 from cytoprop.results import Run, SampleResult, Status
 
 

@@ -12,8 +12,8 @@ from cytoprop.batch.shards import Shard
 from cytoprop.batch.targets import Target, absolute, event_labels_path, gather_targets
 from cytoprop.errors import InputError
 from cytoprop.files import check_outputs
-from cytoprop.pipeline.sources import GatedSample, Prepared, input_files, pair_up, prepare
 from cytoprop.settings import ModelSettings, PanelSettings
+from cytoprop.workflows.fit import GatedSample, Prepared, input_files, pair_up, prepare
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from cytoprop.batch.folder import Origin, ResultFolder, file_digest
 from cytoprop.batch.targets import Target, absolute, event_labels_path
+from cytoprop.batch.workers import map_unordered
 from cytoprop.errors import InputError
 from cytoprop.output.event_labels import write_event_labels
-from cytoprop.pipeline.estimate import estimate_target, failure_reason
-from cytoprop.pipeline.labelling import label_stretches
-from cytoprop.pipeline.sources import Prepared
-from cytoprop.pipeline.workers import map_unordered
 from cytoprop.results import SampleResult, Status
+from cytoprop.workflows.estimate import estimate_target, failure_reason
+from cytoprop.workflows.fit import Prepared
+from cytoprop.workflows.labelling import label_stretches
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Runner:
         if self.event_labels:
             path = event_labels_path(self.event_labels, target.sample)
             label = estimate.quantification.label
-            stretches = label_stretches(self.prepared.panel, estimate.sample, estimate.usable_row, label)
+            stretches = label_stretches(self.prepared.panel.events(estimate.sample), label)
             write_event_labels(path, self.prepared.class_names, stretches)
             origin = origin and replace(origin, event_labels_sha256=file_digest(path))
         return Outcome(replace(estimate.result, covariates=target.covariates), origin)

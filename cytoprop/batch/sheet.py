@@ -5,8 +5,8 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from cytoprop.data.tables import parse_number, read_table
 from cytoprop.errors import InputError
+from cytoprop.formats.tables import parse_number, read_table
 
 _FILE_HEADINGS = ("file", "file_name", "path")
 

@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from cytoprop.batch.sheet import SheetRow, read_sheet
-from cytoprop.data import FCS_SUFFIXES, SAMPLE_SUFFIXES
-from cytoprop.data.access import unreadable
-from cytoprop.data.sample import Sample
 from cytoprop.errors import InputError
+from cytoprop.formats.access import unreadable
+from cytoprop.formats.opening import FCS_SUFFIXES, SAMPLE_SUFFIXES
+from cytoprop.formats.sample import Sample
 
 # Not .labels.csv, which is what users call their own gating.
 _EVENT_LABELS_SUFFIX = ".predicted.csv"

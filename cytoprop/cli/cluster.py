@@ -5,15 +5,15 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from cytoprop.choices import positive_number
 from cytoprop.cli.destination import Destination, Format, Output, OutputFormat
 from cytoprop.cli.messages import Narrator, warn
 from cytoprop.cli.options import Quiet, Report, Seed
+from cytoprop.clustering.options import MAX_CLUSTERS, ClusterSettings
 from cytoprop.files import check_outputs
 from cytoprop.output.documents import json_text
 from cytoprop.output.tables import csv_text
-from cytoprop.pipeline.choices import positive_number
 from cytoprop.settings import PanelSettings, Penalty
-from cytoprop.solver.clustering.options import MAX_CLUSTERS, ClusterSettings
 
 _METHOD = "Method"
 
@@ -63,10 +63,10 @@ def cluster(
     inputs = [path for path in (file, panel.compensation, panel.aliases) if isinstance(path, Path)]
     check_outputs([output, labels_out, report], inputs)
 
-    from cytoprop.data import open_sample
+    from cytoprop.formats.opening import open_sample
     from cytoprop.output.clusters import cluster_table, print_clusters
     from cytoprop.output.event_labels import write_event_labels
-    from cytoprop.pipeline.cluster import cluster_sample
+    from cytoprop.workflows.cluster import cluster_sample
 
     clustered = cluster_sample(open_sample(file, panel.dataset), panel, settings, preview=bool(report))
     result, narrator = clustered.result, Narrator(quiet)
@@ -79,7 +79,7 @@ def cluster(
     if labels_out:
         write_event_labels(labels_out, [population.name for population in result.populations], [clustered.labels])
     if report:
-        from cytoprop.report.cluster import write_report
+        from cytoprop.output.report.cluster import write_report
 
         write_report(report, clustered)
     if destination.format is Format.TABLE:

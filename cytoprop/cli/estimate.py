@@ -103,7 +103,7 @@ def estimate(
     if output or output_format or wide or not out_dir:
         destination.write_run(run)
     if report:
-        from cytoprop.report.estimate import write_report
+        from cytoprop.output.report.estimate import write_report
 
         write_report(report, run, group_by)
     if any(result.status is Status.FAILED for result in results):

@@ -5,11 +5,11 @@ from typing import Annotated
 
 from typer import Exit, Option
 
+from cytoprop.choices import ignored_options
 from cytoprop.cli.destination import Destination, Output, OutputFormat
 from cytoprop.cli.messages import Narrator, announce_status, warn
 from cytoprop.cli.options import Jobs, Quiet, Report
 from cytoprop.files import check_outputs
-from cytoprop.pipeline.choices import ignored_options
 from cytoprop.results import Status
 from cytoprop.runtime import cpus_given
 from cytoprop.settings import ModelSettings, PanelSettings
@@ -38,8 +38,8 @@ def evaluate(
     destination = Destination.choose(output, output_format)
 
     from cytoprop.batch.targets import gather_gated
-    from cytoprop.pipeline.evaluate import LeaveOneOut
-    from cytoprop.pipeline.sources import input_files
+    from cytoprop.workflows.evaluate import LeaveOneOut
+    from cytoprop.workflows.fit import input_files
 
     files = gather_gated(sheet)
     check_outputs([output, report], input_files(list(files.values()), panel, sheet))
@@ -54,7 +54,7 @@ def evaluate(
         announce_status(sample)
     destination.write_evaluation(evaluation)
     if report:
-        from cytoprop.report.evaluation import write_report
+        from cytoprop.output.report.evaluation import write_report
 
         write_report(report, evaluation)
     narrator.say(

@@ -28,9 +28,9 @@ def inspect(
     panel: PanelSettings,
 ) -> None:
     """Show what a file holds, and what estimate would do with it."""
-    from cytoprop.data.inspection import inspect_file
     from cytoprop.output.documents import json_text
     from cytoprop.output.inspection import print_inspection
+    from cytoprop.workflows.inspect import inspect_file
 
     contents = inspect_file(file, panel, labels)
     for warning in contents.get("warnings", ()):

@@ -38,7 +38,7 @@ def merge(
         announce_status(result)
     destination.write_run(run)
     if report:
-        from cytoprop.report.estimate import write_report
+        from cytoprop.output.report.estimate import write_report
 
         write_report(report, run, group_by)
     Narrator(quiet).say(tally(run.results))

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from cytoprop.pipeline.choices import parse_settings
+from cytoprop.choices import parse_settings
 from cytoprop.settings import Loss, ModelSettings, Normalize, PanelSettings, Solver, Transform
 
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Say only warnings and errors.")]

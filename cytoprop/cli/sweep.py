@@ -7,11 +7,11 @@ from typing import Annotated
 
 from typer import Option
 
+from cytoprop.choices import ignored_options, parse_settings
 from cytoprop.cli.messages import Narrator, warn
 from cytoprop.cli.options import Jobs, Quiet, Seed
 from cytoprop.errors import UsageError
 from cytoprop.files import check_outputs, write_text
-from cytoprop.pipeline.choices import ignored_options, parse_settings
 from cytoprop.runtime import cpus_given
 from cytoprop.settings import Loss, ModelSettings, PanelSettings, Solver
 
@@ -76,10 +76,10 @@ def sweep(
         warn(warning)
 
     from cytoprop.output.sweep import SUMMARY_COLUMNS, advice, summary_rows, tidy_csv
-    from cytoprop.pipeline.experiments import Experiment, GatedExperiment, SimulatedExperiment
-    from cytoprop.pipeline.sources import GatedSample, input_files
-    from cytoprop.pipeline.sweep import Sweep
     from cytoprop.solver.losses import theory_note
+    from cytoprop.workflows.experiments import Experiment, GatedExperiment, SimulatedExperiment
+    from cytoprop.workflows.fit import GatedSample, input_files
+    from cytoprop.workflows.sweep import Sweep
 
     narrator = Narrator(quiet)
     experiment: Experiment

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cytoprop.model.consensus import Consensus
 from cytoprop.model.draws import Purpose, draw_evenly, generator, points_per_class
-from cytoprop.model.scaling import Scaling
-from cytoprop.model.template import GatedEvents, Template
+from cytoprop.model.drift.scaling import Scaling
+from cytoprop.model.gaters.classifier.consensus import Consensus
+from cytoprop.model.gaters.classifier.template import GatedEvents, Template
 from cytoprop.settings import ModelSettings, Normalize, Solver
 from cytoprop.solver.descent import descent
 from cytoprop.solver.losses import TransportLoss, choose_loss

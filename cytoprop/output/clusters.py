@@ -2,7 +2,7 @@
 
 from cytoprop.output.tables import Table
 from cytoprop.output.terminal import print_table
-from cytoprop.pipeline.cluster import ClusterResult
+from cytoprop.workflows.cluster import ClusterResult
 
 
 def cluster_table(result: ClusterResult) -> Table:

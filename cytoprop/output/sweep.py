@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from cytoprop.output.tables import csv_text
-from cytoprop.pipeline.sweep import Series
 from cytoprop.settings import Loss, Solver
 from cytoprop.solver.losses import TransportLoss
+from cytoprop.workflows.sweep import Series
 
 COLUMNS = (
     "loss",

@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from cytoprop.pipeline import labelling
 from cytoprop.settings import Loss
 from cytoprop.simulation.fcs import write_fcs
 
@@ -85,7 +84,7 @@ def test_event_labels_keep_the_files_order_around_dropped_events(estimate, study
     values, classes = study.events((300, 120, 180))
     values[100:200, 1] = np.nan
     write_fcs(Path("holes.fcs"), values, study.markers)
-    monkeypatch.setattr(labelling, "_LABELLED_AT_ONCE", 50)
+    monkeypatch.setattr("cytoprop.panel.events.BLOCK_ROWS", 50)
     finished = estimate("holes.fcs", "--event-labels", "events", "--quiet")
     expected = np.array(study.populations)[classes]
     expected[100:200] = "NA"

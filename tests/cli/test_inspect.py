@@ -4,7 +4,7 @@ import flowio
 import numpy as np
 import pytest
 
-from tests.data.builders import SPILL, spilled, stained, write, write_raw
+from tests.builders import SPILL, spilled, stained, write, write_raw
 
 
 def test_json_gives_linear_uncompensated_medians_and_what_auto_would_do(cytoprop, tmp_path):

@@ -3,9 +3,9 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from cytoprop.model.quantify import quantify
-from cytoprop.model.reference import fit_reference
-from cytoprop.model.template import GatedEvents
+from cytoprop.model.gaters.classifier.quantify import quantify
+from cytoprop.model.gaters.classifier.reference import fit_reference
+from cytoprop.model.gaters.classifier.template import GatedEvents
 from cytoprop.settings import ModelSettings
 
 MARKERS = ("A", "B", "C", "D", "E")

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from cytoprop.model.intervals import widening
-from cytoprop.model.quantify import quantify
-from cytoprop.model.template import GatedEvents
+from cytoprop.model.gaters.classifier.intervals import widening
+from cytoprop.model.gaters.classifier.quantify import quantify
+from cytoprop.model.gaters.classifier.template import GatedEvents
 
 
 def gated_by_analyst(blood, cut, seed):

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from cytoprop.model.quantify import quantify
-from cytoprop.model.template import GatedEvents
+from cytoprop.model.gaters.classifier.quantify import quantify
+from cytoprop.model.gaters.classifier.template import GatedEvents
 
 
 def only_flag(reference, values):

@@ -4,13 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cytoprop.errors import SolverError
-from cytoprop.model import network
-from cytoprop.model.boundaries import find_boundaries
 from cytoprop.model.draws import draw_evenly, points_per_class, source_rows, target_rows
-from cytoprop.model.drift import Drift
-from cytoprop.model.gates import learn_gates
+from cytoprop.model.drift.drift import Drift
+from cytoprop.model.drift.scaling import Scaling
+from cytoprop.model.gaters.classifier import network
+from cytoprop.model.gaters.classifier.boundaries import find_boundaries
+from cytoprop.model.gaters.classifier.gates import learn_gates
 from cytoprop.model.memory import check_memory
-from cytoprop.model.scaling import Scaling
 from cytoprop.settings import ModelSettings
 
 

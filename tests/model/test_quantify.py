@@ -5,9 +5,9 @@ import pytest
 from scipy.optimize import linprog
 
 from cytoprop.errors import InputError
-from cytoprop.model.quantify import quantify
-from cytoprop.model.reference import fit_reference
-from cytoprop.model.template import GatedEvents
+from cytoprop.model.gaters.classifier.quantify import quantify
+from cytoprop.model.gaters.classifier.reference import fit_reference
+from cytoprop.model.gaters.classifier.template import GatedEvents
 from cytoprop.settings import Loss, ModelSettings, Normalize
 from cytoprop.simulation.mixtures import Mixture
 

@@ -1,9 +1,9 @@
 import numpy as np
 
 from cytoprop.output.sweep import advice
-from cytoprop.pipeline.sweep import Series, Trial
 from cytoprop.settings import Loss
 from cytoprop.solver.losses import TransportLoss
+from cytoprop.workflows.sweep import Series, Trial
 
 DRAWS = np.linspace(0.01, 0.05, 20)
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from cytoprop.pipeline.preview import source_preview, target_preview
+from cytoprop.output.report.preview import source_preview, target_preview
 from cytoprop.results import GatedPopulation, PopulationEstimate, Run, SampleResult, Source, Status
 from cytoprop.simulation.mixtures import Mixture
 

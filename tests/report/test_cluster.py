@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-from cytoprop.data import open_sample
-from cytoprop.pipeline.cluster import cluster_sample
-from cytoprop.report.cluster import write_report
+from cytoprop.clustering.options import ClusterSettings
+from cytoprop.formats.opening import open_sample
+from cytoprop.output.report.cluster import write_report
 from cytoprop.settings import PanelSettings
 from cytoprop.simulation.fcs import write_fcs
-from cytoprop.solver.clustering.options import ClusterSettings
+from cytoprop.workflows.cluster import cluster_sample
 
 MARKUP = "CD3 <img src=x onerror=faults.push(1)>"
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from cytoprop.errors import InputError
-from cytoprop.report.estimate import write_report
+from cytoprop.output.report.estimate import write_report
 from cytoprop.results import SampleResult, Status
 
 HOSTILE = "</script><img src=x onerror=alert(1)>\"'&amp;{{7*7}}<!--"

@@ -1,6 +1,6 @@
 import pytest
 
-from cytoprop.report.evaluation import write_report
+from cytoprop.output.report.evaluation import write_report
 from cytoprop.results import Agreement, Comparison, Evaluation, SampleAccuracy, Status
 
 NAME = "<b>CD4</b>"

@@ -1,0 +1,45 @@
+"""Rules for the weight ε of the penalty."""
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import entr, softmax
+
+from cytoprop.clustering.costs import nearest_costs
+from cytoprop.settings import Penalty
+
+DEGREE = 30
+# A quadratic plan favours the nearest of its partners, so that its rows have about this perplexity.
+PERPLEXITY = 22 / 30
+# For points of unit variance that nearly all coincide with their neighbours.
+SMALLEST_EPSILON = 1e-3
+
+
+def degree_epsilon(points: np.ndarray, penalty: Penalty) -> float:
+    """The ε at which a typical event shares its mass among DEGREE others, or a quarter of them if they are few."""
+    degree = min(DEGREE, max(len(points) // 4, 2), len(points) - 1)
+    costs = nearest_costs(points, degree if penalty is Penalty.QUADRATIC else min(8 * degree, len(points) - 1))
+    if penalty is Penalty.QUADRATIC:
+        return max(float(np.median((costs[:, -1:] - costs).sum(axis=1))), SMALLEST_EPSILON)
+
+    def excess_entropy(log_epsilon: float) -> float:
+        rows = softmax(-costs / np.exp(log_epsilon), axis=1)
+        return np.median(entr(rows).sum(axis=1)) - np.log(PERPLEXITY * degree)
+
+    low = np.log(SMALLEST_EPSILON)
+    if excess_entropy(low) >= 0:
+        return SMALLEST_EPSILON
+    return float(np.exp(brentq(excess_entropy, low, np.log(costs.max()) + 5, xtol=1e-3)))
+
+
+def theory_epsilon(points: np.ndarray, labels: np.ndarray, penalty: Penalty) -> float:
+    """The ε at which the objective of a block plan is the mixture's likelihood, for two or more clusters.
+
+    A block plan costs the sum of squares W, and twice σ² times the negative log-likelihood is W + 2σ² n H. Its
+    quadratic penalty is about εK/2, where the paper sets ε = 2 n σ² H / K; its entropic one is ε n H and a constant.
+    """
+    sizes = np.bincount(labels)
+    variance = sum(size * points[labels == label].var(axis=0).mean() for label, size in enumerate(sizes)) / len(points)
+    epsilon = 2 * variance
+    if penalty is Penalty.QUADRATIC:
+        epsilon *= len(points) * entr(sizes / len(points)).sum() / len(sizes)
+    return max(float(epsilon), SMALLEST_EPSILON)

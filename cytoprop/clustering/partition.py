@@ -1,0 +1,60 @@
+"""From points to a first partition: the plan, its spectrum and the number of clusters."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cytoprop.clustering.entropic import solve_entropic
+from cytoprop.clustering.epsilon import degree_epsilon, theory_epsilon
+from cytoprop.clustering.options import Epsilon
+from cytoprop.clustering.plan import SelfPlan
+from cytoprop.clustering.quadratic import solve_quadratic
+from cytoprop.clustering.spectrum import Spectrum, information_criterion
+from cytoprop.settings import Penalty
+
+MOST_FOUND = 30
+FEWEST_PER_CLUSTER = 10
+THEORY_ROUNDS = 4
+THEORY_TOLERANCE = 0.05
+
+
+@dataclass(frozen=True)
+class Partition:
+    labels: np.ndarray
+    plan: SelfPlan
+    eigenvalues: np.ndarray
+    shortlist: list[int]
+
+    @property
+    def count(self) -> int:
+        return int(self.labels.max()) + 1
+
+
+def partition(
+    points: np.ndarray, penalty: Penalty, epsilon: Epsilon, least: int, rng: np.random.Generator
+) -> Partition:
+    """Cut `points` of unit variance into as many parts as the spectrum suggests, and no fewer than `least`."""
+    first = degree_epsilon(points, penalty) if isinstance(epsilon, str) else epsilon
+    found = _partition_at(points, penalty, first, least, rng)
+    for _ in range(THEORY_ROUNDS if epsilon == "theory" else 0):
+        # One cluster has no entropy, so the rule would give zero.
+        if found.count == 1:
+            break
+        following = theory_epsilon(points, found.labels, penalty)
+        if abs(following / found.plan.epsilon - 1) < THEORY_TOLERANCE:
+            break
+        found = _partition_at(points, penalty, following, least, rng)
+    return found
+
+
+def _partition_at(
+    points: np.ndarray, penalty: Penalty, epsilon: float, least: int, rng: np.random.Generator
+) -> Partition:
+    plan = (solve_quadratic if penalty is Penalty.QUADRATIC else solve_entropic)(points, epsilon)
+    spectrum = Spectrum.of(plan.matrix, max(MOST_FOUND, least) + 1)
+    shortlist = spectrum.shortlist(min(MOST_FOUND, max(len(points) // FEWEST_PER_CLUSTER, 1)))
+    cuts = [spectrum.cut(count, rng) for count in shortlist]
+    labels = min(cuts, key=lambda cut: information_criterion(points, cut))
+    if labels.max() + 1 < least:
+        labels = spectrum.cut(least, rng)
+    return Partition(labels, plan, spectrum.values, shortlist)

@@ -1,1 +1,0 @@
-"""Gates drawn in other programs: FlowJo workspaces, Gating-ML and exported populations."""

@@ -1,0 +1,1 @@
+"""Users' files: samples, tables, labels and drawn gates."""

@@ -1,0 +1,187 @@
+"""Tables with a label for each event, as people save them."""
+
+import re
+from array import array
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+
+import numpy as np
+
+from cytoprop.errors import InputError
+from cytoprop.formats.channels import LABEL_NAMES, name_key
+from cytoprop.formats.gating import MAX_POPULATIONS, Gating, from_labels
+from cytoprop.formats.tables import MAX_TITLE_ROWS, parse_number, read_unstripped_rows
+
+# R heads a bare vector `x`, and an unnamed column `V1`.
+_HEADINGS = (*LABEL_NAMES, "x", "v1")
+_EVENT_NUMBER = re.compile(r"(event|cell|row)(id|no|nr|num|number|index|idx)?|id|index|idx")
+_HEAD_ROWS = 2000
+_BLOCK_ROWS = 256  # few enough to be freed before the garbage collector looks at them
+_EMPTY_ROW = 0  # the code of a row with nothing in any cell
+_BLANK = 1  # the code of a blank label beside other cells
+# Among fewer events than this, a population of one is no surprise.
+_MANY_EVENTS = 100
+
+
+@dataclass(frozen=True)
+class _Layout:
+    first_row: int  # the first below the header, or 0 if no header is recognised
+    label_column: int
+    number_column: int | None = None
+    numbers_are_events: bool = False  # as opposed to row names, which may mean anything
+
+
+def read_label_table(path: Path, event_count: int | None, heading: str | None = None) -> Gating:
+    """The labels of `event_count` events, or of as many as there seem to be. `heading` names their column."""
+    headings = (name_key(heading),) if heading else _HEADINGS
+    rows = read_unstripped_rows(path, headings)
+    head = [[*map(str.strip, row)] for row in islice(rows, _HEAD_ROWS)]
+    layout = _layout(path, head, headings)
+    labels, codes, numbers = _read_columns(path, chain(head[layout.first_row :], rows), layout)
+    start = 0 if layout.first_row else _unknown_header_rows(path, codes, event_count)
+    kept = start + _event_rows(path, codes[start:], event_count)
+    codes = codes[kept]
+    if len(numbers) and len(kept):
+        codes = _in_event_order(path, codes, numbers[kept], layout)
+    return from_labels(path, labels, codes)
+
+
+def _layout(path: Path, head: list[list[str]], headings: tuple[str, ...]) -> _Layout:
+    filled = [row for row in head if any(row)]
+    if not filled:
+        return _Layout(0, 0)
+    width = len(filled[-1])
+    for at, row in reversed(list(enumerate(head[:MAX_TITLE_ROWS]))):
+        # R's write.table leaves out the heading of the row names.
+        keys = [name_key(cell) for cell in ([""] * (len(row) == width - 1) + row)]
+        column = next((keys.index(heading) for heading in headings if heading in keys), None)
+        if column is None or len(keys) < width or _recurs(head, at, column - len(keys)):
+            continue
+        if keys[column] not in ("x", "v1") or sum(map(bool, keys)) == 1:
+            return _Layout(at + 1, column, *_number_column(keys, filled))
+    body = [row for row in filled[min(10, len(filled) // 2) :] if len(row) == width]
+    column = _label_column(path, [[row[column] for row in body] for column in range(width)])
+    top = next(row for row in filled if len(row) == width)
+    if width == 1 and _EVENT_NUMBER.fullmatch(name_key(top[0])):
+        raise InputError(f"{path}: has event numbers but no labels. Add a column headed 'population'.")
+    return _Layout(0, column, *_number_column([name_key(cell) for cell in top], filled))
+
+
+def _recurs(head: list[list[str]], at: int, from_end: int) -> bool:
+    """Whether a cell that looks like a heading is really a population of that name."""
+    cell = head[at][from_end]
+    return any(row[from_end:][:1] == [cell] for row in head[:at] + head[at + 1 :])
+
+
+def _label_column(path: Path, columns: list[list[str]]) -> int:
+    """Without a known heading: the one column that repeats itself, preferring words to numbers."""
+    candidates = [index for index, cells in enumerate(columns) if any(cells)] or [0]
+    for looks_like_labels in (
+        lambda cells: len(set(cells)) < len(cells),
+        lambda cells: len(set(cells)) <= len(cells) / 2,
+        lambda cells: any(cell and parse_number(cell) is None for cell in cells),
+    ):
+        candidates = [index for index in candidates if looks_like_labels(columns[index])] or candidates
+    if len(candidates) > 1:
+        raise InputError(f"{path}: {len(candidates)} columns could be the labels. Head the right one 'population'.")
+    return candidates[0]
+
+
+def _number_column(keys: list[str], filled: list[list[str]]) -> tuple[int | None, bool]:
+    def counts_events(column: int) -> bool:
+        cells = [row[column] for row in filled[len(filled) // 2 :] if len(row) > column]
+        return len(keys) > 1 and all(map(str.isdecimal, cells)) and len(set(cells)) == len(cells)
+
+    named = [column for column, key in enumerate(keys) if _EVENT_NUMBER.fullmatch(key) and counts_events(column)]
+    return (named[0], True) if named else (0 if counts_events(0) else None, False)
+
+
+def _read_columns(path: Path, rows: Iterator[list[str]], layout: _Layout) -> tuple[list[str], np.ndarray, np.ndarray]:
+    """The distinct labels, a code for each row, and each row's event number (-1 if it has none)."""
+    code_of = _Codes()
+    codes, numbers = array("i"), array("q")
+    while block := list(islice(rows, _BLOCK_ROWS)):
+        found = [*map(code_of.__getitem__, _cells(block, layout.label_column))]
+        if _BLANK in found:
+            found = [
+                _EMPTY_ROW if code == _BLANK and not "".join(row).strip() else code
+                for code, row in zip(found, block, strict=True)
+            ]
+        codes.extend(found)
+        if layout.number_column is not None:
+            cells = map(str.strip, _cells(block, layout.number_column))
+            numbers.extend([int(cell) if cell.isdecimal() and len(cell) < 18 else -1 for cell in cells])
+        if len(code_of.labels) > 2 * MAX_POPULATIONS:
+            raise InputError(
+                f"{path}: has over {MAX_POPULATIONS:,} different labels, which is the limit. "
+                "Head the column of population names 'population'."
+            )
+    if broken := next((label for label in code_of.labels if "\n" in label or "\r" in label), None):
+        raise InputError(f"{path}: the label {broken[:40]!r} runs over several lines. Look for an unclosed quote.")
+    return ["", *code_of.labels], np.array(codes, np.int32), np.array(numbers, np.int64)
+
+
+class _Codes(dict[str, int]):
+    """The code of a cell's label. Each distinct cell is stripped once."""
+
+    def __init__(self) -> None:
+        self.labels = {"": _BLANK}
+
+    def __missing__(self, cell: str) -> int:
+        self[cell] = self.labels.setdefault(cell.strip(), _BLANK + len(self.labels))
+        return self[cell]
+
+
+def _cells(block: list[list[str]], column: int) -> list[str]:
+    return [row[column] if len(row) > column else "" for row in block]
+
+
+def _unknown_header_rows(path: Path, codes: np.ndarray, event_count: int | None) -> int:
+    """Titles and headings, unlike labels, occur once, and at the top."""
+    uses = np.bincount(codes)
+    rows = 0
+    for at, code in enumerate(codes[:MAX_TITLE_ROWS].tolist()):
+        if code > _BLANK and uses[code] > 1:
+            break
+        if code > _BLANK:
+            rows = at + 1
+    if event_count is None:
+        return rows
+    surplus = len(np.trim_zeros(codes, "b")) - event_count
+    if len(codes) - rows < event_count and surplus == 0 and event_count >= _MANY_EVENTS:
+        raise InputError(
+            f"{path}: has {event_count - rows:,} labels below what seems to be a header, but the source has "
+            f"{event_count:,} events. If the first row is a label, add the header 'population' above it."
+        )
+    return surplus if 0 <= surplus < rows and len(codes) - rows < event_count else rows
+
+
+def _event_rows(path: Path, codes: np.ndarray, event_count: int | None) -> np.ndarray:
+    """An empty row is an ungated event or mere spacing: the number of events tells which."""
+    filled = np.flatnonzero(codes != _EMPTY_ROW)
+    length = int(filled[-1]) + 1 if len(filled) else 0
+    if event_count is None or length <= event_count <= len(codes):
+        return np.arange(length if event_count is None else event_count)
+    if len(filled) == event_count:
+        return filled
+    raise InputError(
+        f"{path}: has {length if length > event_count else len(codes):,} labels, but the source has "
+        f"{event_count:,} events. Give a row for every event of this file, with a blank or NA for ungated ones."
+    )
+
+
+def _in_event_order(path: Path, codes: np.ndarray, numbers: np.ndarray, layout: _Layout) -> np.ndarray:
+    """A table that was sorted after it was numbered is put back in the order of the events."""
+    if numbers.min() not in (0, 1) or (np.diff(numbers) > 0).all():
+        return codes
+    order = np.argsort(numbers)
+    if not (np.diff(numbers[order]) == 1).all():
+        return codes
+    if not layout.numbers_are_events:
+        raise InputError(
+            f"{path}: the row numbers in its first column are out of order. If they are event numbers, head that "
+            "column 'event'; if the rows are already in the order of the events, delete it."
+        )
+    return codes[order]

@@ -1,0 +1,40 @@
+"""A file of events, whose values are read only when asked for."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from cytoprop.formats.channels import Channel
+from cytoprop.formats.spillover import Spillover
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Sample(ABC):
+    path: Path
+    channels: tuple[Channel, ...]
+    event_count: int
+    spillover: Spillover | None = None
+    spillover_damaged: bool = False
+    acquired_name: str = ""  # $FIL, by which a workspace may know the file
+    keywords: Mapping[str, str] = field(default_factory=dict)  # lower case, without $; they can name a patient
+    time_step: float = 1.0
+    notes: tuple[str, ...] = ()
+
+    @abstractmethod
+    def read(self, columns: Sequence[int], rows: np.ndarray | None = None) -> np.ndarray:
+        """Linear, uncompensated float64 values, (rows, columns). `rows` is sorted; None means all."""
+
+    def probe_rows(self, size: int) -> np.ndarray | None:
+        """At most `size` rows from all over the file, always the same ones; None for all."""
+        if self.event_count <= size:
+            return None
+        # One from each stretch of the file: a fixed stride could fall in step with a pattern in it.
+        edges = np.linspace(0, self.event_count, size + 1).astype(np.int64)
+        return np.random.default_rng(0).integers(edges[:-1], edges[1:])
+
+    def probe(self, size: int) -> np.ndarray:
+        """Every channel at `probe_rows`: enough to tell what kind of values the file holds."""
+        return self.read(range(len(self.channels)), self.probe_rows(size))

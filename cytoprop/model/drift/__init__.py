@@ -1,0 +1,1 @@
+"""Estimating an instrument's drift, and removing it."""

@@ -1,0 +1,99 @@
+"""What every gater is given, and what it makes of a target. Arrays have an entry for each population."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from cytoprop.formats.gating import Gating
+from cytoprop.panel.events import Events
+from cytoprop.settings import ModelSettings
+from cytoprop.solver.losses import TransportLoss
+
+RowsMap = Callable[[np.ndarray], np.ndarray]  # From sorted rows of the target's file.
+
+
+@dataclass(frozen=True, eq=False)
+class GatedSource:
+    """All the sources of a model share their populations and classes."""
+
+    events: Events
+    gating: Gating
+
+
+@dataclass(frozen=True)
+class Flag:
+    """A reason to look at a result.
+
+    `text` names the populations and markers, says whether the fault was corrected, and says what to do. `doubt` is the
+    same in a few words, shown beside each of `populations`. `markers` are places in the panel.
+    """
+
+    text: str
+    doubt: str = ""
+    populations: tuple[int, ...] = ()
+    markers: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Shares:
+    """Fractions with their 95% intervals."""
+
+    value: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class TransportFit:
+    """The population weights that minimise a transport loss, as fractions of all events, and how the solve went."""
+
+    proportions: np.ndarray
+    loss: TransportLoss
+    value: float | None
+    iterations: int
+    converged: bool
+    seconds: float
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class GatedTarget:
+    """One target with its gates in place. Every output derives from this.
+
+    `usable` events are those that are stable and finite; `counts` are of all of them. `of_parent` is of all usable
+    events for a population without a parent. `members` gives booleans (populations, rows), with none set for an event
+    that is not finite, and `odd` marks the rows that are unlike the source's. `correct` takes `events.scaled` values
+    to where the first source's instrument would have put them. `unmoved` are the counts under the source's drawn gates.
+    """
+
+    events: Events
+    usable: int
+    counts: np.ndarray
+    of_all: Shares
+    of_parent: Shares
+    members: RowsMap
+    correct: Callable[[np.ndarray], np.ndarray]
+    transport: TransportFit
+    flags: tuple[Flag, ...] = ()
+    unexplained: float | None = None
+    odd: RowsMap | None = None
+    unmoved: np.ndarray | None = None
+
+
+class Gater(Protocol):
+    """What is learnt from the sources. It is saved in model files, so it holds only plain fields and arrays."""
+
+    @property
+    def marker_weights(self) -> np.ndarray:
+        """For each marker of the panel, from 0 if the gates do not depend on it to 1."""
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """What the user should know about the sources, such as a gate with too few events."""
+
+    def gate(self, target: Events, group: Sequence[Events], fixed: np.ndarray, settings: ModelSettings) -> GatedTarget:
+        """`group` has the tubes that get the same gates, `target` among them, in an order that they all agree on.
+
+        `fixed` marks the markers along which no drift is corrected and no gate moves.
+        """

@@ -1,0 +1,1 @@
+"""How far a result can be trusted: intervals, flags and checks of the acquisition."""

@@ -1,0 +1,1 @@
+"""From a sample's channels to marker values: matching, compensation and scales."""

@@ -1,0 +1,114 @@
+"""Compensating one sample by a matrix, unless it has been compensated already."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cytoprop.errors import InputError
+from cytoprop.formats.channels import Channel, detector_key
+from cytoprop.formats.sample import Sample
+from cytoprop.formats.spillover import Spillover
+from cytoprop.panel.scales import noise_width
+
+_VISIBLE_SPILL = 0.03
+_MIN_BRIGHT_EVENTS = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Compensation:
+    """What is done to one sample."""
+
+    spillover: Spillover | None
+    reason: str  # where the matrix comes from, or why there is none
+    already_done: bool = False
+    notes: tuple[str, ...] = ()
+    flags: tuple[str, ...] = ()
+
+    def read(self, sample: Sample, columns: Sequence[int], rows: np.ndarray | None) -> np.ndarray:
+        detectors, matrix = _present(self.spillover, sample.channels) if self.spillover else ([], np.eye(0))
+        places = [place for place, column in enumerate(columns) if column in detectors]
+        if not places:
+            return sample.read(columns, rows)
+        needed = [*columns, *(column for column in detectors if column not in columns)]
+        values = sample.read(needed, rows)
+        unmixing = np.linalg.inv(matrix)[:, [detectors.index(columns[place]) for place in places]]
+        with np.errstate(all="ignore"):  # non-finite events are counted later
+            values[:, places] = values[:, [needed.index(column) for column in detectors]] @ unmixing
+        return values[:, : len(columns)]
+
+
+def effective(spillover: Spillover | None) -> Spillover | None:
+    """Instruments write the identity when no compensation was set up."""
+    return None if spillover is None or spillover.is_identity else spillover
+
+
+def by_own_matrix(sample: Sample, probe: np.ndarray) -> Compensation:
+    if spillover := effective(sample.spillover):
+        return by_matrix(sample, probe, spillover, "the file's own matrix")
+    if any(channel.compensated for channel in sample.channels):
+        return Compensation(None, "exported compensated", already_done=True)
+    if sample.spillover_damaged:
+        raise InputError(
+            f"{sample.path}: its spillover matrix is damaged. Give --compensation a matrix file, or 'none'."
+        )
+    return Compensation(None, "no spillover matrix")
+
+
+def by_matrix(sample: Sample, probe: np.ndarray, spillover: Spillover, origin: str) -> Compensation:
+    """Compensation by this matrix, unless the sample has had it already."""
+    exported = {detector_key(channel.name) for channel in sample.channels if channel.compensated}
+    if exported.intersection(map(detector_key, spillover.channels)):
+        return Compensation(None, "exported compensated", already_done=True)
+    detectors, matrix = _present(spillover, sample.channels)
+    remedy = "Give --compensation a matrix file that suits it, or 'none'."
+    if not detectors:
+        if exported:
+            return Compensation(None, "exported compensated", already_done=True)
+        names = ", ".join(map(repr, spillover.channels[:4]))
+        raise InputError(f"{sample.path}: has none of the channels of {origin} ({names}). {remedy}")
+    if len(set(detectors)) < len(detectors) or not Spillover((), matrix).is_invertible:
+        raise InputError(f"{sample.path}: {origin} cannot be inverted. {remedy}")
+    flags = []
+    if shows_spillover(sample.channels, probe, spillover) is False:
+        own = effective(sample.spillover)
+        if own is spillover or (own and shows_spillover(sample.channels, probe, own) is False):
+            note = "not compensated again: the values show none of the spillover in the file's matrix"
+            return Compensation(None, "compensated already", already_done=True, notes=(note,))
+        flags.append(f"the values show none of the spillover in {origin}: is it transposed, or applied already?")
+    columns = spillover.columns(sample.channels)
+    if absent := [name for name, column in zip(spillover.channels, columns, strict=True) if column is None]:
+        flags.append(f"compensated without {', '.join(absent)}, which the file lacks")
+    return Compensation(spillover, origin, flags=tuple(flags))
+
+
+def _present(spillover: Spillover, channels: Sequence[Channel]) -> tuple[list[int], np.ndarray]:
+    """The columns of the matrix's detectors that the file has, and the matrix among those."""
+    found = {row: column for row, column in enumerate(spillover.columns(channels)) if column is not None}
+    return list(found.values()), spillover.matrix[np.ix_(list(found), list(found))]
+
+
+def shows_spillover(channels: Sequence[Channel], probe: np.ndarray, spillover: Spillover) -> bool | None:
+    """Whether values are uncompensated; None if no dye is bright enough to tell.
+
+    A keyword cannot say, since programs keep it after compensating. But no dye gives negative light: before
+    compensation, cells bright in one dye are at least as bright as its spill in every other detector.
+    """
+    detectors, matrix = _present(spillover, channels)
+    measured = probe[:, detectors]
+    measured = measured[np.isfinite(measured).all(axis=1)]
+    if len(detectors) < 2 or len(measured) < 10 * _MIN_BRIGHT_EVENTS or not Spillover((), matrix).is_invertible:
+        return None
+    dyes = measured @ np.linalg.inv(matrix)
+    noise = np.array([noise_width(column) or 0.0 for column in measured.T])
+    count = max(_MIN_BRIGHT_EVENTS, len(measured) // 20)
+    present = absent = 0.0
+    for dye, spill in enumerate(matrix - np.diag(np.diag(matrix))):
+        bright = np.argpartition(dyes[:, dye], -count)[-count:]
+        telling = np.flatnonzero((spill >= _VISIBLE_SPILL) & (spill * dyes[bright, dye].min() > 2 * noise))
+        if len(telling):
+            expected = dyes[bright, dye, None] * spill[telling]
+            seen = np.sort(measured[bright][:, telling] / expected, axis=0)[count // 4]
+            present += spill[telling][seen > 0.6].sum()
+            absent += spill[telling][seen < 0.35].sum()
+    return None if present == absent == 0 else bool(present > absent)

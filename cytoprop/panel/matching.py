@@ -1,0 +1,195 @@
+"""Finding the source's markers in another file."""
+
+import difflib
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from cytoprop.errors import InputError
+from cytoprop.formats.channels import Channel, detector_key, name_key
+from cytoprop.formats.sample import Sample
+from cytoprop.formats.tables import read_rows
+
+Aliases = Mapping[str, str]  # from the key of a name to the key that stands for its group
+
+_ALIAS_HEADINGS = {
+    "alias", "aliases", "marker", "markers", "name", "names", "source", "target", "from", "to", "channel", "canonical",
+    "synonym", "old", "new",
+}  # fmt: skip
+_MAX_ALIASES = 5000
+_GREEK = str.maketrans("αβγδεζκλ", "abgdezkl")
+# Dyes and metal tags that labs write beside the antibody, as in `CD4 PE-Cy7` and `145Nd_CD4`.
+_TAG = re.compile(
+    r"(?<![a-z0-9])("
+    r"(b[uv]v?|bb|af|ax|a|sb|r[byr]?|v|cf|ef|qd|qdot|efluor|alexa( ?fluor)?|fire|vio|dazzle)[ -]?[3-8]\d\d"
+    r"|fitc|r?pe|percp|apc|ecd|cy ?\d([.-]5)?|pc\d([.-]5)?|h7|pacific ?(blue|orange)|amcyan|texas ?red|vio(blue|green)"
+    r"|(89|1\d\d|20\d)[a-z]{1,2}|(?!cd)[a-z]{2}(1\d\d|209)(di)?"
+    r")(-[ah])?(?![a-z0-9])"
+)
+
+
+@dataclass(frozen=True)
+class Match:
+    columns: list[int]
+    notes: tuple[str, ...]
+    flags: tuple[str, ...]
+
+
+def read_aliases(path: Path) -> dict[str, str]:
+    """Each row lists names of one marker. Rows that share a name are one group."""
+    aliases: dict[str, str] = {}
+    ignored: set[int] = set()
+    for row in read_rows(path, _ALIAS_HEADINGS):
+        headed = [column for column, cell in enumerate(row) if name_key(cell).rstrip("0123456789") in _ALIAS_HEADINGS]
+        if len(headed) > 1:
+            # Remarks or row numbers in other columns would join markers that have nothing in common.
+            ignored = {column for column, cell in enumerate(row) if column not in headed and (cell or not column)}
+            aliases = {}
+            continue
+        keys = [key for column, key in enumerate(map(_spelling, row)) if key and column not in ignored]
+        if len(aliases) > _MAX_ALIASES:
+            raise InputError(f"{path}: lists over {_MAX_ALIASES:,} names, which is the limit. Check the file.")
+        if len(keys) > 1:
+            groups = {aliases.get(key, key) for key in keys}
+            aliases |= dict.fromkeys([*keys, *(key for key, group in aliases.items() if group in groups)], min(groups))
+    if not aliases:
+        raise InputError(f"{path}: lists no aliases. Put the names of one marker side by side, a row for each marker.")
+    return aliases
+
+
+def usable_columns(channels: Sequence[Channel]) -> list[int]:
+    """All but the raw channels whose compensated copy is there too."""
+    copied = {detector_key(channel.name) for channel in channels if channel.compensated}
+    return [
+        index
+        for index, channel in enumerate(channels)
+        if channel.compensated or detector_key(channel.name) not in copied
+    ]
+
+
+def find_named(sample: Sample, names: Sequence[str], aliases: Aliases) -> list[int]:
+    """The columns that a user means by these marker or channel names."""
+    keys = _Keys(sample.channels, aliases)
+    columns, missing = [], []
+    for name in names:
+        found = (
+            [index for index in keys.columns if name in (sample.channels[index].marker, sample.channels[index].name)]
+            or keys.with_marker(name)
+            or keys.with_name(name)
+            or keys.with_antibody(name)
+        )
+        if len(found) > 1:
+            raise InputError(
+                f"{sample.path}: {name!r} could be any of {_listed(sample, found)}. Give the channel's own name."
+            )
+        columns += found
+        missing += [name] * (not found)
+    if missing:
+        raise InputError(
+            f"{sample.path}: has no marker or channel {_with_nearest(missing, sample, keys.columns)}. "
+            "`cytoprop inspect` lists its channels."
+        )
+    return list(dict.fromkeys(columns))
+
+
+def match_channels(wanted: Sequence[Channel], sample: Sample, aliases: Aliases) -> Match:
+    """By marker, then by channel; but a detector that carries another marker is no match."""
+    keys = _Keys(sample.channels, aliases)
+
+    def unmarked(columns: list[int]) -> list[int]:
+        return [index for index in columns if not sample.channels[index].marker]
+
+    rules: list[Callable[[Channel], list[int]]] = [
+        lambda channel: keys.with_marker(channel.marker) if channel.marker else keys.with_name(channel.name),
+        lambda channel: keys.with_name(channel.marker) if channel.marker else keys.with_marker(channel.name),
+        lambda channel: keys.with_antibody(channel.label),
+        lambda channel: unmarked(keys.with_name(channel.name)),
+    ]
+    found: dict[int, int] = {}
+    for rule in rules:
+        for place, channel in enumerate(wanted):
+            if place in found:
+                continue
+            free = [index for index in rule(channel) if index not in found.values()]
+            if len(free) > 1:
+                free = [index for index in free if sample.channels[index].name == channel.name]
+            if len(free) == 1 or (free and wanted.count(channel) > 1):
+                found[place] = free[0]
+    if missing := [channel.label for place, channel in enumerate(wanted) if place not in found]:
+        spare = [index for index in keys.columns if index not in found.values()]
+        raise InputError(
+            f"{sample.path}: has no match for the source's {_with_nearest(missing, sample, spare)}. "
+            "Name equivalents in an --aliases table, or choose shared markers with --markers."
+        )
+    columns = [found[place] for place in range(len(wanted))]
+    return Match(columns, *_moves(wanted, [sample.channels[index] for index in columns]))
+
+
+def _moves(wanted: Sequence[Channel], found: Sequence[Channel]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """A note on markers that changed detector, and a flag if two changed places, which is usually a typing slip."""
+    moved = {
+        detector_key(old.name): (detector_key(new.name), old.label, new.name)
+        for old, new in zip(wanted, found, strict=True)
+        if old.marker and new.marker and detector_key(old.name) != detector_key(new.name)
+    }
+    flags = tuple(
+        f"{label} and {moved[new][1]} have swapped detectors: check the marker names"
+        for old, (new, label, _) in moved.items()
+        if old < new and new in moved and moved[new][0] == old
+    )
+    listed = ", ".join(f"{label} on {name}" for _, label, name in moved.values())
+    return (f"on other detectors than in the source: {listed}",) * bool(moved), flags
+
+
+class _Keys:
+    """A file's channels under each of the spellings by which they can be found."""
+
+    def __init__(self, channels: Sequence[Channel], aliases: Aliases) -> None:
+        self.channels, self.aliases = channels, aliases
+        self.columns = usable_columns(channels)
+        self.names = {index: self.key(channels[index].name) for index in self.columns}
+        self.markers = {index: self.key(marker) for index in self.columns if (marker := channels[index].marker)}
+
+    def key(self, name: str) -> str:
+        spelling = _spelling(name) or name
+        return self.aliases.get(spelling, spelling)
+
+    def with_name(self, name: str) -> list[int]:
+        key = self.key(name)
+        return [index for index, each in self.names.items() if each == key]
+
+    def with_marker(self, name: str) -> list[int]:
+        key = self.key(name)
+        return [index for index, each in self.markers.items() if each == key]
+
+    def with_antibody(self, name: str) -> list[int]:
+        key = self.antibody(name)
+        return [index for index in self.columns if key and self.antibody(self.channels[index].label) == key]
+
+    def antibody(self, name: str) -> str:
+        """The name without its dye or metal; empty if it is nothing else."""
+        rest = _TAG.sub(" ", name.split(";")[0].casefold())
+        return self.key(rest) if len(name_key(rest)) > 1 else ""
+
+
+def _spelling(name: str) -> str:
+    return detector_key(name).translate(_GREEK)
+
+
+def _listed(sample: Sample, columns: Sequence[int]) -> str:
+    return ", ".join(repr(sample.channels[index].name) for index in columns)
+
+
+def _with_nearest(names: Sequence[str], sample: Sample, columns: Sequence[int]) -> str:
+    known = {
+        name_key(text): text
+        for index in columns
+        for text in (sample.channels[index].name, sample.channels[index].label)
+    }
+
+    def described(name: str) -> str:
+        nearest = difflib.get_close_matches(name_key(name)[:100], known, n=2, cutoff=0.4)
+        return f"{name!r} (nearest: {', '.join(repr(known[key]) for key in nearest)})" if nearest else repr(name)
+
+    return ", ".join(map(described, names[:20])) + (f" and {len(names) - 20} more" if len(names) > 20 else "")

@@ -1,0 +1,203 @@
+"""The markers of a run and the way to their values: chosen once from the source, and applied to every sample."""
+
+import zlib
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from cytoprop.errors import InputError, UsageError
+from cytoprop.formats.channels import Channel, Role
+from cytoprop.formats.gating import Gating
+from cytoprop.formats.sample import Sample
+from cytoprop.formats.spillover import read_spillover_file
+from cytoprop.panel import scales
+from cytoprop.panel.compensator import Compensator
+from cytoprop.panel.events import Events
+from cytoprop.panel.marker import Marker, check_scale, dead_detectors
+from cytoprop.panel.matching import Aliases, find_named, match_channels, read_aliases, usable_columns
+from cytoprop.panel.scales import RAW, Kind, Shape, channel_kinds
+from cytoprop.settings import PanelSettings, Transform
+
+_SOURCE_PROBE = 50_000
+_TARGET_PROBE = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    entries: tuple[Marker, ...]
+    compensator: Compensator
+    aliases: Aliases
+    source_key: int
+    scale_is_given: bool  # by --transform, so a difference of scale is the user's to judge
+    warnings: tuple[str, ...]
+
+    @property
+    def markers(self) -> tuple[str, ...]:
+        return tuple(entry.name for entry in self.entries)
+
+    @property
+    def logarithmic(self) -> np.ndarray:
+        """For each marker, whether a change of gain shifts its bright values instead of stretching them."""
+        return np.array([entry.cofactor is not None for entry in self.entries])
+
+    def rescale(self, linear: np.ndarray) -> np.ndarray:
+        """Compensated values, (events, markers), on the panel's scales."""
+        with np.errstate(all="ignore"):  # non-finite events are counted later
+            return np.column_stack([entry.scale(column) for entry, column in zip(self.entries, linear.T, strict=True)])
+
+    def describe(self) -> str:
+        groups: dict[str, list[Marker]] = {}
+        for entry in self.entries:
+            how = str(entry.transform) if entry.cofactor else "left as they are"
+            groups.setdefault("linear" if entry.kind is Kind.LINEAR else f"{entry.kind}, {how}", []).append(entry)
+        parts = [f"{len(group)} {what}{_cofactor_range(group)}" for what, group in groups.items()]
+        chosen = self.compensator.source
+        compensation = f"compensated from {chosen.reason}" if chosen.spillover else f"no compensation ({chosen.reason})"
+        return f"{len(self.entries)} marker{'s' * (len(self.entries) > 1)}: {'; '.join([*parts, compensation])}"
+
+    def record(self) -> dict[str, object]:
+        chosen = self.compensator.source
+        return {
+            "markers": [entry.record() for entry in self.entries],
+            "compensation": {"applied": chosen.spillover is not None, "reason": chosen.reason},
+        }
+
+    def events(self, sample: Sample, gating: Gating | None = None) -> Events:
+        """The sample as this panel reads it. Pass a source's own `gating`."""
+        match = match_channels([entry.channel for entry in self.entries], sample, self.aliases)
+        probe = sample.probe(_TARGET_PROBE)
+        if self.source_key == _identify(sample, probe):
+            compensation, scale_flags = self.compensator.source, []
+        else:
+            scale_flags = check_scale(self.entries, sample, probe, match.columns, self.scale_is_given)
+            scale_flags += dead_detectors(self.entries, probe, match.columns)
+            compensation = self.compensator.for_sample(sample, probe, gating)
+        notes = (*sample.notes, *match.notes, *compensation.notes)
+        flags = (*match.flags, *scale_flags, *compensation.flags)
+        return Events(sample, self.entries, tuple(match.columns), compensation, notes, flags)
+
+
+def _identify(sample: Sample, probe: np.ndarray) -> int:
+    """By content, since a saved model knows no paths."""
+    matrix = sample.spillover.matrix.tobytes() if sample.spillover else b""
+    return zlib.crc32(repr(sample.channels).encode() + matrix + probe.tobytes(order="F"))
+
+
+def _cofactor_range(entries: Sequence[Marker]) -> str:
+    cofactors = [entry.cofactor for entry in entries if entry.cofactor]
+    if not cofactors:
+        return ""
+    low, high = min(cofactors), max(cofactors)
+    return f" with cofactor {low:g}" if low == high else f" with cofactors {low:g} to {high:g}"
+
+
+def choose_panel(source: Sample, settings: PanelSettings, gating: Gating | None = None) -> Panel:
+    if settings.cofactor is not None and not 0 < settings.cofactor < np.inf:
+        raise UsageError(f"--cofactor must be a positive number, not {settings.cofactor}.")
+    if settings.cofactor is not None and settings.transform is Transform.NONE:
+        raise UsageError("--cofactor has no meaning with --transform none. Leave one of them out.")
+    aliases = read_aliases(settings.aliases) if settings.aliases else {}
+    probe = source.probe(_SOURCE_PROBE)
+    shapes = [Shape.of(column) for column in probe.T]
+    kinds = channel_kinds(source.channels, shapes)
+    columns = _choose_columns(source, probe, settings, gating, aliases)
+    compensator = _choose_compensator(source, probe, kinds, columns, settings, gating)
+
+    forced = settings.transform in (Transform.ASINH, Transform.LOGICLE)
+    scaled = [
+        column
+        for column in range(len(kinds))
+        if settings.transform is not Transform.NONE
+        and (kinds[column] in RAW or (forced and kinds[column] is Kind.TRANSFORMED))
+    ]
+    compensated = compensator.source.read(source, scaled, source.probe_rows(_SOURCE_PROBE))
+    cofactors = {
+        column: settings.cofactor or (scales.COUNTS_COFACTOR if kinds[column] is Kind.COUNTS else cofactor)
+        for column, cofactor in zip(scaled, scales.fluorescence_cofactors(compensated), strict=True)
+    }
+    transform = settings.transform if forced else Transform.ASINH
+    names = _distinct_names([source.channels[column] for column in columns])
+    entries = tuple(
+        Marker(
+            name,
+            source.channels[column],
+            kinds[column],
+            shapes[column],
+            transform if column in cofactors else Transform.NONE,
+            cofactors.get(column),
+        )
+        for name, column in zip(names, columns, strict=True)
+    )
+    key, given = _identify(source, source.probe(_TARGET_PROBE)), settings.transform is not Transform.AUTO
+    return Panel(entries, compensator, aliases, key, given, _warnings(entries, compensator, settings))
+
+
+def _choose_columns(
+    source: Sample, probe: np.ndarray, settings: PanelSettings, gating: Gating | None, aliases: Aliases
+) -> list[int]:
+    label_channel = gating.label_channel if gating else None
+    if settings.markers:
+        columns = find_named(source, settings.markers, aliases)
+        for channel in (source.channels[column] for column in columns):
+            if channel.role is Role.TIME or channel.name == label_channel:
+                raise UsageError(f"--markers: {channel.name!r} is the time or the labels, not a marker. Leave it out.")
+        return columns
+    varies = np.fmax.reduce(probe) > np.fmin.reduce(probe)
+    columns = [
+        column
+        for column in usable_columns(source.channels)
+        if source.channels[column].role not in (Role.TIME, Role.BOOKKEEPING)
+        and source.channels[column].name != label_channel
+        and varies[column]
+    ]
+    if gating and gating.markers:
+        gated = find_named(source, gating.markers, {})
+        columns = [
+            column for column in sorted(gated) if source.channels[column].role is not Role.TIME and varies[column]
+        ] or columns
+    if not columns:
+        raise InputError(f"{source.path}: has no channel that varies, other than time and bookkeeping. Check the file.")
+    return columns
+
+
+def _choose_compensator(
+    source: Sample,
+    probe: np.ndarray,
+    kinds: list[Kind],
+    columns: list[int],
+    settings: PanelSettings,
+    gating: Gating | None,
+) -> Compensator:
+    if settings.compensation == "none":
+        return Compensator.never("turned off")
+    given = read_spillover_file(settings.compensation) if isinstance(settings.compensation, Path) else None
+    spillover = given or (gating and gating.spillover) or source.spillover
+    involved = [at for at in spillover.columns(source.channels) if at is not None] if spillover else columns
+    insisted = given and settings.transform is not Transform.AUTO
+    transformed = sum(kinds[column] is Kind.TRANSFORMED for column in involved)
+    if transformed > sum(kinds[column] in RAW for column in involved) / 3 and not insisted:
+        return Compensator.never("values are already transformed")
+    return Compensator.for_source(source, probe, given, gating)
+
+
+def _distinct_names(channels: Sequence[Channel]) -> list[str]:
+    uses = Counter(channel.label for channel in channels)
+    return [
+        channel.label if uses[channel.label] == 1 else f"{channel.label} ({place})"
+        for place, channel in enumerate(channels, 1)
+    ]
+
+
+def _warnings(entries: Sequence[Marker], compensator: Compensator, settings: PanelSettings) -> tuple[str, ...]:
+    """Options that were obeyed against the look of the data, or had nothing to act on."""
+    warnings = []
+    if twice := [entry.name for entry in entries if entry.kind is Kind.TRANSFORMED and entry.cofactor]:
+        warnings.append(f"--transform {settings.transform} is applied to {', '.join(twice)}, which seem transformed")
+    if settings.cofactor and not any(entry.cofactor for entry in entries):
+        warnings.append("--cofactor is not used, since no marker seems raw; --transform asinh would force it")
+    if isinstance(settings.compensation, Path) and not compensator.source.spillover:
+        warnings.append(f"--compensation is not applied to the source: {compensator.source.reason}")
+    return tuple(warnings)

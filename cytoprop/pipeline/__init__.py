@@ -1,1 +1,0 @@
-"""Each job from files to results, with no printing."""

@@ -1,0 +1,1 @@
+"""A sample with its gates applied."""

@@ -1,0 +1,91 @@
+"""Choosing the reader for a sample's gates."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from cytoprop.errors import InputError
+from cytoprop.formats.access import unreadable
+from cytoprop.formats.channels import LABEL_NAMES, name_key
+from cytoprop.formats.event_table import TableSample, open_event_table
+from cytoprop.formats.fcs import open_fcs
+from cytoprop.formats.gating import Gating, from_labels
+from cytoprop.formats.label_table import read_label_table
+from cytoprop.formats.opening import FCS_SUFFIXES, SAMPLE_SUFFIXES, XML_SUFFIXES, open_sample
+from cytoprop.formats.sample import Sample
+
+_OTHER_WORKSPACES = (".jo", ".flowjo", ".acs")
+
+
+def read_gating(labels: Path | str, sample: Sample) -> Gating:
+    """From a table, a workspace, Gating-ML, a folder of exports, or the sample's own channel or column of that name."""
+    path = Path(labels)
+    suffix = path.suffix.lower()
+    if not path.exists():
+        return _from_own_column(sample, str(labels))
+    if path.is_dir():
+        return _from_folder(path, sample)
+    if sample.path.exists() and path.samefile(sample.path):
+        return _from_own_column(sample, None)
+    if suffix in XML_SUFFIXES:
+        return _from_xml(path, sample)
+    if suffix in _OTHER_WORKSPACES:
+        raise InputError(f"{path}: this kind of workspace cannot be read. Save it from FlowJo 10 as a .wsp file.")
+    if suffix in FCS_SUFFIXES:
+        other = open_sample(path)
+        if other.event_count != sample.event_count:
+            raise InputError(
+                f"{path}: has {other.event_count:,} events, but the source has {sample.event_count:,}. "
+                "For exported populations, give their folder as --labels."
+            )
+        return _from_own_column(other, None)
+    return read_label_table(path, sample.event_count)
+
+
+def _from_xml(path: Path, sample: Sample) -> Gating:
+    from cytoprop.sources.document import is_workspace, read_xml
+    from cytoprop.sources.gatingml import read_gatingml
+    from cytoprop.sources.workspace import read_workspace
+
+    root = read_xml(path)
+    return read_workspace(path, root, sample) if is_workspace(root) else read_gatingml(path, root, sample)
+
+
+def _from_folder(folder: Path, sample: Sample) -> Gating:
+    from cytoprop.sources.exports import read_exports
+
+    try:
+        files = sorted(
+            path
+            for path in folder.iterdir()
+            if path.is_file() and not path.name.startswith(".") and path.resolve() != sample.path.resolve()
+        )
+    except OSError as error:
+        raise unreadable(folder, error) from error
+    exports: list[Sample] = [open_fcs(path, None) for path in files if path.suffix.lower() in FCS_SUFFIXES]
+    exports = exports or [open_event_table(path) for path in files if path.suffix.lower() in SAMPLE_SUFFIXES]
+    if not exports:
+        raise InputError(f"{folder}: holds no exported populations. Put one FCS file per population in it.")
+    return read_exports(folder, exports, sample)
+
+
+def _from_own_column(sample: Sample, name: str | None) -> Gating:
+    """Labels in the channel or column `name`, or in the one that is evidently for them."""
+    text_columns = sample.text_columns if isinstance(sample, TableSample) else ()
+    known = {name_key(text): channel.name for channel in sample.channels for text in (channel.label, channel.name)}
+    known |= {name_key(heading): heading for heading in text_columns}
+    if name is not None and name_key(name) not in known:
+        raise InputError(f"{name}: does not exist, as a file or as a channel of {sample.path}. Check --labels.")
+    wanted = LABEL_NAMES if name is None else (name_key(name),)
+    found = [known[key] for key in wanted if key in known][:1] or list(text_columns)
+    if len(found) != 1:
+        raise InputError(f"{sample.path}: has no evident column of labels. Give that column's name as --labels.")
+    if isinstance(sample, TableSample):
+        # Read again as text, in which 1.1 and 1.10 differ.
+        gating = read_label_table(sample.path, sample.event_count, found[0])
+    else:
+        column = [channel.name for channel in sample.channels].index(found[0])
+        values, codes = np.unique(sample.read([column])[:, 0], return_inverse=True)
+        gating = from_labels(sample.path, [f"{value:z.7g}" if np.isfinite(value) else "" for value in values], codes)
+    return replace(gating, label_channel=found[0])

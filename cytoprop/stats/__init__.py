@@ -1,0 +1,1 @@
+"""Statistics of gated targets: marker medians, and tests between groups."""

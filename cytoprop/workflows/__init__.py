@@ -1,0 +1,1 @@
+"""What each command does, shared by the command line and Python."""

@@ -1,0 +1,125 @@
+"""The published protocol: every loss and λ on the same repeated draws, scored against known proportions."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from itertools import product
+from typing import Literal
+
+import numpy as np
+
+from cytoprop.batch.workers import map_unordered
+from cytoprop.errors import SolverError
+from cytoprop.runtime import memory_given
+from cytoprop.settings import Loss, Solver
+from cytoprop.solver.descent import descent
+from cytoprop.solver.losses import TransportLoss, choose_loss, theory_reg
+from cytoprop.solver.memory import bytes_needed
+from cytoprop.solver.minimise import minimise
+from cytoprop.solver.problem import Problem
+from cytoprop.workflows.experiments import Experiment
+
+
+@dataclass(frozen=True)
+class Trial:
+    """`seconds` is the solver's CPU time."""
+
+    squared_error: float
+    seconds: float
+    solver_iterations: int
+    converged: bool
+
+
+@dataclass(frozen=True)
+class Series:
+    """One loss at one λ, with a trial for each repeat."""
+
+    loss: TransportLoss
+    trials: tuple[Trial, ...]
+
+    @property
+    def errors(self) -> np.ndarray:
+        return np.array([trial.squared_error for trial in self.trials])
+
+    @property
+    def mean_seconds(self) -> float:
+        return float(np.mean([trial.seconds for trial in self.trials]))
+
+
+@dataclass(frozen=True)
+class Sweep:
+    experiment: Experiment
+    repeats: int
+    solver: Solver
+    steps: int
+    step_size: float
+    seed: int
+
+    def problem(self, repeat: int) -> Problem:
+        return self.experiment.draw(np.random.default_rng([self.seed, repeat]))
+
+    @property
+    def markers(self) -> int:
+        return self._theory_sizes()[0]
+
+    def describe(self) -> str:
+        problem = self.problem(0)
+        return (
+            f"{self.repeats:,} draws of {len(problem.source):,} source events in {problem.class_count:,} populations "
+            f"and {len(problem.target):,} target events, on {self.markers} markers; {self.solver} solver"
+        )
+
+    def losses(
+        self,
+        kinds: Sequence[Loss],
+        regs: Sequence[float | Literal["auto", "theory"]],
+        iterations: int | Literal["theory"],
+    ) -> list[TransportLoss]:
+        """Each kind at each λ, in rising order; W0, which has no λ, comes once."""
+        sizes = self._theory_sizes()
+        chosen = {choose_loss(kind, reg, iterations, *sizes) for kind, reg in product(kinds, regs)}
+        return sorted(chosen, key=lambda loss: (kinds.index(loss.kind), loss.reg))
+
+    def theory_regs(self) -> dict[Loss, float]:
+        sizes = self._theory_sizes()
+        return {kind: theory_reg(kind, *sizes) for kind in Loss if kind != Loss.EXACT}
+
+    def run(self, losses: Sequence[TransportLoss], jobs: int, advance: Callable[[], None]) -> list[Series]:
+        tasks = list(product(range(self.repeats), losses))
+        trials = {}
+        for index, trial in map_unordered(self._try, tasks, min(jobs, self._jobs_that_fit(losses))):
+            trials[tasks[index]] = trial
+            advance()
+        return [Series(loss, tuple(trials[repeat, loss] for repeat in range(self.repeats))) for loss in losses]
+
+    def _jobs_that_fit(self, losses: Sequence[TransportLoss]) -> int:
+        problem, available = self.problem(0), memory_given()
+        (m, markers), n = problem.source.shape, len(problem.target)
+        needed = max(bytes_needed(loss, self.solver, m, n, markers) for loss in losses)
+        if needed > available:
+            raise SolverError(
+                f"Draws of {m:,} source and {n:,} target events need {needed / 2**30:,.1f} GiB of memory, and this "
+                f"job has {available / 2**30:,.1f} GiB. Lower --per-class or --target-events."
+            )
+        return available // needed
+
+    def _theory_sizes(self) -> tuple[int, int]:
+        """d and n, as the theory's rules mean them."""
+        problem = self.problem(0)
+        return problem.source.shape[1], min(int(np.bincount(problem.classes).min()), len(problem.target))
+
+    def _try(self, task: tuple[int, TransportLoss]) -> Trial:
+        repeat, loss = task
+        problem = self.problem(repeat)
+        if loss.kind == Loss.EXACT:
+            import_module("cytoprop.solver.programme")  # Or the first trial's time would include POT's import.
+        start = time.process_time()
+        if self.solver == Solver.FAST:
+            solution = minimise(problem, loss)
+        else:
+            solution = descent(problem, loss, self.steps, self.step_size)
+        seconds = time.process_time() - start
+        return Trial(
+            self.experiment.squared_error(solution.proportions), seconds, solution.iterations, solution.converged
+        )

@@ -1,0 +1,31 @@
+import multiprocessing
+
+import numpy  # noqa: F401  (loads BLAS, whose threads are counted)
+import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from cytoprop.batch.workers import WorkerDied, map_unordered
+
+
+@pytest.mark.parametrize("jobs", [1, 3])
+def test_every_item_is_done_once(jobs):
+    assert dict(map_unordered(abs, range(-20, 0), jobs)) == {index: 20 - index for index in range(20)}
+
+
+def test_a_fault_is_raised_and_stops_the_workers():
+    with pytest.raises(ValueError, match="x"):
+        list(map_unordered(int, ["1", "x", "3"], 2))
+    assert not multiprocessing.active_children()
+
+
+def test_an_item_that_kills_its_worker_costs_only_itself():
+    items = ["1", "__import__('os')._exit(7)", "3", "__import__('os')._exit(7)", "5"]
+    assert dict(map_unordered(eval, items, 2, lambda item, death: None)) == {0: 1, 1: None, 2: 3, 3: None, 4: 5}
+    with pytest.raises(WorkerDied, match="exit code 7"):
+        list(map_unordered(eval, items, 2))
+
+
+def test_work_in_this_process_is_on_one_thread():
+    with threadpool_limits(2):
+        ((_, pools),) = map_unordered(lambda _: threadpool_info(), [0], 4)
+    assert {pool["num_threads"] for pool in pools} == {1}

@@ -1,0 +1,63 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from cytoprop.errors import InputError
+from cytoprop.formats.event_table import from_array
+from cytoprop.formats.gating import from_membership, from_sequence, unique_names, unite
+from tests.builders import labels_of, members_of
+
+GATES = [("T",), ("T", "CD4"), ("T", "CD8")]
+INSIDE = np.array([[1, 1, 0], [1, 1, 1], [1, 0, 0], [0, 0, 0], [1, 0, 1], [1, 1, 0]], bool)
+
+
+def nested(inside=INSIDE, gates=GATES):
+    return from_membership(Path("x.wsp"), gates, np.packbits(inside, axis=1))
+
+
+def flat(*labels):
+    return from_sequence(from_array("x", ["CD3"], np.zeros((len(labels), 1))), labels)
+
+
+def test_classes_are_membership_patterns_and_a_gate_is_the_sum_of_its_classes():
+    gating = nested()
+    assert len(gating.class_keys) == 5
+    assert [(each["name"], each["parent"], each["events"]) for each in gating.record()] == [
+        ("T", None, 5),
+        ("CD4", "T", 3),
+        ("CD8", "T", 2),
+        ("Ungated", None, 1),
+    ]
+
+
+def test_names_take_as_much_of_their_path_as_makes_them_unique():
+    gates = [("A",), ("A", "T"), ("A", "T", "x"), ("B",), ("B", "T"), ("B", "T", "x"), ("B", "y"), ("T",)]
+    assert list(unique_names(gates).values()) == ["A", "A/T", "A/T/x", "B", "B/T", "B/T/x", "y", "T"]
+
+
+def test_a_gate_cannot_take_the_name_of_the_ungated_events():
+    assert list(unique_names([("Ungated",), ("A", "Ungated")]).values()) == ["/Ungated", "A/Ungated"]
+
+
+def test_united_labels_share_their_classes_and_keep_their_events():
+    first, second = unite([flat("T", "B", "Nk"), flat("NK", None, "T", np.nan, "nk")])
+    assert first.populations == second.populations
+    assert labels_of(first) == ["T", "B", "Nk"]
+    assert labels_of(second) == ["Nk", "Ungated", "T", "Ungated", "Nk"]
+
+
+def test_united_trees_keep_their_events():
+    first, second = unite([nested(INSIDE[:2]), nested(INSIDE[2:])])
+    assert first.class_keys == second.class_keys
+    assert members_of(second)["CD8"].tolist() == INSIDE[2:, 2].tolist()
+
+
+def test_sources_with_different_trees_are_refused():
+    with pytest.raises(InputError, match="only one of them has 'T/CD8'"):
+        unite([nested(), nested(INSIDE[:, :2], GATES[:2])])
+
+
+def test_labels_in_memory_are_counted():
+    with pytest.raises(InputError, match="3 events, but 2 labels"):
+        from_sequence(from_array("x", ["CD3"], np.zeros((3, 1))), ["a", "b"])

@@ -1,0 +1,111 @@
+import numpy as np
+import pytest
+
+from cytoprop.errors import InputError
+from cytoprop.formats.opening import open_sample
+from cytoprop.formats.tables import read_table
+from cytoprop.panel.panel import choose_panel
+from cytoprop.settings import PanelSettings
+from cytoprop.sources.reading import read_gating
+from tests.builders import CHANNELS, labels_of, stained, write
+
+VALUES = [[1.5, -20.25], [3000.0, 4.0], [5.0, 6e5]]
+
+
+@pytest.fixture
+def table(tmp_path):
+    def write_text(text, name="x.csv"):
+        (tmp_path / name).write_text(text, encoding="utf-8")
+        return tmp_path / name
+
+    return write_text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "file,group\na.fcs,x\nb.fcs,\n",
+        "My study, May\n\n File ;group;\na.fcs;x;\n;;\nb.fcs\n",
+        '"","file","group"\n"1","a.fcs","x"\n"2","b.fcs",""\n',
+    ],
+)
+def test_a_sheet_is_found_by_its_heading(table, text):
+    sheet = read_table(table(text), ["file"])
+    assert (sheet.column("file"), sheet.column("sample")) == (0, None)
+    assert sheet.rows == [["a.fcs", "x"], ["b.fcs", ""]]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"), [("path\na\n", "no column headed 'file'"), ("file,n\n\na,b,c\n", "line 3")]
+)
+def test_a_sheet_without_its_heading_or_with_stray_cells_is_refused(table, text, message):
+    with pytest.raises(InputError, match=message):
+        read_table(table(text), ["file"])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "CD3,CD4\n1.5,-20.25\n3000,4\n5,6e5\n",
+        '"","CD3","CD4"\n"1",1.5,-20.25\n"2",3000,4\n"3",5,6e+05\n',
+        '"CD3"\t"CD4"\n"1"\t1.5\t-20.25\n"2"\t3000\t4\n"3"\t5\t6e+05\n',
+        "CD3;CD4\n1,5;-20,25\n3000;4\n\n5;600000\n;\n",
+        "Exported today\n$TOT,3\n\nComp-FITC-A :: CD3,Comp-PE-A :: CD4\n1.5,-20.25\n3000,4\n5,6e5\n",
+        'CD3,CD4\na.u.,a.u.\n1.5,−20.25\n"3,000.0",4\n5,"600,000.00"\n',
+        "CD3;CD4\n1,5;-20,25\n3.000,0;4\n5;600\u202f000\n",
+        "name,CD3,CD4,\nx,1.5,-20.25,\ny,3000,4,\nz,5,6e5,\n",
+    ],
+)
+def test_event_tables_as_flowjo_and_r_export_them(table, text):
+    sample = open_sample(table(text))
+    assert [channel.label for channel in sample.channels] == ["CD3", "CD4"]
+    assert sample.read([0, 1]).tolist() == VALUES
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "no events"),
+        ("CD3,CD4\n", "no events"),
+        ("1,2\n3,4\n5,6\n", "no header"),
+        ("file,group\na,b\nc,d\n", "not a table of events"),
+        ("CD3,CD4\n1,2\n3\n5,6\n7,8\n", "line 3 has 1 cells"),
+        ("CD3,CD4\n1,2\n3,high\n5,6\n7,8\n", "line 3 has 'high' under 'CD4'"),
+        ("CD3,CD4\n1,2\nlow,high\n5,6\n7,8\n9,1\n", "line 3 has 'low'"),
+        ('CD3,CD4\n"1,234",2.5\n3.5,4\n5,6\n', "'1,234'"),
+        ("CD3;CD4\n1.234;2,5\n3,5;4\n5;6\n", "'1.234'"),
+    ],
+)
+def test_a_bad_event_table_names_its_fault(table, text, message):
+    with pytest.raises(InputError, match=message):
+        open_sample(table(text))
+
+
+def test_an_event_table_gives_what_its_fcs_file_gives(tmp_path):
+    values = stained(500).astype(np.float32)
+    np.savetxt(tmp_path / "x.tsv", values, delimiter="\t", header="\t".join(CHANNELS), comments="")
+    samples = open_sample(tmp_path / "x.tsv"), open_sample(write(tmp_path / "x.fcs", values))
+    from_table, from_fcs = (choose_panel(sample, PanelSettings()).events(sample).scaled() for sample in samples)
+    assert np.array_equal(from_table, from_fcs)
+
+
+@pytest.mark.parametrize(("heading", "by_name"), [("population", False), ("truth", True)])
+def test_a_column_of_the_source_gives_the_labels_and_is_no_marker(table, heading, by_name):
+    sample = open_sample(table(f"CD3,{heading},CD4\n1,1.1,2\n3,1.10,4\n\n5,NA,7\n"))
+    gating = read_gating(heading.upper() if by_name else sample.path, sample)
+    assert labels_of(gating) == ["1.1", "1.10", "Ungated"]
+    assert choose_panel(sample, PanelSettings(), gating).markers == ("CD3", "CD4")
+
+
+def test_the_only_column_of_text_is_the_labels(table):
+    sample = open_sample(table("CD3,kind,CD4\n1,T,2\n3,B,4\n5,,7\n"))
+    assert labels_of(read_gating(sample.path, sample)) == ["T", "B", "Ungated"]
+
+
+def test_a_channel_of_the_source_gives_the_labels_and_is_no_marker(tmp_path):
+    sample = open_sample(write(tmp_path / "x.fcs", [[1, 10], [2, 2], [3, np.nan], [4, 2]], ("CD3", "gate code")))
+    gating = read_gating("Gate code", sample)
+    assert labels_of(gating) == ["10", "2", "Ungated", "2"]
+    assert choose_panel(sample, PanelSettings(), gating).markers == ("CD3",)
+    with pytest.raises(InputError, match="does not exist, as a file or as a channel"):
+        read_gating("typo.csv", sample)

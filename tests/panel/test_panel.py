@@ -1,0 +1,182 @@
+import pickle
+import re
+
+import numpy as np
+import pytest
+
+from cytoprop.errors import InputError, UsageError
+from cytoprop.formats.event_table import from_array
+from cytoprop.formats.opening import open_sample
+from cytoprop.panel.panel import choose_panel
+from cytoprop.settings import PanelSettings, Transform
+from tests.builders import CHANNELS, MARKERS, spill_keyword, stained, write, write_raw
+
+TRUE = stained()
+UNNAMED = ["ch1", "ch2", "ch3", "ch4"]
+
+
+def panel_of(sample, **settings):
+    return choose_panel(sample, PanelSettings(**settings))
+
+
+def treatments(panel):
+    return [(entry["values"], entry["transform"]) for entry in panel.record()["markers"]]
+
+
+def ion_counts(seed=0):
+    rng = np.random.default_rng(seed)
+    counts = rng.poisson(np.where(rng.random((3000, 4)) < 0.3, rng.lognormal(5.5, 0.5, (3000, 4)), 0.7))
+    return np.where(counts > 0, counts - rng.random(counts.shape), 0)
+
+
+def displayed(values):
+    """On a scale of 0 to 4096, with a few far negative outliers."""
+    shown = 900 + 450 * np.arcsinh(values / 200)
+    shown[::200] = -15_000
+    return shown
+
+
+@pytest.fixture
+def source(tmp_path):
+    return open_sample(write_raw(tmp_path / "source.fcs", TRUE))
+
+
+def test_raw_fluorescence_is_compensated_and_transformed_but_scatter_stays_linear(source):
+    panel = pickle.loads(pickle.dumps(panel_of(source)))
+    cofactors = [entry["cofactor"] for entry in panel.record()["markers"][2:]]
+    values = panel.events(source).scaled()
+    assert panel.markers == ("FSC-A", "SSC-A", "CD3", "CD4", "HLA-DR")
+    assert panel.logarithmic.tolist() == [False, False, True, True, True]
+    assert cofactors == pytest.approx([200] * 3, rel=0.15)
+    assert values[:, :2] == pytest.approx(TRUE[:, :2])
+    assert values[:, 2:] == pytest.approx(np.arcsinh(TRUE[:, 2:5] / cofactors), abs=1e-4)
+    assert "3 raw fluorescence, asinh" in panel.describe()
+
+
+def test_a_target_gets_its_own_matrix_and_the_cofactors_of_the_source(source, tmp_path):
+    other = np.array([[1, 0.4, 0], [0.2, 1, 0.3], [0, 0.1, 1]])
+    brighter = stained(seed=1) * 3
+    panel, rows = panel_of(source), np.arange(5, 3000, 7)
+    events = panel.events(open_sample(write_raw(tmp_path / "t.fcs", brighter, other, markers=())))
+    assert events.scaled(rows) == pytest.approx(panel.rescale(brighter[rows, :5]), rel=1e-5, abs=1e-4)
+    assert (events.flags, events.notes) == ((), ())
+
+
+def test_without_negative_values_the_cofactor_follows_the_dim_cells():
+    values = np.column_stack([TRUE[:, :2], np.abs(TRUE[:, 2:5]) + 1])
+    for gain in (0.01, 1, 50):
+        panel = panel_of(from_array("x", CHANNELS[:5], values * gain))
+        assert all(20 < entry.cofactor / gain < 200 for entry in panel.entries[2:])
+
+
+@pytest.mark.parametrize("gain", [1 / 3, 1, 3])
+def test_ion_counts_get_a_cofactor_of_five_even_unnamed(gain):
+    sample = from_array("x", UNNAMED, ion_counts() * gain)
+    assert panel_of(sample).events(sample).scaled() == pytest.approx(np.arcsinh(ion_counts() * gain / 5), abs=1e-5)
+
+
+def test_time_and_bookkeeping_are_no_markers():
+    names = ["Time", "Event_length", "Center", "Residual", "beadDist", "Event #", "HDR-T", "cluster", "Nd145Di :: CD4"]
+    assert panel_of(from_array("x", names, np.tile(ion_counts(), 3)[:, :9])).markers == ("CD4",)
+
+
+@pytest.mark.parametrize("name", ["FSC-H", "SSC-B-A", "FS INT LIN", "SS Log", "VSSC1-A", "FL9 :: 405-SSC", "FITC-W"])
+def test_scatter_and_widths_stay_linear_under_any_maker_s_name(name):
+    assert treatments(panel_of(from_array("x", [name, "CD4"], TRUE[:, 2:4])))[0] == ("linear", "none")
+
+
+@pytest.mark.parametrize(
+    "values",
+    [np.arcsinh(TRUE[:, 2:5] / 150), displayed(TRUE[:, 2:5]), np.arcsinh(ion_counts()[:, :3] / 5), TRUE[:, 2:5] / 1e5],
+    ids=["arcsinh", "display", "counts", "unit"],
+)
+def test_transformed_values_are_left_alone_although_the_matrix_is_still_there(tmp_path, values):
+    with_empty = np.column_stack([values, np.zeros((3000, 2))])
+    sample = open_sample(write(tmp_path / "x.fcs", with_empty, (*CHANNELS[2:5], "a", "b"), keywords=spill_keyword()))
+    assert panel_of(sample).events(sample).scaled() == pytest.approx(values, rel=1e-6)
+
+
+def test_each_channel_of_a_partly_transformed_file_is_treated_by_its_own_kind():
+    values = np.column_stack([TRUE[:, :3], np.arcsinh(TRUE[:, 3:5] / 150)])
+    assert treatments(panel_of(from_array("x", CHANNELS[:5], values)))[2:] == [
+        ("raw fluorescence", "asinh"),
+        ("already transformed", "none"),
+        ("already transformed", "none"),
+    ]
+
+
+def test_empty_detectors_do_not_make_a_raw_file_look_transformed(tmp_path):
+    values = TRUE * [1, 1, 1, 0, 0, 1]
+    sample = open_sample(write_raw(tmp_path / "x.fcs", values, np.eye(3) + np.diag([0, 0.1], 1)))
+    assert "compensated from the file's own matrix" in panel_of(sample).describe()
+
+
+@pytest.mark.parametrize("transform", [lambda values: np.arcsinh(values / 150), displayed])
+def test_raw_and_transformed_samples_are_never_compared_in_silence(transform):
+    values = np.column_stack([TRUE[:, 2:5], stained(seed=1)[:, 2]])
+    raw, transformed = from_array("x", UNNAMED, values), from_array("x", UNNAMED, transform(values))
+    with pytest.raises(InputError, match="are already transformed, but the source's are raw"):
+        panel_of(raw).events(transformed)
+    with pytest.raises(InputError, match="are raw fluorescence, but the source's are already transformed"):
+        panel_of(transformed).events(raw)
+    assert "seem to be already transformed" in panel_of(raw, transform=Transform.NONE).events(transformed).flags[0]
+
+
+def test_options_override_the_choices(source):
+    plain = panel_of(source, transform=Transform.NONE, compensation="none", markers=("hla dr", "FITC-A"))
+    assert plain.markers == ("HLA-DR", "CD3")
+    assert plain.events(source).scaled() == pytest.approx(source.read([4, 2]))
+    given = panel_of(source, cofactor=50, markers=("CD4",))
+    assert given.events(source).scaled()[:, 0] == pytest.approx(np.arcsinh(TRUE[:, 3] / 50), abs=1e-4)
+
+
+def test_logicle_is_zero_at_zero_and_logarithmic_when_bright(source):
+    panel = panel_of(source, transform=Transform.LOGICLE, cofactor=100, markers=("CD4",))
+    low, zero, high, bright, brighter, missing = panel.rescale(np.array([[-50, 0, 50, 3e4, 3e5, np.nan]]).T)[:, 0]
+    assert (zero, low) == pytest.approx((0, -high), abs=1e-6)
+    assert brighter - bright == pytest.approx(np.log(10), rel=0.01)
+    assert np.isnan(missing)
+
+
+def test_a_forced_transform_of_transformed_values_is_obeyed_with_a_warning():
+    panel = panel_of(from_array("x", UNNAMED, np.arcsinh(ion_counts() / 5)), transform=Transform.ASINH)
+    assert panel.logarithmic.all()
+    assert "seem transformed" in panel.warnings[0]
+
+
+@pytest.mark.parametrize("settings", [{"markers": ("Time",)}, {"cofactor": 5, "transform": Transform.NONE}])
+def test_impossible_options(source, settings):
+    with pytest.raises(UsageError):
+        panel_of(source, **settings)
+
+
+@pytest.mark.filterwarnings("error")
+def test_non_finite_events_are_dropped_and_counted(tmp_path):
+    values = TRUE.copy()
+    values[[3, 10, 11], [0, 3, 5]] = np.inf, np.nan, np.nan
+    sample = open_sample(write_raw(tmp_path / "x.fcs", values))
+    _, rows = panel_of(sample).events(sample).finite(np.arange(12))
+    assert rows.tolist() == [0, 1, 2, 4, 5, 6, 7, 8, 9, 11]
+    with pytest.raises(InputError, match="no event has a finite value"):
+        panel_of(sample).events(open_sample(write(tmp_path / "y.fcs", values * np.nan, CHANNELS, MARKERS))).finite(
+            np.arange(9)
+        )
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("studies/hipc/miami_3a.fcs", "7 markers: 7 already transformed"),
+        ("studies/cytof/sample01.fcs", "8 markers: 8 ion counts, asinh with cofactor 5"),
+        ("studies/activation/activation_08.fcs", r"17 markers: 6 linear; 11 raw fluorescence.*file's own matrix"),
+        ("fcs/bd_lsr2_comp_transformed.fcs", r"5 raw fluorescence.* 13 already transformed.*no compensation"),
+        ("fcs/bd_lsr2_uncompensated.fcs", r"18 raw fluorescence.*file's own matrix"),
+        ("fcs/cytof_cytonorm.fcs", "52 markers: 52 ion counts"),
+        ("fcs/accuri_c6_plus.fcs", r"8 raw fluorescence.*file's own matrix"),
+        ("fcs/macsquant_fcs31.fcs", r"6 raw fluorescence.*no compensation"),
+        ("fcs/guava_easycyte.fcs", "6 raw fluorescence"),
+        ("fcs/bd_index_sorted.fcs", "6 raw fluorescence"),
+    ],
+)
+def test_public_files_are_recognised(shared, name, expected):
+    assert re.search(expected, panel_of(open_sample(shared / name)).describe())

@@ -33,11 +33,9 @@ from sklearn.neighbors import KNeighborsClassifier, kneighbors_graph
 
 from cytoprop.clustering.boundaries import Boundaries, settle
 from cytoprop.clustering.clusters import BOUNDARY_EVENTS, PLAN_EVENTS, boundary_rows, find_clusters
-from cytoprop.clustering.epsilon import degree_epsilon, theory_epsilon
 from cytoprop.clustering.footing import Tails, Units
 from cytoprop.clustering.mixture import fit_mixture
 from cytoprop.clustering.options import ClusterSettings
-from cytoprop.clustering.quadratic import solve_quadratic
 from cytoprop.clustering.spectrum import Spectrum, information_criterion
 from cytoprop.formats.opening import open_sample
 from cytoprop.panel.panel import choose_panel
@@ -45,6 +43,8 @@ from cytoprop.runtime import one_thread
 from cytoprop.settings import PanelSettings, Penalty
 from cytoprop.simulation.fcs import write_fcs
 from cytoprop.simulation.mixtures import Mixture
+from cytoprop.solver.self_transport.epsilon import degree_epsilon, theory_epsilon
+from cytoprop.solver.self_transport.quadratic import solve_quadratic
 from cytoprop.sources.reading import read_gating
 from cytoprop.workflows.cluster import own_units
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cytoprop.clustering.costs import nearest_costs
+from cytoprop.solver.self_transport.costs import nearest_costs
 
 NEIGHBOURS = 4
 # Both are distances, as multiples of the one that nine events in ten stay within.

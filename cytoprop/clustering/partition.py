@@ -4,13 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cytoprop.clustering.entropic import solve_entropic
-from cytoprop.clustering.epsilon import degree_epsilon, theory_epsilon
 from cytoprop.clustering.options import Epsilon
-from cytoprop.clustering.plan import SelfPlan
-from cytoprop.clustering.quadratic import solve_quadratic
 from cytoprop.clustering.spectrum import Spectrum, information_criterion
 from cytoprop.settings import Penalty
+from cytoprop.solver.self_transport.epsilon import theory_epsilon
+from cytoprop.solver.self_transport.plan import SelfPlan
+from cytoprop.solver.self_transport.solve import self_transport
 
 MOST_FOUND = 30
 FEWEST_PER_CLUSTER = 10
@@ -34,7 +33,7 @@ def partition(
     points: np.ndarray, penalty: Penalty, epsilon: Epsilon, least: int, rng: np.random.Generator
 ) -> Partition:
     """Cut `points` of unit variance into as many parts as the spectrum suggests, and no fewer than `least`."""
-    first = degree_epsilon(points, penalty) if isinstance(epsilon, str) else epsilon
+    first = None if isinstance(epsilon, str) else epsilon
     found = _partition_at(points, penalty, first, least, rng)
     for _ in range(THEORY_ROUNDS if epsilon == "theory" else 0):
         # One cluster has no entropy, so the rule would give zero.
@@ -48,9 +47,9 @@ def partition(
 
 
 def _partition_at(
-    points: np.ndarray, penalty: Penalty, epsilon: float, least: int, rng: np.random.Generator
+    points: np.ndarray, penalty: Penalty, epsilon: float | None, least: int, rng: np.random.Generator
 ) -> Partition:
-    plan = (solve_quadratic if penalty is Penalty.QUADRATIC else solve_entropic)(points, epsilon)
+    plan = self_transport(points, penalty, epsilon)
     spectrum = Spectrum.of(plan.matrix, max(MOST_FOUND, least) + 1)
     shortlist = spectrum.shortlist(min(MOST_FOUND, max(len(points) // FEWEST_PER_CLUSTER, 1)))
     cuts = [spectrum.cut(count, rng) for count in shortlist]

@@ -4,9 +4,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 from scipy.sparse.csgraph import connected_components
-from scipy.sparse.linalg import ArpackNoConvergence, eigsh
+from scipy.sparse.linalg import ArpackError, eigsh
 from scipy.special import entr
 from sklearn.cluster import KMeans
 
@@ -58,10 +58,12 @@ class Spectrum:
 def _leading_pairs(block: sparse.csr_array, count: int) -> tuple[np.ndarray, np.ndarray]:
     size = block.shape[0]
     if size >= DENSE_BELOW and block.nnz < size**2 / 3:
-        # Lanczos stalls on the crowded spectrum of a plan with very few partners per event.
-        with suppress(ArpackNoConvergence):
+        # Lanczos stalls on the crowded spectrum of a plan with very few partners per event, and breaks down on ties.
+        with suppress(ArpackError):
             return eigsh(block, count, which="LA", tol=1e-8, maxiter=100, v0=np.random.default_rng(0).random(size))
-    return linalg.eigh(block.toarray(), subset_by_index=(max(size - count, 0), size - 1))
+    # All pairs, by divide and conquer: LAPACK's routines for a subset fail on the repeated eigenvalues of tied events.
+    values, vectors = np.linalg.eigh(block.toarray())
+    return values[-count:], vectors[:, -count:]
 
 
 def information_criterion(points: np.ndarray, labels: np.ndarray) -> float:

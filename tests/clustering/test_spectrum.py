@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
+from scipy import sparse
 from scipy.stats import multivariate_normal
 
-from cytoprop.clustering.epsilon import theory_epsilon
 from cytoprop.clustering.partition import partition
-from cytoprop.clustering.quadratic import solve_quadratic
 from cytoprop.clustering.spectrum import Spectrum, information_criterion
 from cytoprop.settings import Penalty
+from cytoprop.solver.self_transport.epsilon import theory_epsilon
+from cytoprop.solver.self_transport.quadratic import solve_quadratic
 
 
 @pytest.mark.parametrize("apart", [5, 40])
@@ -16,6 +17,14 @@ def test_eigenpairs_match_a_dense_solver_even_where_one_repeats(mixture, apart):
     assert spectrum.values == pytest.approx(np.linalg.eigvalsh(plan.toarray())[::-1][:12], abs=1e-6)
     assert plan @ spectrum.vectors == pytest.approx(spectrum.vectors * spectrum.values, abs=1e-5)
     assert spectrum.shortlist(11)[0] == 4
+
+
+@pytest.mark.parametrize("events", [*range(33, 160, 9), 450])
+def test_the_plan_of_tied_events_has_one_eigenvalue_many_times(events):
+    plan = sparse.csr_array((1 - np.eye(events)) / (events - 1))
+    spectrum = Spectrum.of(plan, 31)
+    assert spectrum.values == pytest.approx([1, *[-1 / (events - 1)] * 30])
+    assert spectrum.vectors.T @ spectrum.vectors == pytest.approx(np.eye(31), abs=1e-9)
 
 
 def test_criterion_of_round_clusters_is_their_bic(mixture):

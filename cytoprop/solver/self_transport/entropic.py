@@ -7,8 +7,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, cg
 
-from cytoprop.clustering.costs import reduced_cost_blocks
-from cytoprop.clustering.plan import SelfPlan
+from cytoprop.solver.self_transport.costs import reduced_cost_blocks
+from cytoprop.solver.self_transport.plan import SelfPlan
 
 LOG_DOMAIN_STEPS = 5
 MAX_NEWTON_STEPS = 60

@@ -7,10 +7,10 @@ from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 from scipy.special import entr
 
-from cytoprop.clustering.entropic import solve_entropic
-from cytoprop.clustering.epsilon import degree_epsilon, theory_epsilon
-from cytoprop.clustering.quadratic import solve_quadratic
 from cytoprop.settings import Penalty
+from cytoprop.solver.self_transport.entropic import solve_entropic
+from cytoprop.solver.self_transport.epsilon import degree_epsilon, theory_epsilon
+from cytoprop.solver.self_transport.quadratic import solve_quadratic
 
 both = pytest.mark.parametrize("solve", [solve_quadratic, solve_entropic])
 

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import entr, softmax
 
-from cytoprop.clustering.costs import nearest_costs
 from cytoprop.settings import Penalty
+from cytoprop.solver.self_transport.costs import nearest_costs
 
 DEGREE = 30
 # A quadratic plan favours the nearest of its partners, so that its rows have about this perplexity.

@@ -10,8 +10,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import cg
 
-from cytoprop.clustering.costs import reduced_cost_blocks, smallest
-from cytoprop.clustering.plan import SelfPlan
+from cytoprop.solver.self_transport.costs import reduced_cost_blocks, smallest
+from cytoprop.solver.self_transport.plan import SelfPlan
 
 MAX_SCANS = 30
 MAX_NEWTON_STEPS = 100

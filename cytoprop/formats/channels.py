@@ -2,20 +2,31 @@
 
 import re
 import unicodedata
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import lru_cache
 
 _COMPENSATED = re.compile(r"(?:fj)?comp[-_. ](.+)|<(.+)>", re.IGNORECASE)
 _NO_MARKER = {"", "na", "none", "null", "empty", "blank", "unused"}
 _TIME = re.compile(r"time(\d*|stamp|lsw|msw|\d*(s|ms|sec|seconds))|hdrt")
-_BOOKKEEPING = re.compile(
+_CLEAN_UP = re.compile(
     r"(event|cell)length|center|offset|width|residual|amplitude|beads?dist|mahalanobisdist|(bc)?separationdist"
-    r"|hdr[a-z]{1,2}|doublet|sort(ed|classifier|enable.*|abort.*|result.*)?|drop(phase|id)|tray[xy]|saturated"
-    r"|(event|cell|sample|file|row|orig|original)?(id|no|nr|num|number|index|idx)|events?|row|sample|file|batch"
-    r"|originalid|unnamed\d+|(tsne|optsne|fitsne|umap|flowsom|phenograph).*"
 )
+_BOOKKEEPING = re.compile(
+    r"(hdr[a-z]{1,2}|doublet|sort(ed|ing|classifier|(enable|abort|result|decision|dest|dir|gate|mask|stream).*)?"
+    r"|drop(phase|id)|(tray|plate|well|index)[xy]|saturated|regions?|waveformpresent|spectraleventwidth"
+    r"|(orig|original)?(event|cell|sample|file|row|well|tube|batch)?(id|no|nr|num|number|index|idx|count|counter)"
+    r"|events?|row|sample|file|batch|well|unnamed|(delta|elapsed|abs|absolute|acq|acquisition)time|clock"
+    r"|(tsne|optsne|fitsne|umap|flowsom|phenograph|leiden|louvain|kmeans|xshift).*|.*clusters?(id)?)\d*"
+)
+# FCS 3.2's $PnTYPE, as keys.
+_DECLARED = {
+    "time": "time", "index": "bookkeeping", "classification": "bookkeeping", "forwardscatter": "scatter",
+    "sidescatter": "scatter", "lightloss": "scatter", "electronicvolume": "scatter", "rawfluorescence": "signal",
+    "unmixedfluorescence": "signal", "mass": "signal",
+}  # fmt: skip
 # In order of preference, as keys.
 LABEL_NAMES = (
     "population", "populations", "label", "labels", "celltype", "celltypes", "populationid", "populationname", "pop",
@@ -24,6 +35,18 @@ LABEL_NAMES = (
 )  # fmt: skip
 _SCATTER = re.compile(r"\b([vbu]?[fsb]sc\d*[ahw]?|[fs]s|[fs]als|scatter|light ?loss|all|extinction)\b")
 _WIDTH = re.compile(r".\b(w|width|tof)$")
+_MEASURES = {
+    "a": "A",
+    "area": "A",
+    "int": "A",
+    "h": "H",
+    "height": "H",
+    "peak": "H",
+    "w": "W",
+    "width": "W",
+    "tof": "W",
+}
+_PULSE = re.compile(rf"(.+)[-_. ]({'|'.join(_MEASURES)})", re.IGNORECASE)
 _METAL = re.compile(r"\(?[A-Z][a-z]?\d{2,3}(\.\d+)?\)?D[id]\b")
 
 
@@ -31,15 +54,18 @@ class Role(StrEnum):
     SIGNAL = "signal"
     SCATTER = "scatter"
     WIDTH = "pulse width"
+    CLEAN_UP = "clean-up"  # mass cytometry's measures of a pulse, on which doublets and debris are gated
     TIME = "time"
     BOOKKEEPING = "bookkeeping"
 
 
+@lru_cache(maxsize=10_000)
 def name_key(name: str) -> str:
     """A name without case, spaces or punctuation, so that `HLA-DR` and `hla dr` are one."""
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name).casefold()))
 
 
+@lru_cache(maxsize=10_000)
 def without_compensation_prefix(name: str) -> str:
     """`Comp-FITC-A`, `FJComp-FITC-A` and `<FITC-A>` are FlowJo's names for the compensated `FITC-A`."""
     match = _COMPENSATED.fullmatch(name)
@@ -56,6 +82,7 @@ class Channel:
     marker: str | None = None
     log_amplified: bool = False
     gain: float = 1.0  # $PnG, which reading has divided out
+    declared: str = ""  # $PnTYPE, as a key
 
     @property
     def label(self) -> str:
@@ -71,23 +98,49 @@ class Channel:
 
     @property
     def role(self) -> Role:
-        key = name_key(self.name)
-        if _TIME.fullmatch(key) or _TIME.fullmatch(name_key(self.marker or "")):
+        return _role(self.name, self.marker or "", self.declared)
+
+
+@lru_cache(maxsize=10_000)
+def _role(name: str, marker: str, declared: str) -> Role:
+    """The file's own word comes first. It does not tell a pulse's width from its area, though."""
+    key = name_key(name)
+    words, marker_words = (re.sub(r"[\W_]+", " ", text.casefold()) for text in (name, marker))
+    role = Role(_DECLARED.get(declared, Role.SIGNAL))
+    if declared not in _DECLARED:
+        if _TIME.fullmatch(key) or _TIME.fullmatch(name_key(marker)):
             return Role.TIME
+        if _SCATTER.search(words) or re.search(r"\b([fs]sc|scatter)\b", marker_words):
+            return Role.SCATTER
+        if _CLEAN_UP.fullmatch(key):
+            return Role.CLEAN_UP
         if _BOOKKEEPING.fullmatch(key) or key in LABEL_NAMES:
             return Role.BOOKKEEPING
-        name, marker = (re.sub(r"[\W_]+", " ", text.casefold()) for text in (self.name, self.marker or ""))
-        if _SCATTER.search(name) or re.search(r"\b([fs]sc|scatter)\b", marker):
-            return Role.SCATTER
-        return Role.WIDTH if _WIDTH.search(name) else Role.SIGNAL
+    return Role.WIDTH if role is Role.SIGNAL and _WIDTH.search(words) else role
 
 
 def real_markers(names: Sequence[str], descriptions: Sequence[str]) -> list[str | None]:
-    """Each channel's marker, or None if its description is blank, a dash, its own name, or shared with others."""
-    keys = [name_key(description) for description in descriptions]
-    # A channel and its compensated copy share a marker by right.
-    detectors = Counter(key for key, _ in set(zip(keys, map(detector_key, names), strict=True)))
-    return [
-        None if key in _NO_MARKER or detectors[key] > 1 or detector_key(text) == detector_key(name) else text.strip()
-        for name, text, key in zip(names, descriptions, keys, strict=True)
-    ]
+    """Each channel's marker, or None if its description is blank, a dash, its own name, or shared between detectors.
+
+    Where a detector's area, height and width bear one marker, the plain name is the area's: `CD4`, `CD4-H`, `CD4-W`.
+    """
+    pulses = [split_pulse(without_compensation_prefix(name.strip())) for name in names]
+    sharing: dict[str, set[tuple[str, str]]] = defaultdict(set)
+    for text, (detector, measure) in zip(descriptions, pulses, strict=True):
+        sharing[name_key(text)].add((name_key(detector), measure))
+
+    def marker(name: str, text: str, measure: str) -> str | None:
+        detectors, measures = map(set, zip(*sharing[name_key(text)], strict=True))
+        if name_key(text) in _NO_MARKER or len(detectors) > 1:
+            return None
+        if detector_key(text) in (detector_key(name), *(detectors if len(measures) > 1 else ())):
+            return None
+        return text.strip() if measure == min(measures) else f"{text.strip()}-{measure}"
+
+    return [marker(name, text, measure) for name, text, (_, measure) in zip(names, descriptions, pulses, strict=True)]
+
+
+def split_pulse(name: str) -> tuple[str, str]:
+    """A name without its ending for the pulse's area, height or width, and that ending as A, H, W or nothing."""
+    match = _PULSE.fullmatch(name)
+    return (match[1], _MEASURES[match[2].lower()]) if match else (name, "")

@@ -65,7 +65,10 @@ class Events:
         return values
 
     def scaled(self, rows: np.ndarray | None = None, markers: np.ndarray | None = None) -> np.ndarray:
-        """The same on the panel's scales, in single precision. Values that are not finite stay so."""
+        """The same on the panel's scales, in single precision. Values that are not finite stay so in a required marker.
+
+        In the others they become zero, so that no event is lost to a marker that the gates do not use.
+        """
         rows = np.arange(self.sample.event_count) if rows is None else rows
         chosen = self.markers if markers is None else [self.markers[marker] for marker in markers]
         values = np.empty((len(rows), len(chosen)), np.float32)
@@ -74,6 +77,9 @@ class Events:
             with np.errstate(all="ignore"):
                 for place, (marker, column) in enumerate(zip(chosen, self.linear(rows[block], markers).T, strict=True)):
                     values[block, place] = marker.scale(column)
+        for marker, column in zip(chosen, values.T, strict=True):
+            if not marker.required:
+                column[~np.isfinite(column)] = 0
         return values
 
     def finite(self, rows: np.ndarray, markers: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:

@@ -2,8 +2,9 @@
 
 import difflib
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from cytoprop.errors import InputError
@@ -31,7 +32,7 @@ _TAG = re.compile(
 
 @dataclass(frozen=True)
 class Match:
-    columns: list[int]
+    columns: list[int | None]
     notes: tuple[str, ...]
     flags: tuple[str, ...]
 
@@ -93,8 +94,13 @@ def find_named(sample: Sample, names: Sequence[str], aliases: Aliases) -> list[i
     return list(dict.fromkeys(columns))
 
 
-def match_channels(wanted: Sequence[Channel], sample: Sample, aliases: Aliases) -> Match:
-    """By marker, then by channel; but a detector that carries another marker is no match."""
+def match_channels(
+    wanted: Sequence[Channel], sample: Sample, aliases: Aliases, optional: Collection[int] = ()
+) -> Match:
+    """By marker, then by channel; but a detector that carries another marker is no match.
+
+    The `optional` places of `wanted` may stay unmatched.
+    """
     keys = _Keys(sample.channels, aliases)
 
     def unmarked(columns: list[int]) -> list[int]:
@@ -116,17 +122,28 @@ def match_channels(wanted: Sequence[Channel], sample: Sample, aliases: Aliases) 
                 free = [index for index in free if sample.channels[index].name == channel.name]
             if len(free) == 1 or (free and wanted.count(channel) > 1):
                 found[place] = free[0]
-    if missing := [channel.label for place, channel in enumerate(wanted) if place not in found]:
+    if missing := [
+        channel.label for place, channel in enumerate(wanted) if place not in found and place not in optional
+    ]:
         spare = [index for index in keys.columns if index not in found.values()]
         raise InputError(
             f"{sample.path}: has no match for the source's {_with_nearest(missing, sample, spare)}. "
             "Name equivalents in an --aliases table, or choose shared markers with --markers."
         )
-    columns = [found[place] for place in range(len(wanted))]
-    return Match(columns, *_moves(wanted, [sample.channels[index] for index in columns]))
+    places = sorted(found)
+    notes, flags = _moves(
+        [wanted[place] for place in places],
+        [sample.channels[found[place]] for place in places],
+        {wanted[place].label for place in optional},
+    )
+    if absent := [wanted[place].label for place in sorted(optional) if place not in found]:
+        notes += (f"lacks {', '.join(absent)}, which the gates do not use",)
+    return Match([found.get(place) for place in range(len(wanted))], notes, flags)
 
 
-def _moves(wanted: Sequence[Channel], found: Sequence[Channel]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+def _moves(
+    wanted: Sequence[Channel], found: Sequence[Channel], optional: set[str]
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """A note on markers that changed detector, and a flag if two changed places, which is usually a typing slip."""
     moved = {
         detector_key(old.name): (detector_key(new.name), old.label, new.name)
@@ -136,7 +153,7 @@ def _moves(wanted: Sequence[Channel], found: Sequence[Channel]) -> tuple[tuple[s
     flags = tuple(
         f"{label} and {moved[new][1]} have swapped detectors: check the marker names"
         for old, (new, label, _) in moved.items()
-        if old < new and new in moved and moved[new][0] == old
+        if old < new and new in moved and moved[new][0] == old and not {label, moved[new][1]} <= optional
     )
     listed = ", ".join(f"{label} on {name}" for _, label, name in moved.values())
     return (f"on other detectors than in the source: {listed}",) * bool(moved), flags
@@ -165,7 +182,11 @@ class _Keys:
 
     def with_antibody(self, name: str) -> list[int]:
         key = self.antibody(name)
-        return [index for index in self.columns if key and self.antibody(self.channels[index].label) == key]
+        return [index for index, each in self.antibodies.items() if key and each == key]
+
+    @cached_property
+    def antibodies(self) -> dict[int, str]:
+        return {index: self.antibody(self.channels[index].label) for index in self.columns}
 
     def antibody(self, name: str) -> str:
         """The name without its dye or metal; empty if it is nothing else."""

@@ -3,22 +3,25 @@
 import zlib
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from cytoprop.errors import InputError, UsageError
-from cytoprop.formats.channels import Channel, Role
+from cytoprop.errors import UsageError
+from cytoprop.formats.channels import Channel
 from cytoprop.formats.gating import Gating
 from cytoprop.formats.sample import Sample
 from cytoprop.formats.spillover import read_spillover_file
 from cytoprop.panel import scales
 from cytoprop.panel.compensator import Compensator
 from cytoprop.panel.events import Events
-from cytoprop.panel.marker import Marker, check_scale, dead_detectors
-from cytoprop.panel.matching import Aliases, find_named, match_channels, read_aliases, usable_columns
-from cytoprop.panel.scales import RAW, Kind, Shape, channel_kinds
+from cytoprop.panel.kinds import channel_kinds, shapes_of
+from cytoprop.panel.likeness import check_scale
+from cytoprop.panel.marker import Marker
+from cytoprop.panel.matching import find_named, match_channels, read_aliases
+from cytoprop.panel.scales import RAW, Kind
+from cytoprop.panel.selection import choose_columns, find_bookkeeping
 from cytoprop.settings import PanelSettings, Transform
 
 _SOURCE_PROBE = 50_000
@@ -29,7 +32,7 @@ _TARGET_PROBE = 2000
 class Panel:
     entries: tuple[Marker, ...]
     compensator: Compensator
-    aliases: Aliases
+    aliases: dict[str, str]
     source_key: int
     scale_is_given: bool  # by --transform, so a difference of scale is the user's to judge
     warnings: tuple[str, ...]
@@ -42,6 +45,15 @@ class Panel:
     def logarithmic(self) -> np.ndarray:
         """For each marker, whether a change of gain shifts its bright values instead of stretching them."""
         return np.array([entry.cofactor is not None for entry in self.entries])
+
+    @property
+    def required(self) -> np.ndarray:
+        return np.array([entry.required for entry in self.entries])
+
+    def requiring(self, mask: np.ndarray) -> "Panel":
+        """The same panel, for gates that use only these markers. A sample may lack the others."""
+        entries = (replace(entry, required=bool(needed)) for entry, needed in zip(self.entries, mask, strict=True))
+        return replace(self, entries=tuple(entries))
 
     def rescale(self, linear: np.ndarray) -> np.ndarray:
         """Compensated values, (events, markers), on the panel's scales."""
@@ -67,17 +79,17 @@ class Panel:
 
     def events(self, sample: Sample, gating: Gating | None = None) -> Events:
         """The sample as this panel reads it. Pass a source's own `gating`."""
-        match = match_channels([entry.channel for entry in self.entries], sample, self.aliases)
+        optional = {place for place, entry in enumerate(self.entries) if not entry.required}
+        match = match_channels([entry.channel for entry in self.entries], sample, self.aliases, optional)
         probe = sample.probe(_TARGET_PROBE)
         if self.source_key == _identify(sample, probe):
-            compensation, scale_flags = self.compensator.source, []
+            compensation, columns, scale_flags = self.compensator.source, match.columns, []
         else:
-            scale_flags = check_scale(self.entries, sample, probe, match.columns, self.scale_is_given)
-            scale_flags += dead_detectors(self.entries, probe, match.columns)
+            columns, scale_flags = check_scale(self.entries, sample, probe, match.columns, self.scale_is_given)
             compensation = self.compensator.for_sample(sample, probe, gating)
         notes = (*sample.notes, *match.notes, *compensation.notes)
         flags = (*match.flags, *scale_flags, *compensation.flags)
-        return Events(sample, self.entries, tuple(match.columns), compensation, notes, flags)
+        return Events(sample, self.entries, tuple(columns), compensation, notes, flags)
 
 
 def _identify(sample: Sample, probe: np.ndarray) -> int:
@@ -100,10 +112,18 @@ def choose_panel(source: Sample, settings: PanelSettings, gating: Gating | None 
     if settings.cofactor is not None and settings.transform is Transform.NONE:
         raise UsageError("--cofactor has no meaning with --transform none. Leave one of them out.")
     aliases = read_aliases(settings.aliases) if settings.aliases else {}
-    probe = source.probe(_SOURCE_PROBE)
-    shapes = [Shape.of(column) for column in probe.T]
-    kinds = channel_kinds(source.channels, shapes)
-    columns = _choose_columns(source, probe, settings, gating, aliases)
+    rows = source.probe_rows(_SOURCE_PROBE)
+    classes = None if gating is None else gating.classes if rows is None else gating.classes[rows]
+    if classes is not None and (classes < 0).any():
+        rows, classes = (np.arange(len(classes)) if rows is None else rows)[classes >= 0], classes[classes >= 0]
+    probe = source.read(range(len(source.channels)), rows)
+    shapes = shapes_of(probe)
+    gated = find_named(source, gating.markers, {}) if gating else []
+    label_channel = gating.label_channel if gating else None
+    named = find_named(source, settings.markers or (), aliases)
+    unused = find_bookkeeping(source, probe, None if gated else classes, label_channel)
+    columns = choose_columns(source, probe, named, gated, unused, label_channel)
+    kinds = channel_kinds(source.channels, probe, classes, unused - set(columns))
     compensator = _choose_compensator(source, probe, kinds, columns, settings, gating)
 
     forced = settings.transform in (Transform.ASINH, Transform.LOGICLE)
@@ -113,7 +133,7 @@ def choose_panel(source: Sample, settings: PanelSettings, gating: Gating | None 
         if settings.transform is not Transform.NONE
         and (kinds[column] in RAW or (forced and kinds[column] is Kind.TRANSFORMED))
     ]
-    compensated = compensator.source.read(source, scaled, source.probe_rows(_SOURCE_PROBE))
+    compensated = compensator.source.read(source, scaled, rows)
     cofactors = {
         column: settings.cofactor or (scales.COUNTS_COFACTOR if kinds[column] is Kind.COUNTS else cofactor)
         for column, cofactor in zip(scaled, scales.fluorescence_cofactors(compensated), strict=True)
@@ -128,39 +148,12 @@ def choose_panel(source: Sample, settings: PanelSettings, gating: Gating | None 
             shapes[column],
             transform if column in cofactors else Transform.NONE,
             cofactors.get(column),
+            required=not gated or column in gated,
         )
         for name, column in zip(names, columns, strict=True)
     )
     key, given = _identify(source, source.probe(_TARGET_PROBE)), settings.transform is not Transform.AUTO
     return Panel(entries, compensator, aliases, key, given, _warnings(entries, compensator, settings))
-
-
-def _choose_columns(
-    source: Sample, probe: np.ndarray, settings: PanelSettings, gating: Gating | None, aliases: Aliases
-) -> list[int]:
-    label_channel = gating.label_channel if gating else None
-    if settings.markers:
-        columns = find_named(source, settings.markers, aliases)
-        for channel in (source.channels[column] for column in columns):
-            if channel.role is Role.TIME or channel.name == label_channel:
-                raise UsageError(f"--markers: {channel.name!r} is the time or the labels, not a marker. Leave it out.")
-        return columns
-    varies = np.fmax.reduce(probe) > np.fmin.reduce(probe)
-    columns = [
-        column
-        for column in usable_columns(source.channels)
-        if source.channels[column].role not in (Role.TIME, Role.BOOKKEEPING)
-        and source.channels[column].name != label_channel
-        and varies[column]
-    ]
-    if gating and gating.markers:
-        gated = find_named(source, gating.markers, {})
-        columns = [
-            column for column in sorted(gated) if source.channels[column].role is not Role.TIME and varies[column]
-        ] or columns
-    if not columns:
-        raise InputError(f"{source.path}: has no channel that varies, other than time and bookkeeping. Check the file.")
-    return columns
 
 
 def _choose_compensator(

@@ -1,11 +1,13 @@
 import pickle
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from cytoprop.errors import InputError, UsageError
 from cytoprop.formats.event_table import from_array
+from cytoprop.formats.gating import from_sequence
 from cytoprop.formats.opening import open_sample
 from cytoprop.panel.panel import choose_panel
 from cytoprop.settings import PanelSettings, Transform
@@ -34,6 +36,11 @@ def displayed(values):
     shown = 900 + 450 * np.arcsinh(values / 200)
     shown[::200] = -15_000
     return shown
+
+
+def channel_numbers(values):
+    """As a four-decade log amplifier stores them."""
+    return np.clip(256 * np.log10(np.maximum(values + 150, 1) / 10), 0, 1023).round()
 
 
 @pytest.fixture
@@ -87,7 +94,12 @@ def test_scatter_and_widths_stay_linear_under_any_maker_s_name(name):
 
 @pytest.mark.parametrize(
     "values",
-    [np.arcsinh(TRUE[:, 2:5] / 150), displayed(TRUE[:, 2:5]), np.arcsinh(ion_counts()[:, :3] / 5), TRUE[:, 2:5] / 1e5],
+    [
+        np.arcsinh(TRUE[:, 2:5] / 150),
+        displayed(TRUE[:, 2:5]),
+        np.arcsinh(ion_counts()[:, :3] / 5),
+        np.arcsinh(TRUE[:, 2:5] / 150) / 9,
+    ],
     ids=["arcsinh", "display", "counts", "unit"],
 )
 def test_transformed_values_are_left_alone_although_the_matrix_is_still_there(tmp_path, values):
@@ -111,15 +123,79 @@ def test_empty_detectors_do_not_make_a_raw_file_look_transformed(tmp_path):
     assert "compensated from the file's own matrix" in panel_of(sample).describe()
 
 
-@pytest.mark.parametrize("transform", [lambda values: np.arcsinh(values / 150), displayed])
-def test_raw_and_transformed_samples_are_never_compared_in_silence(transform):
+def test_logarithms_beside_raw_values_are_refused_either_way():
     values = np.column_stack([TRUE[:, 2:5], stained(seed=1)[:, 2]])
-    raw, transformed = from_array("x", UNNAMED, values), from_array("x", UNNAMED, transform(values))
+    raw, transformed = from_array("x", UNNAMED, values), from_array("x", UNNAMED, np.arcsinh(values / 150))
     with pytest.raises(InputError, match="are already transformed, but the source's are raw"):
         panel_of(raw).events(transformed)
-    with pytest.raises(InputError, match="are raw fluorescence, but the source's are already transformed"):
+    with pytest.raises(InputError, match="are raw or on another scale, but the source's are already transformed"):
         panel_of(transformed).events(raw)
     assert "seem to be already transformed" in panel_of(raw, transform=Transform.NONE).events(transformed).flags[0]
+
+
+@pytest.mark.parametrize(
+    ("values", "export"),
+    [
+        (TRUE[:, 2:5], displayed),
+        (TRUE[:, 2:5], channel_numbers),
+        (ion_counts()[:, :3], lambda counts: np.arcsinh(counts / 5)),
+        (np.arcsinh(TRUE[:, 2:5] / 150), lambda values: 0.1 + values / 9),
+    ],
+)
+def test_a_target_that_seems_to_be_on_another_scale_is_flagged(values, export):
+    events = panel_of(from_array("x", UNNAMED[:3], values)).events(from_array("y", UNNAMED[:3], export(values)))
+    assert "check how the sample was exported" in events.flags[0]
+
+
+@pytest.mark.parametrize("unit", [1e-4, 1 / 30, 1, 300])
+def test_raw_values_are_raw_in_any_unit(unit):
+    assert panel_of(from_array("x", CHANNELS[:5], TRUE[:, :5] * unit)).logarithmic[2:].all()
+
+
+@pytest.mark.parametrize("names", [UNNAMED[:3], CHANNELS[2:5]])
+@pytest.mark.parametrize("unit", [0.25, 1, 4])
+def test_channel_numbers_are_not_transformed_again(names, unit):
+    assert not panel_of(from_array("x", names, channel_numbers(TRUE[:, 2:5]) * unit)).logarithmic.any()
+
+
+@pytest.mark.parametrize("gain", [1 / 3, 1, 3])
+@pytest.mark.parametrize("stained_dyes", [0, 1, 3])
+def test_unstained_and_sorted_tubes_are_treated_like_the_source(stained_dyes, gain):
+    values = stained(20_000, seed=2)[:, :5]
+    tube = values[((values[:, 2:] > 1000) == (np.arange(3) < stained_dyes)).all(axis=1)] * gain
+    panel = panel_of(from_array("x", CHANNELS[:5], TRUE[:, :5]))
+    events = panel.events(from_array("y", CHANNELS[:5], tube))
+    assert events.scaled() == pytest.approx(panel.rescale(tube), rel=1e-5, abs=1e-4)
+    # One dim peak in every channel, and no noise, is also how a display scale looks.
+    assert not events.flags or (stained_dyes == 3 and gain < 1)
+
+
+def test_source_events_without_a_class_are_ignored():
+    values = TRUE[:, :5].copy()
+    values[:1000, 2:] -= 50_000
+    sample = from_array("x", CHANNELS[:5], values)
+    gating = replace(from_sequence(sample, ["a"] * 3000), classes=np.repeat([-1, 0], [1000, 2000]))
+    cofactors = [entry.cofactor for entry in choose_panel(sample, PanelSettings(), gating).entries[2:]]
+    assert cofactors == pytest.approx([200] * 3, rel=0.15)
+
+
+@pytest.mark.parametrize("fault", ["absent", "missing values", "transformed", "dead"])
+def test_a_marker_that_the_gates_do_not_use_costs_nothing(fault):
+    panel = panel_of(from_array("x", CHANNELS[:5], TRUE[:, :5]))
+    values = stained(seed=1)[:, :5]
+    values[:, 4] = {"missing values": np.nan, "transformed": np.arcsinh(values[:, 4] / 150)}.get(fault, 0)
+    width = 4 if fault == "absent" else 5
+    target = from_array("y", CHANNELS[:width], values[:, :width])
+    events = panel.requiring(np.arange(5) < 4).events(target)
+    scaled, rows = events.finite(np.arange(3000))
+    assert (len(rows), events.flags) == (3000, ())
+    assert scaled[:, :4] == pytest.approx(panel.rescale(values)[:, :4], rel=1e-5, abs=1e-4)
+    assert events.present[4] == (fault in ("missing values", "dead"))
+
+
+def test_a_required_marker_must_be_there():
+    with pytest.raises(InputError, match="no match for the source's 'APC-A'"):
+        panel_of(from_array("x", CHANNELS[:5], TRUE[:, :5])).events(from_array("y", CHANNELS[:4], TRUE[:, :4]))
 
 
 def test_options_override_the_choices(source):
@@ -167,6 +243,8 @@ def test_non_finite_events_are_dropped_and_counted(tmp_path):
     ("name", "expected"),
     [
         ("studies/hipc/miami_3a.fcs", "7 markers: 7 already transformed"),
+        ("studies/gvhd/sample11.fcs", "2 linear; 4 already transformed"),
+        ("cases/dim_well/dim_well.fcs", "6 raw fluorescence"),
         ("studies/cytof/sample01.fcs", "8 markers: 8 ion counts, asinh with cofactor 5"),
         ("studies/activation/activation_08.fcs", r"17 markers: 6 linear; 11 raw fluorescence.*file's own matrix"),
         ("fcs/bd_lsr2_comp_transformed.fcs", r"5 raw fluorescence.* 13 already transformed.*no compensation"),

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from cytoprop.errors import InputError
-from cytoprop.formats.identity import SampleIdentity
+from cytoprop.formats.drawing import Drawing
 from cytoprop.formats.sample import Sample
 from cytoprop.formats.spillover import Spillover
 from cytoprop.settings import MAX_CLASSES
@@ -41,7 +41,7 @@ class Gating:
     markers: tuple[str, ...] = ()  # the channels that the gates are drawn on
     label_channel: str | None = None
     spillover: Spillover | None = None
-    sample_spillovers: tuple[tuple[SampleIdentity, Spillover | None], ...] = ()  # of a workspace's samples
+    drawing: Drawing | None = None  # if the gates have shapes
     recorded_counts: tuple[int | None, ...] = ()  # FlowJo's own, for each gate
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
@@ -62,6 +62,11 @@ class Gating:
     @cached_property
     def class_counts(self) -> np.ndarray:
         return np.bincount(self.classes, minlength=len(self.class_keys))
+
+    @property
+    def counts(self) -> np.ndarray:
+        """Each population's events."""
+        return self.membership @ self.class_counts
 
     @property
     def membership(self) -> np.ndarray:

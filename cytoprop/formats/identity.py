@@ -1,38 +1,73 @@
-"""Finding a file among the samples of a workspace."""
+"""Telling whether a file is the acquisition that a workspace lists, from digests that name no one."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import hashlib
+from collections.abc import Iterable, Mapping, Sequence
+
+from msgspec import Struct
 
 from cytoprop.formats.sample import Sample
+from cytoprop.formats.tables import parse_number
+
+_CLOCK = ("btim", "begindatetime")
+KEYWORDS = (*_CLOCK, "etim", "date", "guid", "spillover", "spill", "fil")
 
 
-@dataclass(frozen=True)
-class SampleIdentity:
-    """What a workspace remembers of a file."""
+class Acquisition(Struct, frozen=True):
+    """`marks` has a digest of each keyword that a copy keeps and that another acquisition would not share."""
 
-    name: str
-    file_name: str
-    acquired_name: str
-    event_count: int | None
+    events: int | None
+    file_names: tuple[str, ...]
+    marks: dict[str, str]
+
+    @classmethod
+    def described(cls, events: int | None, names: Iterable[str], keywords: Mapping[str, str]) -> "Acquisition":
+        """`keywords` are in lower case, without $."""
+        texts = {key: keywords.get(key, "").strip().casefold() for key in KEYWORDS}
+        texts["fil"] = _stem(texts["fil"])
+        # Programs rewrite a matrix's names and digits, so only some of its rounded values count.
+        cells = (texts.pop("spillover") or texts["spill"]).split(",")
+        numbers = map(parse_number, cells[:: 1 + len(cells) // 200])
+        texts["spill"] = ",".join(f"{number:z.3f}" for number in numbers if number is not None)
+        file_names = sorted({_digest(_stem(name)) for name in names if _stem(name)})
+        return cls(events, tuple(file_names), {key: _digest(text) for key, text in texts.items() if text})
+
+    @classmethod
+    def of(cls, sample: Sample) -> "Acquisition":
+        return cls.described(sample.event_count, [sample.path.name], {"fil": sample.acquired_name, **sample.keywords})
+
+    def likeness(self, file: "Acquisition") -> int:
+        """How well a file's names fit: 2 for its own, and 1 more for the one that it was acquired under."""
+        known = {*self.file_names, *filter(None, [self.marks.get("fil")])}
+        return 2 * bool(known.intersection(file.file_names)) + (file.marks.get("fil") in known)
+
+    def conflicts_with(self, file: "Acquisition") -> bool:
+        """FlowJo renames a sample by changing its $FIL, so that alone is no conflict."""
+        return any(file.marks.get(key, mark) != mark for key, mark in self.marks.items() if key != "fil")
+
+    def is_acquisition_of(self, file: "Acquisition") -> bool:
+        if self.events not in (None, file.events) or self.conflicts_with(file):
+            return False
+        clocks = self.marks.keys() & _CLOCK
+        if not clocks:
+            return self.likeness(file) > 0
+        named_apart = "fil" in self.marks and "fil" in file.marks and not self.likeness(file)
+        return bool(clocks & file.marks.keys()) and not named_apart
 
 
-def find_sample(sample: Sample, identities: Sequence[SampleIdentity], *, by_count_alone: bool) -> list[int]:
-    """The entries that fit best: by file name, then by `$FIL`, and last by nothing but the number of events."""
-    fitting = [index for index, each in enumerate(identities) if each.event_count in (None, sample.event_count)]
-    named = False
-    for name in filter(None, (_stem(sample.path.name), _stem(sample.acquired_name))):
-        same = [
-            index
-            for index in fitting
-            if name
-            in map(_stem, (identities[index].name, identities[index].file_name, identities[index].acquired_name))
-        ]
-        if same:
-            fitting, named = same, True
-    if named:
-        return fitting
-    return [index for index in fitting if by_count_alone and identities[index].event_count is not None]
+def find_acquisition(sample: Sample, listed: Sequence[Acquisition]) -> list[int]:
+    """The places of the entries that are this acquisition, under whatever name; of several, the best named."""
+    file = Acquisition.of(sample)
+    return best_named(file, {at: each for at, each in enumerate(listed) if each.is_acquisition_of(file)})
+
+
+def best_named(file: Acquisition, candidates: Mapping[int, Acquisition]) -> list[int]:
+    best = max((each.likeness(file) for each in candidates.values()), default=0)
+    return [at for at, each in candidates.items() if each.likeness(file) == best]
 
 
 def _stem(name: str) -> str:
     return name.strip().casefold().removesuffix(".fcs").removesuffix(".lmd")
+
+
+def _digest(text: str) -> str:
+    return hashlib.blake2b(text.encode(errors="replace"), digest_size=8).hexdigest()

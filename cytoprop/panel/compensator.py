@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from cytoprop.formats.channels import Channel
+from cytoprop.formats.drawing import Drawing
 from cytoprop.formats.gating import Gating
-from cytoprop.formats.identity import find_sample
 from cytoprop.formats.sample import Sample
 from cytoprop.formats.spillover import Spillover
 from cytoprop.panel.compensation import Compensation, by_matrix, by_own_matrix, effective, shows_spillover
@@ -23,7 +23,8 @@ class Compensator:
     source_own: Spillover | None = None
     source_channels: tuple[Channel, ...] = ()
     source_probe: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
-    workspace: Gating | None = None
+    edited: Spillover | None = None  # what the gates' file gives the source
+    drawings: tuple[Drawing, ...] = ()
 
     @classmethod
     def never(cls, reason: str) -> "Compensator":
@@ -39,10 +40,9 @@ class Compensator:
             chosen = by_matrix(source, probe, gating.spillover, "the workspace's matrix")
         else:
             chosen = by_own_matrix(source, probe)
-        # Workers need the workspace's matrices, not a class for every event.
-        workspace = replace(gating, classes=gating.classes[:0]) if gating and gating.spillover else None
+        edited, drawings = gating.spillover if gating else None, (gating.drawing,) if gating and gating.drawing else ()
         few = probe[:: 1 + len(probe) // 4000]
-        return cls(chosen, given, False, effective(source.spillover), source.channels, few, workspace)
+        return cls(chosen, given, False, effective(source.spillover), source.channels, few, edited, drawings)
 
     def for_sample(self, sample: Sample, probe: np.ndarray, gating: Gating | None) -> Compensation:
         if self.off:
@@ -63,12 +63,10 @@ class Compensator:
 
     def _from_workspace(self, sample: Sample, probe: np.ndarray) -> Compensation | None:
         """The matrix that the workspace gives this sample, else the source's if they were acquired alike."""
-        if not (self.workspace and self.workspace.spillover):
+        own, edited = effective(sample.spillover), self.edited
+        if edited is None:
             return None
-        listed = self.workspace.sample_spillovers
-        found = find_sample(sample, [identity for identity, _ in listed], by_count_alone=False)
-        own, edited = effective(sample.spillover), self.workspace.spillover
-        if len(found) == 1 and (its := listed[found[0]][1]):
+        if its := next(filter(None, (drawing.matrix_for(sample) for drawing in self.drawings)), None):
             return by_matrix(sample, probe, its, "the workspace's matrix")
         if own is None and (self.source_own or shows_spillover(sample.channels, probe, edited) is False):
             return None

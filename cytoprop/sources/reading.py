@@ -44,12 +44,11 @@ def read_gating(labels: Path | str, sample: Sample) -> Gating:
 
 
 def _from_xml(path: Path, sample: Sample) -> Gating:
-    from cytoprop.sources.document import is_workspace, read_xml
+    from cytoprop.formats.gate_files.document import is_workspace
     from cytoprop.sources.gatingml import read_gatingml
     from cytoprop.sources.workspace import read_workspace
 
-    root = read_xml(path)
-    return read_workspace(path, root, sample) if is_workspace(root) else read_gatingml(path, root, sample)
+    return read_workspace(path, sample) if is_workspace(path) else read_gatingml(path, sample)
 
 
 def _from_folder(folder: Path, sample: Sample) -> Gating:

@@ -93,22 +93,26 @@ def _medians(sample: Sample) -> list[float | None]:
 
 
 def _gates(path: Path) -> Record:
-    from cytoprop.sources.document import is_workspace, read_xml
-    from cytoprop.sources.gatingml import gatingml_gates
-    from cytoprop.sources.workspace import workspace_samples
+    from cytoprop.formats.gate_files.document import channel_names, is_workspace
+    from cytoprop.formats.gate_files.gatingml import read_root
+    from cytoprop.formats.gate_files.gatingml_populations import declared_populations
+    from cytoprop.formats.gate_files.workspace import workspace_samples
 
-    root = read_xml(path)
-    if not is_workspace(root):
-        return {"kind": "gating-ml", "gates": [_gate(gate.path, gate.channels) for gate in gatingml_gates(path, root)]}
+    if not is_workspace(path):
+        declared = declared_populations(path, read_root(path), None)
+        return {"kind": "gating-ml", "gates": [_gate(each.path, channel_names(each.element)) for each in declared]}
     samples = [
         {
-            "name": each.identity.name,
-            "file": each.identity.file_name,
-            "events": each.identity.event_count,
-            "compensation": None if each.matrix is None else each.matrix.get("name", ""),
-            "gates": [_gate(node.path, node.channels) | {"events": node.count} for node in each.nodes],
+            "name": each.name,
+            "file": each.file_name,
+            "events": each.acquisition.events,
+            "compensation": each.matrix and each.matrix.name,
+            "gates": [
+                _gate(node.path, [] if node.shape is None else channel_names(node.shape)) | {"events": node.count}
+                for node in each.unpack()[1]
+            ],
         }
-        for each in workspace_samples(path, root)
+        for each in workspace_samples(path)
     ]
     return {"kind": "workspace", "samples": samples}
 

@@ -10,7 +10,7 @@ from cytoprop.formats.opening import open_sample
 from cytoprop.panel.panel import choose_panel
 from cytoprop.settings import PanelSettings, Transform
 from cytoprop.sources import tree
-from cytoprop.sources.document import NAMESPACES
+from cytoprop.formats.gate_files.document import NAMESPACES
 from cytoprop.sources.reading import read_gating
 from tests.builders import CHANNELS, MARKERS, SPILL, members_of, spill_keyword, spilled, stained, write, write_raw
 
@@ -100,7 +100,7 @@ def assert_members(gating, **expected):
 
 
 def test_overlapping_siblings_and_events_in_no_child(gate, source, monkeypatch):
-    monkeypatch.setattr(tree, "_BLOCK_ROWS", 700)
+    monkeypatch.setattr(tree, "BLOCK_ROWS", 700)
     children = population("CD4", above("Comp-PE-A")), population("DR", above("Comp-APC-A"))
     gating = gate(workspace(entry(gates=population("T", above("Comp-FITC-A"), *children))))
     assert_members(gating, T=CD3, CD4=CD3 & CD4, DR=CD3 & DR, Ungated=~CD3)

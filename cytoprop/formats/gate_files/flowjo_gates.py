@@ -1,0 +1,156 @@
+"""FlowJo's scales and gates, by FlowJo's rules."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from cytoprop.formats.channels import Channel
+from cytoprop.formats.gate_files.building import TreeBuilder
+from cytoprop.formats.gate_files.document import (
+    GATING,
+    TRANSFORMS,
+    Element,
+    UnusableGateError,
+    channel_names,
+    local_name,
+    number,
+    points,
+    sides,
+)
+from cytoprop.formats.gate_files.workspace import OPERATORS, Node, WorkspaceMatrix
+from cytoprop.gates.axis import Axis
+from cytoprop.gates.scales import Arcsinh, Biex, Linear, Log, Logicle, Scale, is_usable
+from cytoprop.gates.shapes import Boolean, Ellipse, GatePath, Polygon, Rectangle, Region
+from cytoprop.gates.tree import Gate
+
+DISPLAY = 256  # An ellipse's coordinates run from 0 to this.
+_MAX_GRID = 1024
+
+# Each scale's attributes, in the order of its fields.
+SCALES: dict[str, tuple[type[Scale], tuple[str, ...]]] = {
+    "linear": (Linear, ("minRange", "maxRange")),
+    "log": (Log, ("offset", "decades")),
+    "biex": (Biex, ("maxRange", "width", "pos", "neg")),
+    "logicle": (Logicle, ("T", "W", "M", "A")),
+    "fasinh": (Arcsinh, ("T", "M", "A")),
+}
+
+
+@dataclass
+class FlowJoGates:
+    """Reads the gates of one sample of a workspace. `doubts` gathers what may make counts differ from FlowJo's."""
+
+    builder: TreeBuilder
+    scales: Mapping[str, Element]
+    matrix: WorkspaceMatrix | None
+    time_step: float
+    doubts: list[str] = field(default_factory=list)
+
+    def gate(self, node: Node, nodes: Sequence[Node]) -> Gate:
+        if node.element.tag in OPERATORS:
+            return Gate(node.path, _boolean(node, nodes))
+        return self.region(node.path, node.shape)
+
+    def region(self, path: GatePath, element: Element | None) -> Gate:
+        if element is None or not (names := channel_names(element)):
+            raise UnusableGateError("has no shape")
+        axes = tuple(map(self._axis, names))
+        if any(number(element, shift, 0) for shift in ("adjustX", "adjustY")):
+            self.doubts.append(
+                f"{path[-1]!r} is a magnetic gate: it is used where it was drawn, not where FlowJo moved it"
+            )
+        unscaled = [name for name, axis in zip(names, axes, strict=True) if axis.floor is None]
+        shape = _shape(element, len(axes), unscaled)
+        if isinstance(shape, Polygon) and (unknown := [name for name in unscaled if self._scale_of(name) is not None]):
+            self.doubts.append(f"the scale of {unknown[0]!r} is not supported, so {path[-1]!r} is approximate")
+        gate = Gate(path, shape, axes, inverted=element.get("eventsInside") == "0")
+        units = [self._unit(name, axis) for name, axis in zip(names, axes, strict=True)]
+        return gate.times(units)
+
+    def _plain(self, name: str) -> str:
+        prefix, suffix = (self.matrix.prefix, self.matrix.suffix) if self.matrix else ("Comp-", "")
+        return (
+            name.removeprefix(prefix).removesuffix(suffix)
+            if name.startswith(prefix) and name.endswith(suffix)
+            else name
+        )
+
+    def _scale_of(self, name: str) -> Element | None:
+        return self.scales.get(name, self.scales.get(self._plain(name)))
+
+    def _axis(self, name: str) -> Axis:
+        unmarked = self.matrix is not None and not self.matrix.prefix + self.matrix.suffix
+        compensated = unmarked or name != self._plain(name) or Channel(name).compensated
+        parameter = self.builder.parameter(self._plain(name), compensated)
+        scale = _scale(self._scale_of(name))
+        return Axis(parameter, scale, 0.0, 1.0) if scale else Axis(parameter, self.builder.usual_scale(parameter))
+
+    def _unit(self, name: str, axis: Axis) -> float:
+        """FlowJo spreads the events over the acquisition's clock time, and keeps that step as the axis's gain."""
+        scale = self._scale_of(name)
+        if scale is None or not self.builder.parameters[axis.parameter].time:
+            return 1.0
+        gain = number(scale, "gain", 1)
+        return self.time_step / gain if gain > 0 and gain != 1 else 1.0
+
+
+def _scale(element: Element | None) -> Scale | None:
+    if element is None or local_name(element) not in SCALES:
+        return None
+    kind, attributes = SCALES[local_name(element)]
+    try:
+        scale = kind(
+            *(
+                number(element, TRANSFORMS + name, 0 if name in ("minRange", "neg", "A") else None)
+                for name in attributes
+            )
+        )
+    except UnusableGateError:
+        return None
+    return scale if is_usable(scale) else None
+
+
+def _shape(element: Element, axes: int, unscaled: Sequence[str]) -> Region:
+    kind, dimensions = local_name(element), element.findall(GATING + "dimension")
+    # A curly quadrant is taken as straight; the comparison with FlowJo's counts shows whether the curl matters.
+    if kind in ("RectangleGate", "CurlyQuad") and len(dimensions) == axes:
+        return Rectangle(tuple(map(sides, dimensions)))
+    if kind == "PolygonGate" and axes == 2:
+        grid = int(number(element, "gateResolution", 0))
+        return Polygon(points(element, 3), grid if 1 < grid <= _MAX_GRID and not unscaled else 0)
+    if kind == "EllipsoidGate" and axes == 2:
+        if unscaled:
+            raise UnusableGateError(f"is an ellipse on {unscaled[0]!r}, whose scale is missing or not supported")
+        return _ellipse(element)
+    raise UnusableGateError(f"is a {kind} on {axes} channel{'s' * (axes > 1)}, which is not supported")
+
+
+def _ellipse(element: Element) -> Ellipse:
+    """From its foci and the ends of its long axis: FlowJo's points on the short one are unreliable."""
+    foci = np.array(points(element.find(GATING + "foci"), 2)[:2]) / DISPLAY
+    edge = np.array(points(element.find(GATING + "edge"), 4)) / DISPLAY
+    centre, focus = foci.mean(axis=0), (foci[1] - foci[0]) / 2
+    short_squared = ((edge[[0, 2]] - centre) ** 2).sum(axis=1).max() - focus @ focus
+    if short_squared < 1e-12:
+        raise UnusableGateError("is an ellipse without an area")
+    return Ellipse.of(centre, short_squared * np.eye(2) + np.outer(focus, focus))
+
+
+def _boolean(node: Node, nodes: Sequence[Node]) -> Boolean:
+    # Names may hold slashes, so paths are compared joined, never split.
+    paths = {"/".join(each.path): each.path for each in nodes}
+    siblings = [each.path for each in nodes if each.path[:-1] == node.path[:-1] and each is not node]
+    operands = []
+    for name in node.element.xpath("Dependents/Dependent/@name", smart_strings=False) or [""]:
+        # After a parent is renamed, FlowJo can keep the old path.
+        stale = max(
+            (path for path in siblings if f"/{name}".endswith(f"/{path[-1]}")),
+            key=lambda path: len(path[-1]),
+            default=None,
+        )
+        found = paths.get(name) or paths.get(name.strip("/ ")) or paths.get("/".join((*node.path[:-1], name))) or stale
+        if found is None:
+            raise UnusableGateError(f"refers to {name!r}, which is not there")
+        operands.append((found, False))
+    return Boolean(OPERATORS[node.element.tag], tuple(operands))

@@ -1,0 +1,164 @@
+"""The samples of a FlowJo workspace. The file is streamed, and only each sample's identity, matrix and gates kept."""
+
+import hashlib
+import re
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Literal
+from urllib.parse import unquote
+
+import numpy as np
+from lxml import etree
+
+from cytoprop.errors import InputError
+from cytoprop.formats.gate_files.document import DATA_TYPE, GATING, TRANSFORMS, Element, growing_root
+from cytoprop.formats.identity import KEYWORDS, Acquisition
+from cytoprop.formats.spillover import MAX_CHANNELS, Spillover
+from cytoprop.formats.tables import parse_number
+from cytoprop.gates.shapes import GatePath
+
+OPERATORS: dict[str, Literal["and", "or", "not"]] = {"AndNode": "and", "OrNode": "or", "NotNode": "not"}
+_WANTED = {
+    prefix + spelt: key
+    for key in (*KEYWORDS, "tot", "timestep")
+    for prefix in ("$", "")
+    for spelt in (key, key.upper())
+}
+
+
+@dataclass(frozen=True)
+class Node:
+    """A population, with FlowJo's count if it has made one."""
+
+    path: GatePath
+    count: int | None
+    element: Element
+
+    @property
+    def shape(self) -> Element | None:
+        return None if self.element.tag in OPERATORS else self.element.find(f"Gate/{GATING}*")
+
+
+@dataclass(frozen=True)
+class WorkspaceMatrix:
+    name: str
+    prefix: str
+    suffix: str
+    weighted: bool
+    spillover: Spillover | None  # None if it is damaged
+
+
+@dataclass(frozen=True)
+class WorkspaceSample:
+    name: str
+    file_name: str
+    acquisition: Acquisition
+    time_step: float | None
+    matrix: WorkspaceMatrix | None
+    packed: bytes  # its scales and populations, as compressed XML
+
+    def unpack(self) -> tuple[dict[str, Element], list[Node]]:
+        """Each channel's scale, and the populations, parents before their children."""
+        sample = etree.fromstring(zlib.decompress(self.packed))
+        scales = {
+            parameter.get(DATA_TYPE + "name"): parameter.getparent()
+            for parameter in sample.iterfind(f"Transformations/*/{DATA_TYPE}parameter")
+        }
+        return scales, [node for top in sample.iterfind("SampleNode") for node in _descendants(top, ())]
+
+
+def workspace_samples(path: Path) -> tuple[WorkspaceSample, ...]:
+    """Several sources usually share one workspace, which is then read once."""
+    status = path.stat()
+    return _read(path, (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+
+
+@lru_cache(maxsize=2)
+def _read(path: Path, version: tuple[int, ...]) -> tuple[WorkspaceSample, ...]:
+    samples: list[WorkspaceSample] = []
+    matrices: dict[bytes, Spillover | None] = {}
+    for root in growing_root(path):
+        if not re.match(r"[1-9]\d", root.get("flowJoVersion", "")):
+            raise InputError(f"{path}: is not a workspace of FlowJo 10 or later. Open it there and save it as .wsp.")
+        # The last sample may still be growing.
+        for element in root.findall("SampleList/Sample")[:-1]:
+            samples.append(_sample(element, matrices))
+            element.clear()
+            element.getparent().remove(element)
+        for branch in root.xpath("*[not(self::SampleList)]"):
+            while len(branch):
+                del branch[:-1]
+                branch = branch[0]
+    return (*samples, *(_sample(element, matrices) for element in root.iterfind("SampleList/Sample")))
+
+
+def _sample(element: Element, matrices: dict[bytes, Spillover | None]) -> WorkspaceSample:
+    keywords = {
+        _WANTED[name]: each.get("value", "")
+        for each in element.iter("Keyword")
+        if (name := each.get("name")) in _WANTED
+    }
+    name = element.xpath("string(SampleNode/@name)", smart_strings=False)
+    file_name = re.split(r"[/\\]", unquote(element.xpath("string(DataSet/@uri)", smart_strings=False)))[-1]
+    events = _count(element.xpath("string(SampleNode/@count)")) or _count(keywords.get("tot", ""))
+    found = element.find(TRANSFORMS + "spilloverMatrix")
+    matrix = None if found is None else _matrix(found, matrices)
+    etree.strip_elements(element, "Keywords", "Graph", TRANSFORMS + "spilloverMatrix", etree.Entity)
+    return WorkspaceSample(
+        name,
+        file_name,
+        Acquisition.described(events, [name, file_name], keywords),
+        parse_number(keywords.get("timestep", "")),
+        matrix,
+        zlib.compress(etree.tostring(element, with_tail=False), 1),
+    )
+
+
+def _descendants(parent: Element, above: GatePath) -> Iterator[Node]:
+    for element in parent.iterfind("Subpopulations/*"):
+        if element.tag == "Population" or element.tag in OPERATORS:
+            path = (*above, element.get("name", "").strip() or "unnamed")
+            yield Node(path, _count(element.get("count", "")), element)
+            yield from _descendants(element, path)
+
+
+def _count(text: str) -> int | None:
+    """FlowJo writes -1 for a count that it has not made yet."""
+    return int(text) if re.fullmatch(r"\s*[0-9]{1,18}\s*", text) else None
+
+
+def _matrix(element: Element, known: dict[bytes, Spillover | None]) -> WorkspaceMatrix:
+    key = hashlib.sha256(etree.tostring(element).partition(b">")[2]).digest()
+    if key not in known:
+        known[key] = read_matrix(element)
+    weighted = element.get("spectral") == "1" and element.get("weightOptAlgorithmType", "OLS") not in ("OLS", "")
+    name, prefix, suffix = (element.get(attribute, "") for attribute in ("name", "prefix", "suffix"))
+    return WorkspaceMatrix(name, prefix, suffix, weighted, known[key])
+
+
+def read_matrix(element: Element) -> Spillover | None:
+    """A `spilloverMatrix`; None if it is damaged, so that no other sample's can stop the source from loading."""
+    parameter, value = DATA_TYPE + "parameter", TRANSFORMS + "value"
+    rows = {
+        row.get(parameter): {cell.get(parameter): cell.get(value) for cell in row}
+        for row in element.iterfind(TRANSFORMS + "spillover")
+    }
+    try:
+        detectors = tuple(map(str, dict.fromkeys([*rows, *next(iter(rows.values()))])))
+        values = np.array([[float(row[detector]) for detector in detectors] for row in rows.values()])
+    except (StopIteration, KeyError, TypeError, ValueError):
+        return None
+    return squared(detectors, values)
+
+
+def squared(detectors: tuple[str, ...], spectra: np.ndarray) -> Spillover | None:
+    """Spectral matrices have more detectors than dyes. With the rows added here, the inverse is least squares."""
+    if not len(spectra) <= len(detectors) <= MAX_CHANNELS or not (np.abs(spectra) < 1e9).all():
+        return None
+    if len(spectra) < len(detectors):
+        spectra = np.vstack([spectra, np.linalg.svd(spectra)[2][len(spectra) :]])
+    spillover = Spillover(detectors, spectra)
+    return spillover if spillover.is_invertible else None

@@ -1,0 +1,157 @@
+"""Gate shapes. Each takes its gate's axes, and says which events it holds, how it moves and how it is drawn."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Literal
+
+import numpy as np
+from msgspec import Struct
+
+from cytoprop.gates.axis import Axis, Map
+from cytoprop.gates.polygons import cell_of, grid_mask, in_polygon
+
+GatePath = tuple[str, ...]
+Axes = tuple[Axis, ...]
+Maps = Sequence[Map | None]
+
+
+class Rectangle(Struct, frozen=True, tag="rectangle"):
+    """For each axis, linear values from the first up to, but not including, the second. None is an open side.
+
+    With one axis it is a range; with open sides, a part of a quadrant gate.
+    """
+
+    sides: tuple[tuple[float | None, float | None], ...]
+
+    def limits(self, axes: Axes) -> list[tuple[float, float]]:
+        """The sides as they act: infinite where they are open, or at or past an edge of the axis."""
+        return [_limits(axis, *side) for axis, side in zip(axes, self.sides, strict=True)]
+
+    def contains(self, axes: Axes, linear: Sequence[np.ndarray]) -> np.ndarray:
+        inside = np.ones(len(linear[0]), bool)
+        for (low, high), values in zip(self.limits(axes), linear, strict=True):
+            if low > -np.inf:
+                inside &= values >= low
+            if high < np.inf:
+                inside &= values < high
+        return inside
+
+    def moved(self, axes: Axes, maps: Maps) -> "Rectangle":
+        def move(axis: Axis, value: float | None, along: Map | None) -> float | None:
+            return None if value is None else float(axis.move(np.array([value]), along)[0])
+
+        return Rectangle(
+            tuple(
+                (move(axis, low, along), move(axis, high, along))
+                for axis, (low, high), along in zip(axes, self.sides, maps, strict=True)
+            )
+        )
+
+    def outline(self, axes: Axes) -> np.ndarray:
+        """Open sides lie on the display's edge, and a range has its whole height."""
+        spans = [
+            np.where(np.isfinite(ends), axis.display(np.nan_to_num(ends, posinf=0, neginf=0)), ends > 0)
+            for axis, ends in zip(axes, np.array(self.limits(axes)), strict=True)
+        ]
+        (left, right), (bottom, top) = [*spans, (0, 1)][:2]
+        return np.array([[left, bottom], [right, bottom], [right, top], [left, top]], float)
+
+    def times(self, factors: Sequence[float]) -> "Rectangle":
+        return Rectangle(
+            tuple((low and low * by, high and high * by) for (low, high), by in zip(self.sides, factors, strict=True))
+        )
+
+
+@lru_cache(maxsize=4096)
+def _limits(axis: Axis, low: float | None, high: float | None) -> tuple[float, float]:
+    ends = np.array([-np.inf if low is None else low, np.inf if high is None else high])
+    places = np.where(np.isfinite(ends), axis.scale.forward(ends), ends)
+    if axis.at_floor(places)[1] or (axis.ceiling is not None and places[0] > axis.ceiling):
+        return np.inf, np.inf
+    return -np.inf if axis.at_floor(places)[0] else ends[0], np.inf if axis.at_ceiling(places)[1] else ends[1]
+
+
+class Polygon(Struct, frozen=True, tag="polygon"):
+    """Its vertices are linear values, and its edges are straight on the display."""
+
+    vertices: tuple[tuple[float, float], ...]
+    grid: int = 0  # FlowJo first puts events and vertices into this many cells along each axis
+
+    def contains(self, axes: Axes, linear: Sequence[np.ndarray]) -> np.ndarray:
+        if self.grid:
+            x, y = (cell_of(values, axis.scale, self.grid) for axis, values in zip(axes, linear, strict=True))
+            x *= self.grid
+            x += y
+            return self.mask(axes).ravel().take(x, mode="clip") & ~np.isnan(linear[0] + linear[1])
+        corners = np.array(self.vertices)
+        sides = zip(corners.min(axis=0).tolist(), np.nextafter(corners.max(axis=0), np.inf).tolist(), strict=True)
+        inside = Rectangle(tuple(sides)).contains(axes, linear)
+        near = np.flatnonzero(inside)
+        x, y = (axis.display(values.take(near)) for axis, values in zip(axes, linear, strict=True))
+        inside[near] = in_polygon(x, y, self.outline(axes))
+        return inside
+
+    def mask(self, axes: Axes) -> np.ndarray:
+        """The cells of the grid that it holds, (x, y)."""
+        x, y = (cell_of(at, axis.scale, self.grid).tolist() for axis, at in zip(axes, self._columns, strict=True))
+        return grid_mask(tuple(zip(x, y, strict=True)), self.grid)
+
+    def moved(self, axes: Axes, maps: Maps) -> "Polygon":
+        x, y = (axis.move(at, along).tolist() for axis, at, along in zip(axes, self._columns, maps, strict=True))
+        return Polygon(tuple(zip(x, y, strict=True)), self.grid)
+
+    def outline(self, axes: Axes) -> np.ndarray:
+        places = np.column_stack([axis.scale.forward(at) for axis, at in zip(axes, self._columns, strict=True)])
+        return places.clip(0, 1) if self.grid else places
+
+    def times(self, factors: Sequence[float]) -> "Polygon":
+        return Polygon(tuple((x * factors[0], y * factors[1]) for x, y in self.vertices), self.grid)
+
+    @property
+    def _columns(self) -> np.ndarray:
+        return np.array(self.vertices, float).T.copy()
+
+
+class Ellipse(Struct, frozen=True, tag="ellipse"):
+    """The places on the display within a Mahalanobis distance of 1 from the centre."""
+
+    centre: tuple[float, ...]
+    covariance: tuple[tuple[float, ...], ...]
+
+    @classmethod
+    def of(cls, centre: np.ndarray, covariance: np.ndarray) -> "Ellipse":
+        return cls(tuple(centre.tolist()), tuple(map(tuple, covariance.tolist())))
+
+    def contains(self, axes: Axes, linear: Sequence[np.ndarray]) -> np.ndarray:
+        offsets = np.array([axis.display(values) for axis, values in zip(axes, linear, strict=True)])
+        offsets -= np.array(self.centre)[:, None]
+        with np.errstate(invalid="ignore"):
+            return (np.linalg.inv(self.covariance) @ offsets * offsets).sum(axis=0) <= 1
+
+    def moved(self, axes: Axes, maps: Maps) -> "Ellipse":
+        """It stays an ellipse, whose extremes along each axis follow the map."""
+        if not any(maps):
+            return self
+        reach = np.sqrt(np.diag(self.covariance))
+        spans = np.array(self.centre)[:, None] + np.outer(reach, [-1, 1])
+        low, high = np.array([along(span) if along else span for span, along in zip(spans, maps, strict=True)]).T
+        stretch = np.maximum((high - low) / (2 * reach), 1e-6)
+        return Ellipse.of((low + high) / 2, np.array(self.covariance) * np.outer(stretch, stretch))
+
+    def outline(self, axes: Axes) -> np.ndarray:
+        angles = np.linspace(0, 2 * np.pi, 64, endpoint=False)
+        root = np.linalg.cholesky(np.array(self.covariance)[:2, :2])
+        return np.column_stack([np.cos(angles), np.sin(angles)]) @ root.T + self.centre[:2]
+
+    def times(self, factors: Sequence[float]) -> "Ellipse":
+        return self
+
+
+class Boolean(Struct, frozen=True, tag="boolean"):
+    """`not` holds the events that are in none of its operands."""
+
+    operator: Literal["and", "or", "not"]
+    operands: tuple[tuple[GatePath, bool], ...]  # each with whether it is negated
+
+
+Region = Rectangle | Polygon | Ellipse

@@ -25,8 +25,9 @@ def apply_gates(origin: Path, builder: TreeBuilder) -> tuple[Gating, GateTree]:
     check_gate_count(origin, len(builder.gates) + len(builder.unusable))
     tree, sample = builder.finish(), builder.sample
     if not tree.gates:
+        path, fault = next(each for each in builder.unusable.items() if each[1])
         raise InputError(
-            f"{origin}: has no gate that can be used on {sample.path}: {builder.warnings()[0].partition(', so it')[0]}. "
+            f"{origin}: has no gate that can be used on {sample.path}: {path[-1]!r} {fault}. "
             "Redraw it, or export a file per population and give their folder as --labels."
         )
     columns = tuple(builder.column(parameter.channel, False) for parameter in tree.parameters)

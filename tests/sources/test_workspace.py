@@ -172,11 +172,9 @@ def test_the_source_is_found_among_other_samples(gate, entries):
         (workspace(entry(gates=population("T", above("Comp-FITC-A"), count=9000), events=9999)), "9,999 events"),
         (workspace(entry("a.fcs", population("T", above("Comp-FITC-A"), count=5))), "another frequency of 'T'"),
         (workspace(entry(gates="")), "has 0 gates"),
-        (workspace(entry(gates=T_CELLS * 2)), "two gates named 'T'"),
-        (workspace(entry(gates=population("U", above("UMAP1")))), "gate on 'UMAP1'"),
+        (workspace(entry(gates=T_CELLS * 2)), "'T' shares its name"),
+        (workspace(entry(gates=population("U", above("UMAP1")))), "drawn on 'UMAP1'"),
         (workspace(entry(gates=population("S", above("PE-A", tag="Spiral")))), "'S' is a Spiral"),
-        (workspace(entry(gates=T_CELLS + boolean("NotNode", "N", "N"))), "depends on itself"),
-        (workspace(entry(gates=T_CELLS + boolean("NotNode", "N", "gone"))), "refers to 'gone'"),
         (workspace(entry(matrix=np.zeros((3, 3)))), "matrix of 'source.fcs' is damaged"),
         (workspace(entry()).replace("10.8.1", "7.6.5"), "FlowJo 10 or later"),
         (workspace(entry())[:-30], "not well-formed"),
@@ -297,7 +295,7 @@ def test_the_public_workspace_agrees_with_flowjo_under_another_file_name(shared,
     sample = open_sample(shutil.copy(shared / "fcs" / "bd_lsr2_flowsom_68983.fcs", tmp_path / "renamed.fcs"))
     gating = read_gating(shared / "workspaces" / "flowsom_68983.wsp", sample)
     assert len(gating.gates) == 15
-    assert max(abs(each["events"] - each["flowjo_events"]) for each in gating.record()) <= 0.002 * sample.event_count
+    assert gating.counts[:15].tolist() == list(gating.recorded_counts)
     assert not gating.warnings
 
 

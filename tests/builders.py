@@ -56,10 +56,10 @@ def write_raw(path, values, matrix=SPILL, markers=MARKERS, keywords=None):
 
 def labels_of(gating):
     """Each event's label, for flat gates."""
-    names = {population.classes[0]: population.name for population in gating.populations}
-    return [names[index] for index in gating.classes]
+    return [gating.populations[row].name for row in gating.membership.argmax(axis=0)[gating.classes]]
 
 
 def members_of(gating):
     """Each population's events."""
-    return {population.name: np.isin(gating.classes, population.classes) for population in gating.populations}
+    rows = zip(gating.populations, gating.membership, strict=True)
+    return {population.name: row[gating.classes] & (gating.classes >= 0) for population, row in rows}

@@ -25,7 +25,7 @@ _BOOKKEEPING = re.compile(
 _DECLARED = {
     "time": "time", "index": "bookkeeping", "classification": "bookkeeping", "forwardscatter": "scatter",
     "sidescatter": "scatter", "lightloss": "scatter", "electronicvolume": "scatter", "rawfluorescence": "signal",
-    "unmixedfluorescence": "signal", "mass": "signal",
+    "unmixedfluorescence": "signal", "mass": "signal", "calculated": "clean-up",
 }  # fmt: skip
 # In order of preference, as keys.
 LABEL_NAMES = (
@@ -54,7 +54,7 @@ class Role(StrEnum):
     SIGNAL = "signal"
     SCATTER = "scatter"
     WIDTH = "pulse width"
-    CLEAN_UP = "clean-up"  # mass cytometry's measures of a pulse, on which doublets and debris are gated
+    CLEAN_UP = "clean-up"  # measures of a pulse or an image, on which doublets and debris may be gated
     TIME = "time"
     BOOKKEEPING = "bookkeeping"
 

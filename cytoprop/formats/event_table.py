@@ -29,8 +29,12 @@ class TableSample(Sample):
     values: np.ndarray
     text_columns: tuple[str, ...] = ()
 
-    def read(self, columns: Sequence[int], rows: np.ndarray | None = None) -> np.ndarray:
-        return (self.values if rows is None else self.values[rows])[:, list(columns)].astype(np.float64, copy=False)
+    def read(self, columns: Sequence[int], rows: np.ndarray | None = None, dtype: type = np.float64) -> np.ndarray:
+        values = np.empty((len(columns), self.event_count if rows is None else len(rows)), dtype)
+        with np.errstate(over="ignore"):
+            for out, column in zip(values, columns, strict=True):
+                out[:] = self.values[:, column] if rows is None else self.values[:, column][rows]
+        return values.T
 
 
 def open_event_table(path: Path) -> TableSample:

@@ -1,7 +1,6 @@
-"""FCS and LMD files: where the events lie, and their linear values, mapped a window at a time."""
+"""FCS and LMD files: their data sets, and where the events of each lie."""
 
 import math
-import mmap
 import os
 import re
 from collections.abc import Sequence
@@ -12,78 +11,28 @@ import numpy as np
 
 from cytoprop.errors import InputError
 from cytoprop.formats.access import opened
-from cytoprop.formats.channels import Channel, real_markers
+from cytoprop.formats.channels import Channel, Role, name_key, real_markers
+from cytoprop.formats.fcs_data import DataSegment, Storage
 from cytoprop.formats.fcs_text import HEADER_BYTES, FcsError, Text, read_text
 from cytoprop.formats.sample import Sample
 from cytoprop.formats.spillover import MAX_CHANNELS, parse_spillover_keyword
 from cytoprop.formats.tables import parse_number
 
 MAX_DATASETS = 2000
-_WINDOW_BYTES = 32 * 2**20
 _AGAIN = "Copy or export it again."
-
-
-@dataclass(frozen=True)
-class _Storage:
-    """How one channel is stored in a row of DATA."""
-
-    size: int
-    is_float: bool
-    range: float
-    decades: float
-    log_zero: float
-    gain: float
-
-    def decode(self, raw: np.ndarray, order: str) -> np.ndarray:
-        """Linear values from this channel's bytes, (events, size)."""
-        if self.is_float:
-            values = raw.view(f"{order}f{self.size}")[:, 0].astype(np.float64)
-        else:
-            words = np.zeros((len(raw), 8), np.uint8)
-            words[:, : self.size] = raw if order == "<" else raw[:, ::-1]
-            # Instruments keep flags in the bits above the range.
-            bits = min(64, (math.ceil(self.range) - 1).bit_length()) if self.range > 1 else 64
-            values = (words.view("<u8")[:, 0] & np.uint64(2**bits - 1)).astype(np.float64)
-        if self.decades:
-            values = 10 ** (self.decades * values / self.range) * self.log_zero
-        return values if self.gain == 1 else values / self.gain
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class FcsSample(Sample):
     version: str
-    data_start: int
-    byte_order: str
-    storage: tuple[_Storage, ...]
+    data: DataSegment
 
-    def read(self, columns: Sequence[int], rows: np.ndarray | None = None) -> np.ndarray:
-        starts = np.cumsum([0, *(storage.size for storage in self.storage)]).tolist()
-        row_bytes = starts[-1]
-        values = np.empty((self.event_count if rows is None else len(rows), len(columns)), order="F")
-        step = _WINDOW_BYTES // row_bytes
-        for first in range(0, self.event_count, step):
-            last = min(first + step, self.event_count)
-            low, high = (first, last) if rows is None else np.searchsorted(rows, (first, last))
-            if low == high:
-                continue
-            window = self._map(self.data_start + first * row_bytes, (last - first) * row_bytes).reshape(-1, row_bytes)
-            if rows is not None:
-                window = window.take(rows[low:high] - first, axis=0)
-            with np.errstate(all="ignore"):  # non-finite events are counted later
-                for place, column in enumerate(columns):
-                    raw = window[:, starts[column] : starts[column + 1]]
-                    values[low:high, place] = self.storage[column].decode(raw, self.byte_order)
-        return values
-
-    def _map(self, start: int, size: int) -> np.ndarray:
-        """Pages leave memory with the array, so a file of any size costs one window."""
-        lead = start % mmap.ALLOCATIONGRANULARITY
-        try:
-            with opened(self.path) as handle:
-                mapped = mmap.mmap(handle.fileno(), lead + size, access=mmap.ACCESS_READ, offset=start - lead)
-        except ValueError as error:
-            raise InputError(f"{self.path}: became shorter while it was being read. Run again.") from error
-        return np.frombuffer(mapped, np.uint8, size, lead)
+    def read(self, columns: Sequence[int], rows: np.ndarray | None = None, dtype: type = np.float64) -> np.ndarray:
+        with opened(self.path) as handle:
+            try:
+                return self.data.read(handle, columns, np.arange(self.event_count) if rows is None else rows, dtype)
+            except EOFError as error:
+                raise InputError(f"{self.path}: became shorter while it was being read. Run again.") from error
 
 
 def read_datasets(path: Path) -> list[FcsSample]:
@@ -160,8 +109,8 @@ def _dataset(path: Path, text: Text, offset: int, file_size: int) -> FcsSample:
     return FcsSample(
         path=path,
         channels=tuple(
-            Channel(name, marker, log_amplified=each.decades > 0, gain=each.gain)
-            for name, marker, each in zip(names, markers, storage, strict=True)
+            Channel(name, marker, each.decades > 0, each.gain, name_key(keywords.get(f"p{number}type", "")))
+            for number, name, marker, each in zip(numbers, names, markers, storage, strict=True)
         ),
         event_count=events,
         spillover=spillover,
@@ -170,9 +119,7 @@ def _dataset(path: Path, text: Text, offset: int, file_size: int) -> FcsSample:
         keywords=keywords,
         time_step=_positive(keywords.get("timestep", "")) or 1.0,
         version=text.version,
-        data_start=offset + start,
-        byte_order=order,
-        storage=storage,
+        data=DataSegment(offset + start, order, storage),
     )
 
 
@@ -202,7 +149,7 @@ def _byte_order(text: Text) -> str:
     raise FcsError(f"has a missing or unsupported byte order ($BYTEORD {digits[:8]!r}). Export it as FCS 3.1.")
 
 
-def _storage(text: Text, number: int, name: str) -> _Storage:
+def _storage(text: Text, number: int, name: str) -> Storage:
     keywords = text.keywords
     kind = (keywords.get(f"p{number}datatype") or keywords.get("datatype", "")).upper()
     if kind not in ("I", "F", "D"):
@@ -211,12 +158,21 @@ def _storage(text: Text, number: int, name: str) -> _Storage:
     if not (1 <= bits <= 64 if kind == "I" else bits in (32, 64)):
         raise FcsError(f"has a damaged header: $P{number}B gives {bits:,} bits to a value of type {kind}. {_AGAIN}")
     top = _positive(keywords.get(f"p{number}r", ""))
-    decades, _, log_zero = map(_positive, keywords.get(f"p{number}e", "").partition(","))
+    # Floats are linear, whatever $PnE says.
+    decades, log_zero = _amplification(keywords.get(f"p{number}e", "")) if kind == "I" else (0.0, 0.0)
     if decades > 30 or (decades and not top):
         raise FcsError(f"has a damaged header: $P{number}E and $P{number}R give no logarithmic scale. {_AGAIN}")
-    # Some instruments put the time step in the gain of the time channel.
-    gain = 1.0 if name.lower() == "time" else _positive(keywords.get(f"p{number}g", "")) or 1.0
-    return _Storage(math.ceil(bits / 8), kind != "I", top, decades, log_zero or 1.0, gain)
+    # A log amplifier has no gain, and some instruments put the time step in the gain of the time channel.
+    timed = Channel(name, declared=name_key(keywords.get(f"p{number}type", ""))).role is Role.TIME
+    gain = 1.0 if decades or timed else _positive(keywords.get(f"p{number}g", "")) or 1.0
+    return Storage(math.ceil(bits / 8), kind != "I", top, decades, log_zero or 1.0, gain)
+
+
+def _amplification(text: str) -> tuple[float, float]:
+    """The decades and the lowest value in $PnE, which has four parts if it was written with decimal commas."""
+    parts = text.split(",")
+    decades, log_zero = (".".join(parts[:2]), ".".join(parts[2:])) if len(parts) == 4 else text.partition(",")[::2]
+    return _positive(decades), _positive(log_zero)
 
 
 def _locate_data(text: Text, row_bytes: int, available: int) -> tuple[int, int]:

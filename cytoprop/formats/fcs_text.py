@@ -1,14 +1,13 @@
-"""The HEADER and TEXT segments of an FCS data set: flowio's reading, checked, and redone where it loses keywords."""
+"""The HEADER and TEXT segments of an FCS data set."""
 
-import io
 import re
 from dataclasses import dataclass
 from typing import BinaryIO
 
-import flowio
-
 HEADER_BYTES = 58
 MAX_TEXT_BYTES = 16 * 2**20
+# TEXT is UTF-8 by the standard. A byte that is not, as older instruments write µ, is kept as the letter of its number.
+_LATIN_1 = {0xDC00 + byte: byte for byte in range(128, 256)}
 
 
 class FcsError(Exception):
@@ -64,27 +63,12 @@ def _supplement(handle: BinaryIO, offset: int, start: int, end: int, delimiter: 
         segment = _read_segment(handle, offset, start, end)
     except FcsError:
         return {}
-    return _split(segment) if segment.startswith(delimiter) else {}
+    return _parse(segment) if segment.startswith(delimiter) else {}
 
 
 def _parse(segment: bytes) -> dict[str, str]:
-    # flowio is shown the keywords alone, so that a damaged offset cannot make it read anything else.
-    offsets = (HEADER_BYTES, HEADER_BYTES + len(segment) - 1, 0, 0, 0, 0)
-    alone = io.BytesIO(b"FCS2.0    " + b"".join(b"%8d" % offset for offset in offsets) + segment)
-    try:
-        keywords = flowio.FlowData(alone, only_text=True, nextdata_offset=0).text
-    except Exception:  # it fails in many ways on TEXT that instruments really write
-        return _split(segment)
-    nothing_lost = 2 * len(keywords) + 1 == segment.count(segment[:1]) and segment.endswith(segment[:1])
-    return {key.strip(): value.strip() for key, value in keywords.items()} if nothing_lost else _split(segment)
-
-
-def _split(segment: bytes) -> dict[str, str]:
-    """Keywords of TEXT with empty values, escaped delimiters, padded keys, or vendor keys that shadow standard ones."""
-    try:
-        text = segment.decode()
-    except UnicodeDecodeError:
-        text = segment.decode("latin-1")
+    """Not by flowio, which loses keywords to empty values, padded keys and vendor keys that shadow standard ones."""
+    text = segment.decode(errors="surrogateescape").translate(_LATIN_1)
     delimiter = text[0]
     tokens = text[1:].split(delimiter)
     standard: dict[str, str] = {}

@@ -24,8 +24,8 @@ class Sample(ABC):
     notes: tuple[str, ...] = ()
 
     @abstractmethod
-    def read(self, columns: Sequence[int], rows: np.ndarray | None = None) -> np.ndarray:
-        """Linear, uncompensated float64 values, (rows, columns). `rows` is sorted; None means all."""
+    def read(self, columns: Sequence[int], rows: np.ndarray | None = None, dtype: type = np.float64) -> np.ndarray:
+        """A new array of linear, uncompensated values, (rows, columns). `rows` is sorted; None means all."""
 
     def probe_rows(self, size: int) -> np.ndarray | None:
         """At most `size` rows from all over the file, always the same ones; None for all."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -25,17 +26,36 @@ class Compensation:
     notes: tuple[str, ...] = ()
     flags: tuple[str, ...] = ()
 
-    def read(self, sample: Sample, columns: Sequence[int], rows: np.ndarray | None) -> np.ndarray:
-        detectors, matrix = _present(self.spillover, sample.channels) if self.spillover else ([], np.eye(0))
-        places = [place for place, column in enumerate(columns) if column in detectors]
-        if not places:
-            return sample.read(columns, rows)
-        needed = [*columns, *(column for column in detectors if column not in columns)]
-        values = sample.read(needed, rows)
-        unmixing = np.linalg.inv(matrix)[:, [detectors.index(columns[place]) for place in places]]
+    def read(
+        self, sample: Sample, columns: Sequence[int], rows: np.ndarray | None, dtype: type = np.float64
+    ) -> np.ndarray:
+        """Compensated values, (rows, columns), with each column contiguous."""
+        mixing = _unmixing(self.spillover, sample.channels, tuple(columns)) if self.spillover else None
+        if mixing is None:
+            return sample.read(columns, rows, dtype)
+        detectors, places, weights = mixing
+        others = [place for place in range(len(columns)) if place not in places]
+        measured = sample.read([*detectors, *(columns[place] for place in others)], rows, dtype).T
+        values = np.empty((len(columns), measured.shape[1]), dtype)
+        values[others] = measured[len(detectors) :]
         with np.errstate(all="ignore"):  # non-finite events are counted later
-            values[:, places] = values[:, [needed.index(column) for column in detectors]] @ unmixing
-        return values[:, : len(columns)]
+            values[places] = weights.astype(dtype) @ measured[: len(detectors)]
+        return values.T
+
+
+@lru_cache(maxsize=16)
+def _unmixing(
+    spillover: Spillover, channels: tuple[Channel, ...], columns: tuple[int, ...]
+) -> tuple[list[int], list[int], np.ndarray] | None:
+    """The detectors to read, the places in `columns` that they bear on, and the weights, (places, detectors)."""
+    detectors, matrix = _present(spillover, channels)
+    places = [place for place, column in enumerate(columns) if column in detectors]
+    if not places:
+        return None
+    weights = np.linalg.inv(matrix).T[[detectors.index(columns[place]) for place in places]]
+    # A detector that adds nothing must not spread its missing values.
+    used = np.flatnonzero(weights.any(axis=0))
+    return [detectors[index] for index in used], places, weights[:, used]
 
 
 def effective(spillover: Spillover | None) -> Spillover | None:
@@ -77,7 +97,10 @@ def by_matrix(sample: Sample, probe: np.ndarray, spillover: Spillover, origin: s
             return Compensation(None, "compensated already", already_done=True, notes=(note,))
         flags.append(f"the values show none of the spillover in {origin}: is it transposed, or applied already?")
     columns = spillover.columns(sample.channels)
-    if absent := [name for name, column in zip(spillover.channels, columns, strict=True) if column is None]:
+    # A dye that the file lacks matters only if it spills into a detector that the file has.
+    kept = [column is not None for column in columns]
+    spilling = np.abs(spillover.matrix[:, kept]).max(axis=1) > 0
+    if absent := [name for name, has, spills in zip(spillover.channels, kept, spilling, strict=True) if spills > has]:
         flags.append(f"compensated without {', '.join(absent)}, which the file lacks")
     return Compensation(spillover, origin, flags=tuple(flags))
 

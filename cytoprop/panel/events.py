@@ -11,6 +11,7 @@ from cytoprop.panel.compensation import Compensation
 from cytoprop.panel.marker import Marker
 
 BLOCK_ROWS = 100_000
+_CACHED_VALUES = 160_000  # Scaled at a time: few enough to stay in the processor's cache between steps.
 
 Stretch = tuple[int, int]  # Rows from the first up to, but not including, the second.
 
@@ -54,13 +55,15 @@ class Events:
             for first in range(start, stop, BLOCK_ROWS):
                 yield np.arange(first, min(first + BLOCK_ROWS, stop))
 
-    def linear(self, rows: np.ndarray | None = None, markers: np.ndarray | None = None) -> np.ndarray:
+    def linear(
+        self, rows: np.ndarray | None = None, markers: np.ndarray | None = None, dtype: type = np.float64
+    ) -> np.ndarray:
         """Compensated values, (rows, markers). A marker that the sample lacks is zero."""
         columns = self.columns if markers is None else [self.columns[marker] for marker in markers]
-        found = self.compensation.read(self.sample, [column for column in columns if column is not None], rows)
+        found = self.compensation.read(self.sample, [column for column in columns if column is not None], rows, dtype)
         if None not in columns:
             return found
-        values = np.zeros((len(found), len(columns)), found.dtype)
+        values = np.zeros((len(found), len(columns)), dtype, order="F")
         values[:, [column is not None for column in columns]] = found
         return values
 
@@ -71,12 +74,14 @@ class Events:
         """
         rows = np.arange(self.sample.event_count) if rows is None else rows
         chosen = self.markers if markers is None else [self.markers[marker] for marker in markers]
-        values = np.empty((len(rows), len(chosen)), np.float32)
-        for start in range(0, len(rows), BLOCK_ROWS):
-            block = slice(start, start + BLOCK_ROWS)
-            with np.errstate(all="ignore"):
-                for place, (marker, column) in enumerate(zip(chosen, self.linear(rows[block], markers).T, strict=True)):
-                    values[block, place] = marker.scale(column)
+        values = np.empty((len(rows), len(chosen)), np.float32, order="F")
+        step = 1000 + _CACHED_VALUES // max(1, len(chosen))
+        with np.errstate(all="ignore"):
+            for start in range(0, len(rows), step):
+                block = slice(start, start + step)
+                linear = self.linear(rows[block], markers, np.float32)
+                for marker, column, out in zip(chosen, linear.T, values[block].T, strict=True):
+                    out[:] = marker.scale(column)
         for marker, column in zip(chosen, values.T, strict=True):
             if not marker.required:
                 column[~np.isfinite(column)] = 0

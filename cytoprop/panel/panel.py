@@ -83,7 +83,7 @@ class Panel:
         match = match_channels([entry.channel for entry in self.entries], sample, self.aliases, optional)
         probe = sample.probe(_TARGET_PROBE)
         if self.source_key == _identify(sample, probe):
-            compensation, columns, scale_flags = self.compensator.source, match.columns, []
+            compensation, columns, scale_flags = self.compensator.source, match.columns, list[str]()
         else:
             columns, scale_flags = check_scale(self.entries, sample, probe, match.columns, self.scale_is_given)
             compensation = self.compensator.for_sample(sample, probe, gating)

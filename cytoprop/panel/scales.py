@@ -8,6 +8,7 @@ COUNTS_COFACTOR = 5.0
 _NOISE_WIDTHS = 2.0
 _MIN_NEGATIVES = 20
 _LOGICLE_DECADES = 4.5
+_SIGN_BIT = np.uint32(2**31)
 
 
 class Kind(StrEnum):
@@ -46,8 +47,15 @@ def fluorescence_cofactors(values: np.ndarray) -> list[float]:
 
 def arcsinh(values: np.ndarray, cofactor: float) -> np.ndarray:
     """In single precision, through the logarithm, which NumPy computes several times faster than its own arcsinh."""
-    ratio = (values / cofactor).astype(np.float32)
-    return np.copysign(np.log(np.abs(ratio) + np.sqrt(ratio * ratio + 1)), ratio)
+    ratio = np.multiply(values, 1 / cofactor, dtype=np.float32)
+    sign = ratio.view(np.uint32) & _SIGN_BIT  # np.copysign takes as long as all the rest
+    scaled = np.square(ratio)
+    scaled += 1
+    np.sqrt(scaled, out=scaled)
+    scaled += np.abs(ratio, out=ratio)
+    np.log(scaled, out=scaled)
+    np.bitwise_or(scaled.view(np.uint32), sign, out=scaled.view(np.uint32))
+    return scaled
 
 
 def logicle(values: np.ndarray, cofactor: float) -> np.ndarray:
@@ -56,5 +64,5 @@ def logicle(values: np.ndarray, cofactor: float) -> np.ndarray:
 
     # With this top, the rule of Parks et al. (2006) gives a width of half a decade.
     top, width = cofactor * 10 ** (_LOGICLE_DECADES - 1), 0.5
-    scaled = transforms.logicle(values[:, None], [0], t=top, m=_LOGICLE_DECADES, w=width, a=0)[:, 0]
+    scaled = transforms.logicle(values[:, None].astype(float), [0], t=top, m=_LOGICLE_DECADES, w=width, a=0)[:, 0]
     return np.where(np.isfinite(values), (scaled * _LOGICLE_DECADES - width) * np.log(10), np.nan)

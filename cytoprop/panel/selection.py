@@ -33,14 +33,17 @@ def choose_columns(
 def find_bookkeeping(
     source: Sample, probe: np.ndarray, classes: np.ndarray | None, label_channel: str | None
 ) -> set[int]:
-    """The channels that say nothing about the cell, by name or by value. `probe` is in the file's order."""
+    """The channels that say nothing more about the cell, by name or by value. `probe` is in the file's order."""
     whole = (probe == np.round(probe)).all(axis=0)
     signals = [column for column, channel in enumerate(source.channels) if channel.role is Role.SIGNAL]
     linear = [column for column in signals if not source.channels[column].log_amplified]
     among_fractions = not whole[linear].all()
+    unmixed = any(channel.declared == "unmixedfluorescence" for channel in source.channels)
 
     def is_bookkeeping(column: int, channel: Channel) -> bool:
         values = probe[:, column]
+        if unmixed and channel.declared == "rawfluorescence":
+            return True
         if channel.role is Role.CLEAN_UP:
             return classes is None or not _is_gated_on(values, classes)
         if channel.role is not Role.SIGNAL:

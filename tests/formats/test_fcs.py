@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from cytoprop.errors import InputError
-from cytoprop.formats import fcs
+from cytoprop.formats import fcs_data
 from cytoprop.formats.fcs import read_datasets
 from cytoprop.formats.opening import open_sample
 from cytoprop.panel.panel import choose_panel
@@ -99,16 +99,41 @@ def test_a_channel_may_have_its_own_type(opened):
 
 
 def test_log_amplification_and_gain_are_undone_once(opened):
-    keywords = {"$P1E": "4,0", "$P1R": 1024, "$P2E": "4,0.1", "$P2R": 1024, "$P3G": 4, "$P4G": 0.01}
-    sample = opened(fcs_bytes([512, 256, 10, 3], ("A", "B", "C", "Time"), keywords=keywords))
-    assert everything(sample)[0] == pytest.approx([100, 1, 2.5, 3])
+    keywords = {"$DATATYPE": "I", "$P1E": "4,0", "$P1R": 1024, "$P1G": 8, "$P2E": "4,0,0,1", "$P2R": 1024}
+    data = np.array([512, 256, 10, 3], "<u4").tobytes()
+    keywords |= {"$P3G": "2,5", "$P4G": 0.01}
+    sample = opened(fcs_bytes(np.zeros(4), ("A", "B", "C", "Time"), keywords=keywords, data=data))
+    assert everything(sample)[0] == pytest.approx([100, 1, 4, 3])
 
 
-def test_only_the_rows_and_columns_asked_for_come_back_across_windows(opened, monkeypatch):
-    monkeypatch.setattr(fcs, "_WINDOW_BYTES", 50)
-    sample, rows = opened(fcs_bytes(VALUES, NAMES)), np.array([0, 3, 4, 12, 19])
-    assert np.array_equal(sample.read([2, 0], rows), VALUES[rows][:, [2, 0]])
+def test_floats_are_linear_whatever_their_amplification_is_said_to_be(opened):
+    sample = opened(fcs_bytes(VALUES, NAMES, keywords={"$P1E": "4.5,1"}))
     assert np.array_equal(everything(sample), VALUES)
+    assert not sample.channels[0].log_amplified
+
+
+@pytest.mark.parametrize("gap", [0, 24, 10_000])
+def test_only_the_rows_and_columns_asked_for_come_back_across_windows(opened, monkeypatch, gap):
+    monkeypatch.setattr(fcs_data, "_WINDOW_BYTES", 50)
+    monkeypatch.setattr(fcs_data, "_GAP_BYTES", gap)
+    sample = opened(fcs_bytes(VALUES, NAMES))
+    for rows in ([0, 3, 4, 12, 19], [2, 2, 4], [5, 6, 7], []):
+        assert np.array_equal(sample.read([2, 0], np.array(rows, int), np.float32), VALUES[rows][:, [2, 0]])
+    assert np.array_equal(everything(sample), VALUES)
+
+
+@pytest.mark.parametrize("rows", [None, np.array([0, 19])])
+def test_a_file_that_is_cut_short_during_a_run_is_named(opened, rows):
+    sample = opened(fcs_bytes(VALUES, NAMES))
+    os.truncate(sample.path, END - 5)
+    with pytest.raises(InputError, match=r"x\.fcs: became shorter"):
+        sample.read([0], rows)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "latin-1"])
+def test_accents_in_keywords(opened, encoding):
+    content = fcs_bytes(VALUES, NAMES, ["Na__ve"]).replace(b"Na__ve", "Naïve".encode(encoding).ljust(6))
+    assert opened(content).channels[0].marker == "Naïve"
 
 
 @pytest.mark.parametrize(

@@ -18,11 +18,10 @@ from published import published_path, sinkhorn_potentials
 
 import cytoprop.solver.programme  # noqa: F401  (SciPy's import must not count towards the first exact solve)
 from cytoprop.runtime import one_thread
-from cytoprop.settings import Loss, PanelSettings
-from cytoprop.solver.descent import descent
+from cytoprop.settings import Descent, Loss, PanelSettings
 from cytoprop.solver.losses import TransportLoss
-from cytoprop.solver.minimise import minimise
 from cytoprop.solver.problem import Problem
+from cytoprop.solver.solve import solve
 from cytoprop.workflows.experiments import GatedExperiment
 from cytoprop.workflows.fit import GatedSample
 
@@ -46,8 +45,8 @@ def draw_problem(study: Path, source: str, target: str, source_points: int, targ
 
 
 def untruncated(problem: Problem, loss: TransportLoss, most_steps: int) -> str:
-    solution, seconds = timed(lambda: minimise(problem, loss))
-    optimum = minimise(problem, loss, tolerance=1e-6).proportions
+    solution, seconds = timed(lambda: solve(problem, loss))
+    optimum = solve(problem, loss, tolerance=1e-6).proportions
     a = problem.source_weights(solution.proportions)
     a, cost = a[a > 0], ot.dist(problem.source[a > 0], problem.target)  # POT cannot take a weight of zero.
     _, one_solve = timed(lambda: sinkhorn_potentials(a, problem.target_weights, cost, loss.reg))
@@ -67,7 +66,7 @@ def untruncated(problem: Problem, loss: TransportLoss, most_steps: int) -> str:
 
 
 def exact(problem: Problem) -> str:
-    solution, seconds = timed(lambda: minimise(problem, TransportLoss(Loss.EXACT)))
+    solution, seconds = timed(lambda: solve(problem, TransportLoss(Loss.EXACT)))
     a, cost = problem.source_weights(solution.proportions), ot.dist(problem.source, problem.target)
     _, one_solve = timed(lambda: ot.emd(a, problem.target_weights, cost, numItermax=10**9))
     return (
@@ -77,8 +76,8 @@ def exact(problem: Problem) -> str:
 
 
 def truncated(problem: Problem, loss: TransportLoss, steps: int) -> str:
-    solution, seconds = timed(lambda: minimise(problem, loss))
-    slow, slow_seconds = timed(lambda: descent(problem, loss, steps))
+    solution, seconds = timed(lambda: solve(problem, loss))
+    slow, slow_seconds = timed(lambda: solve(problem, loss, descent=Descent(steps)))
     return (
         f"{seconds:.3f} s; {slow_seconds / seconds:.0f} times faster than descent ({slow_seconds:.1f} s for {steps} "
         f"steps); their θ differ by {np.abs(solution.proportions - slow.proportions).max():.0e}"

@@ -3,11 +3,11 @@
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 
 def __getattr__(name: str) -> Any:
-    """`cytoprop.estimate` is loaded on first use, so that the command does not wait for pandas."""
-    if name == "estimate":
-        return import_module("cytoprop.api").estimate
+    """The functions of `api` are loaded on first use, so that the command does not wait for pandas."""
+    if name in ("estimate", "fit", "load"):
+        return getattr(import_module("cytoprop.api"), name)
     raise AttributeError(f"module 'cytoprop' has no attribute {name!r}")

@@ -1,58 +1,165 @@
-"""The Python entry point, for notebooks."""
+"""The Python entry points, for notebooks."""
 
-import os
 import warnings
-from collections.abc import Mapping, Sequence
-from dataclasses import fields, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any, TypeGuard
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
-from cytoprop.batch.run import Runner
-from cytoprop.batch.targets import Target, gather_targets
-from cytoprop.choices import parse_settings, whole_number
-from cytoprop.errors import InputError, UsageError
-from cytoprop.formats.event_table import from_array
-from cytoprop.formats.gating import from_sequence
-from cytoprop.formats.opening import open_sample
-from cytoprop.formats.sample import Sample
-from cytoprop.output.tables import long_table
-from cytoprop.results import Status
-from cytoprop.settings import ModelSettings, PanelSettings
-from cytoprop.sources.reading import read_gating
-from cytoprop.workflows.fit import GatedSample, pair_up, prepare
+from cytoprop.batch.targets import Target
+from cytoprop.choices import parse_member, parse_settings, whole_number
+from cytoprop.errors import UsageError
+from cytoprop.files import check_outputs
+from cytoprop.model.partition import NO_LABEL, label_events, member_blocks
+from cytoprop.model.storage import save_model
+from cytoprop.output.tables import Measure, Table, check_wide, long_table, medians_table, wide_table
+from cytoprop.results import Run, Status
+from cytoprop.runtime import one_thread
+from cytoprop.settings import ModelSettings, Outputs, PanelSettings
+from cytoprop.workflows import estimate as estimating
+from cytoprop.workflows import fit as fitting
+from cytoprop.workflows.in_memory import FilePath, gated_samples, named_targets
+from cytoprop.workflows.outputs import grouping_column, write_outputs
+from cytoprop.workflows.sources import input_files
+from cytoprop.workflows.target import gate_target
 
-FilePath = str | os.PathLike[str]
-Events = FilePath | pd.DataFrame | np.ndarray
-Labels = FilePath | ArrayLike
+_SETTINGS = {field.name for kind in (PanelSettings, ModelSettings) for field in fields(kind)}
+_FILES = ("report", "medians", "gates_out", "event_labels", "fcs_out")
+_OUTPUTS = (*_FILES, "group_by", "gate_columns", "disjoint")
+_WHOLE_COLUMNS = ("count", "events", "dropped_events", "unstable_events", "iterations", "solver_iterations")
+_FRACTION_COLUMNS = (
+    "proportion", "low", "high", "of_parent", "of_parent_low", "of_parent_high", "unmoved", "transport",
+    "unexplained", "reg", "median", "median_corrected",
+)  # fmt: skip
 
-_WHOLE_COLUMNS = ("count", "events", "dropped_events", "iterations", "solver_iterations")
-_FRACTION_COLUMNS = ("proportion", "low", "high", "of_parent", "transport", "unexplained", "reg")
+
+@dataclass(frozen=True, repr=False)
+class Results:
+    """Gated targets, from which every output can be had."""
+
+    _analysis: fitting.Analysis
+    _targets: dict[str, Target]
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """The CSV of `cytoprop estimate`: a row per sample and population."""
+        return self._frame(long_table(self._run))
+
+    @property
+    def medians(self) -> pd.DataFrame:
+        """The table of `--medians`."""
+        return self._frame(medians_table(self._run))
+
+    def wide(self, measure: str = "count", *, disjoint: bool = False) -> pd.DataFrame:
+        """A row per sample and a column per population, of `count`, `proportion` or `of_parent`."""
+        chosen = Measure(str(parse_member("wide", measure, Measure)))
+        check_wide(chosen, disjoint)
+        header, rows = wide_table(self._run, chosen, disjoint)
+        return pd.DataFrame(list(rows), columns=header)
+
+    def members(self, sample: str) -> pd.DataFrame:
+        """A row for each of the sample's events, and a Boolean column for each population."""
+        return pd.DataFrame(self._members(sample).T, columns=[each.name for each in self._analysis.model.populations])
+
+    def labels(self, sample: str) -> pd.Series:
+        """Each event's deepest gate, as `--event-labels` writes it. Missing for an event that was left out."""
+        names, codes = label_events(self._members(sample), self._analysis.model.populations)
+        return (
+            pd.Series([None if name == NO_LABEL else name for name in names], dtype="category")
+            .take(codes)
+            .reset_index(drop=True)
+            .rename("population")
+        )
+
+    def write_report(self, path: FilePath, group_by: str | None = None) -> None:
+        self._write(Outputs(report=Path(path), group_by=group_by))
+
+    def write_gates(self, path: FilePath) -> None:
+        """A FlowJo workspace if `path` ends in .wsp, and else a folder of Gating-ML."""
+        self._write(Outputs(gates_out=Path(path)))
+
+    @property
+    def _run(self) -> Run:
+        return self._analysis.run
+
+    def _members(self, sample: str) -> np.ndarray:
+        if sample not in self._targets:
+            raise UsageError(f"There is no target named {sample!r}. See the table's `sample` column.")
+        with one_thread():
+            return np.hstack(list(member_blocks(gate_target(self._analysis.model, self._targets[sample]))))
+
+    def _write(self, outputs: Outputs) -> None:
+        targets = list(self._targets.values())
+        estimating.check_files(targets, outputs, None, [])
+        write_outputs(self._run, outputs, grouping_column(outputs, targets[0].covariates))
+
+    def _frame(self, table: Table) -> pd.DataFrame:
+        header, rows = table
+        types = dict.fromkeys(_WHOLE_COLUMNS, "Int64") | dict.fromkeys(_FRACTION_COLUMNS, "float64")
+        types = {column: kind for column, kind in (types | {"converged": "boolean"}).items() if column in header}
+        frame, run = pd.DataFrame(list(rows), columns=header).astype(types), self._run
+        notes = [*run.notes, *(f"{result.sample}: {note}" for result in run.results for note in result.notes)]
+        frame.attrs = {"version": run.version, "settings": run.settings, "notes": notes, "model": run.model_sha256}
+        return frame
+
+
+@dataclass(frozen=True, repr=False)
+class FittedModel:
+    """All that was learnt from the gated samples."""
+
+    _analysis: fitting.Analysis
+    _columns: Sequence[str] | None = None
+
+    def __repr__(self) -> str:
+        model = self._analysis.model
+        return f"<cytoprop model: {len(model.populations)} populations on {len(model.panel.markers)} markers>"
+
+    def save(self, path: FilePath) -> None:
+        check_outputs([Path(path)], [])
+        save_model(self._analysis.model, Path(path))
+
+    def estimate(self, targets: Any = (), **options: Any) -> pd.DataFrame:
+        """`cytoprop.estimate` with this model."""
+        return estimate(targets=targets, model=self, **options)
+
+    def gate(self, targets: Any = (), **options: Any) -> Results:
+        """The same, keeping all that a report, the medians and each event's label need."""
+        return _run(self, targets, options, keep=True)
+
+
+def fit(source: Any, labels: Any, *, columns: Sequence[str] | None = None, **options: Any) -> FittedModel:
+    """Learn from gated samples once. The arguments are those of `estimate`."""
+    _refuse_unknown(options, ())
+    return _fit(source, labels, columns, options, previews=True)
+
+
+def load(path: FilePath) -> FittedModel:
+    """A model that `cytoprop fit` or `FittedModel.save` wrote."""
+    return FittedModel(fitting.load(Path(path)))
 
 
 def estimate(
-    source: Events | Sequence[Events],
-    labels: Labels | Sequence[Labels],
-    targets: Events | Sequence[Events] | Mapping[str, Events] = (),
+    source: Any = None,
+    labels: Any = None,
+    targets: Any = (),
     *,
-    sheet: FilePath | None = None,
-    columns: Sequence[str] | None = None,
-    jobs: int = 1,
+    model: FittedModel | FilePath | None = None,
+    wide: str | None = None,
     **options: Any,
 ) -> pd.DataFrame:
     """Estimate the proportion of each gated population in ungated samples.
 
     Args:
-        source: A gated sample: a path, or a DataFrame or array with a row per event. A list gives several.
+        source: A gated sample: a path, or a DataFrame, AnnData or array with a row per event. A list gives several.
         labels: Its gates: whatever `--labels` takes, or a label for each event. A list if `source` is one.
-        targets: A path, folder, DataFrame or array; a list of them; or a dict of them by sample name.
-        sheet: A sample sheet of further targets.
-        columns: The marker names of plain arrays. Without them, arrays are matched by position.
-        jobs: Worker processes.
-        **options: The marker and method options of `cytoprop estimate`, such as `per_class=500` or `refine=False`.
+        targets: A path, folder, DataFrame, AnnData or array; a list of them; or a dict of them by sample name.
+        model: A fitted model or its file, in place of `source` and `labels`.
+        wide: `count`, `proportion` or `of_parent`, for a row per sample.
+        **options: `sheet`, `jobs`, `columns` (the marker names of plain arrays), and the other options of
+            `cytoprop estimate`, such as `fixed_markers=["CD69"]`, `clean=False` or `report="report.html"`.
 
     Returns:
         The CSV of `cytoprop estimate`: a row per sample and population. `attrs["settings"]` holds what each `auto`
@@ -61,84 +168,48 @@ def estimate(
     Raises:
         cytoprop.errors.CytopropError: For a fault in the sources, labels or options.
     """
-    panel, model = (
-        parse_settings(PanelSettings, {field.name: options.pop(field.name, None) for field in fields(PanelSettings)}),
-        parse_settings(ModelSettings, {field.name: options.pop(field.name, None) for field in fields(ModelSettings)}),
-    )
-    if options:
-        raise TypeError(f"estimate() got an unexpected keyword argument {next(iter(options))!r}")
-    jobs = whole_number("jobs", jobs)
-    listed = _targets(targets, sheet, columns)
-    pairs = _pairs(source, labels)
-    gated = [_gated(f"source {number}", *pair, columns, panel.dataset) for number, pair in enumerate(pairs, 1)]
-    prepared = prepare(gated, panel, model)
+    if (model is None) == (source is None or labels is None):
+        raise UsageError("Pass a source and its labels, or a model, but not both.")
+    if model is None:
+        model = _fit(source, labels, options.get("columns"), options, previews=bool(options.get("report")))
+    results = _run(model if isinstance(model, FittedModel) else load(model), targets, options, keep=False)
+    disjoint = bool(options.get("disjoint"))
+    return results.wide(wide or "count", disjoint=disjoint) if wide or disjoint else results.table
 
-    finished = {outcome.result.sample: outcome.result for outcome in Runner(prepared, listed).run(jobs)}
-    run = replace(prepared.run, results=tuple(finished[target.sample] for target in listed))
+
+def _fit(
+    source: Any, labels: Any, columns: Sequence[str] | None, options: dict[str, Any], *, previews: bool
+) -> FittedModel:
+    panel, settings = parse_settings(PanelSettings, options), parse_settings(ModelSettings, options)
+    gated = gated_samples(source, labels, columns, panel.dataset)
+    return FittedModel(fitting.fit(gated, panel, settings, previews=previews), columns)
+
+
+def _run(model: FittedModel, given: Any, options: dict[str, Any], *, keep: bool) -> Results:
+    _refuse_unknown(options, (*_OUTPUTS, "sheet", "columns", "jobs", "share_gates"))
+    jobs, sheet = whole_number("jobs", options.get("jobs", 1)), options.get("sheet")
+    chosen: dict[str, Any] = {
+        name: Path(value) if name in _FILES else value for name in _OUTPUTS if (value := options.get(name))
+    }
+    outputs = Outputs(**chosen, keep_all=keep)
+    targets = named_targets(given, sheet, options.get("columns", model._columns))
+    analysis = fitting.with_options(model._analysis, options)
+    analysis, targets = estimating.share_gates(analysis, targets, options.get("share_gates"))
+    gated = [Path(name) for source in analysis.run.sources for name in (source.file, source.labels) if name]
+    inputs = input_files(gated, [], parse_settings(PanelSettings, options), sheet and Path(sheet))
+    estimating.check_files(targets, outputs, None, inputs)
+    group_by = grouping_column(outputs, targets[0].covariates)
+
+    outcomes = estimating.start(analysis, targets, outputs).run(jobs)
+    finished = {outcome.result.sample: outcome.result for outcome in outcomes}
+    run = replace(analysis.run, results=tuple(finished[target.sample] for target in targets))
     flagged = [result for result in run.results if result.status is not Status.OK]
     for message in [*run.warnings, *(f"{each.sample} ({each.status}): {'; '.join(each.flags)}" for each in flagged)]:
-        warnings.warn(message, stacklevel=2)
-
-    header, rows = long_table(run)
-    types = dict.fromkeys(_WHOLE_COLUMNS, "Int64") | dict.fromkeys(_FRACTION_COLUMNS, "float64")
-    table = pd.DataFrame(list(rows), columns=header).astype(types | {"converged": "boolean"})
-    notes = [*run.notes, *(f"{result.sample}: {note}" for result in run.results for note in result.notes)]
-    table.attrs = {"version": run.version, "settings": run.settings, "notes": notes}
-    return table
+        warnings.warn(message, stacklevel=3)
+    write_outputs(run, outputs, group_by)
+    return Results(replace(analysis, run=run), {target.sample: target for target in targets})
 
 
-def _pairs(source: Any, labels: Any) -> list[tuple[Events, Labels]]:
-    if not isinstance(source, list | tuple):
-        return [(source, labels)]
-    return pair_up(source, labels if isinstance(labels, list | tuple) else [labels])
-
-
-def _gated(name: str, events: Events, labels: Any, columns: Sequence[str] | None, dataset: int | None) -> GatedSample:
-    if isinstance(events, pd.DataFrame):
-        # Labels that are one of the columns must not also be a marker.
-        if isinstance(labels, str) and labels in events.columns:
-            labels = events[labels]
-        if isinstance(labels, pd.Series) and labels.name in events.columns and labels.equals(events[labels.name]):
-            events = events.drop(columns=[labels.name])
-    sample = open_sample(Path(events), dataset) if _is_path(events) else _in_memory(name, events, columns)
-    if _is_path(labels):
-        return GatedSample(sample, read_gating(Path(labels), sample))
-    if np.ndim(labels) != 1:
-        raise UsageError(f"The labels of {name} must be a path, or one label for each event.")
-    return GatedSample(sample, from_sequence(sample, labels))
-
-
-def _targets(given: Any, sheet: FilePath | None, columns: Sequence[str] | None) -> list[Target]:
-    def target(name: str, events: Any) -> Target:
-        if _is_path(events):
-            return Target(name, Path(events))
-        sample = _in_memory(f"<{name}>", events, columns)
-        return Target(name, sample.path, events=sample)
-
-    if isinstance(given, Mapping):
-        paths, named = [], [target(str(name), events) for name, events in given.items()]
-    else:
-        items = [given] if _is_path(given) or isinstance(given, pd.DataFrame | np.ndarray) else list(given)
-        paths = [Path(item) for item in items if _is_path(item)]
-        named = [target(f"target {number}", item) for number, item in enumerate(items, 1) if not _is_path(item)]
-    targets = [*gather_targets(paths, Path(sheet) if sheet else None), *named]
-    if not targets:
-        raise UsageError("No targets. Pass paths or arrays, or a sheet.")
-    if len({each.sample for each in targets}) < len(targets):
-        raise UsageError("Two targets have the same name. Pass them as a dict, each under its own.")
-    return targets
-
-
-def _in_memory(name: str, events: Any, columns: Sequence[str] | None) -> Sample:
-    if isinstance(events, pd.DataFrame):
-        numeric = events.select_dtypes("number")
-        return from_array(name, list(map(str, numeric.columns)), numeric.to_numpy(float, na_value=np.nan))
-    values = np.asarray(events)
-    if values.ndim != 2 or values.dtype.kind not in "fiu":
-        raise InputError(f"{name}: must be a path, or numbers with a row per event and a column per marker.")
-    positions = [f"marker {number}" for number in range(1, values.shape[1] + 1)]
-    return from_array(name, positions if columns is None else list(columns), values)
-
-
-def _is_path(value: object) -> TypeGuard[FilePath]:
-    return isinstance(value, str | os.PathLike)
+def _refuse_unknown(options: dict[str, Any], also: Sequence[str]) -> None:
+    if unknown := options.keys() - _SETTINGS - {*also}:
+        raise TypeError(f"got an unexpected keyword argument {min(unknown)!r}")

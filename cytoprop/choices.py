@@ -1,7 +1,9 @@
 """Settings from what a user typed or passed, checked alike for the command line and for Python."""
 
+import json
 import math
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import asdict, fields
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
@@ -17,19 +19,47 @@ _SMALLEST_NUMBER, _LARGEST_NUMBER = 1e-12, 1e12
 
 
 def parse_settings(kind: type[Settings], choices: Mapping[str, Any]) -> Settings:
-    """`choices` maps field names to text or Python values. `None` keeps the default."""
-    return kind(**{name: _PARSERS[name](name, value) for name, value in choices.items() if value is not None})
+    """`choices` maps field names to text or Python values. `None` keeps the default; other names are ignored."""
+    return kind(**{name: parse_option(name, choices[name]) for name in given_options(kind, choices)})
+
+
+def parse_option(name: str, value: object) -> Any:
+    return _PARSERS[name](name, value)
+
+
+def given_options(kind: type[Settings], choices: Mapping[str, Any]) -> list[str]:
+    return [field.name for field in fields(kind) if choices.get(field.name) is not None]
+
+
+def requested_settings(*groups: Any) -> dict[str, Any]:
+    """Settings as JSON holds them."""
+    requested = {name: value for group in groups for name, value in asdict(group).items()}
+    return json.loads(
+        json.dumps(requested | ({"loss": requested["loss"] or "auto"} if "loss" in requested else {}), default=str)
+    )
 
 
 def ignored_options(settings: ModelSettings) -> list[str]:
-    """A warning for each option that was changed from its default, but that the others leave without effect."""
-    truncated = settings.loss in (Loss.TRUNCATED, Loss.TRUNCATED_DIVERGENCE)
-    idle = [("reg", "--loss exact")] * (settings.loss is Loss.EXACT)
-    idle += [("iterations", f"--loss {settings.loss}")] * (not truncated)
-    idle += [("steps", "--solver fast"), ("step_size", "--solver fast")] * (settings.solver is Solver.FAST)
+    """A warning for each option that was changed from its default, but that cannot affect `proportion`."""
+    idle: dict[str, str] = {}
+    if settings.gates_count:
+        counting = "--refine" if settings.loss else "--loss auto"
+        idle |= dict.fromkeys(("solver", "steps", "step_size", "per_class", "target_events"), counting)
+        if not settings.loss:
+            idle |= dict.fromkeys(("reg", "iterations"), counting)
+        elif settings.normalize is not Normalize.AUTO or settings.fixed_markers == ("all",):
+            idle |= dict.fromkeys(("loss", "reg", "iterations"), "--refine when no drift is corrected")
+    if settings.normalize is not Normalize.AUTO:
+        idle["fixed_markers"] = f"--normalize {settings.normalize}"
+    if settings.transport_loss is Loss.EXACT:
+        idle.setdefault("reg", "--loss exact")
+    if settings.transport_loss not in (Loss.TRUNCATED, Loss.TRUNCATED_DIVERGENCE):
+        idle.setdefault("iterations", f"--loss {settings.transport_loss}")
+    if settings.solver is Solver.FAST:
+        idle = dict.fromkeys(("steps", "step_size"), "--solver fast") | idle
     return [
         f"{option_name(name)} has no effect with {cause}"
-        for name, cause in idle
+        for name, cause in idle.items()
         if getattr(settings, name) != getattr(ModelSettings(), name)
     ]
 
@@ -58,11 +88,12 @@ def whole_number(option: str, value: object, words: tuple[str, ...] = (), least:
     return int(number)
 
 
-def _member(option: str, value: object, kind: type[StrEnum]) -> StrEnum:
+def parse_member(option: str, value: object, kind: type[StrEnum], words: tuple[str, ...] = ()) -> StrEnum | None:
+    """None for one of `words`."""
     try:
-        return kind(_word(value))
+        return None if _word(value) in words else kind(_word(value))
     except ValueError:
-        raise _refusal(option, value, list(kind)) from None
+        raise _refusal(option, value, [*words, *kind]) from None
 
 
 def _switch(option: str, value: object) -> bool:
@@ -72,11 +103,17 @@ def _switch(option: str, value: object) -> bool:
 
 
 def _markers(option: str, value: str | Iterable[str]) -> tuple[str, ...] | None:
-    if _word(value) == "auto":
-        return None
+    return None if _word(value) == "auto" else _names(option, value, "auto")
+
+
+def _fixed_markers(option: str, value: str | Iterable[str]) -> tuple[str, ...]:
+    return ("all",) if _word(value) == "all" else () if value in ((), []) else _names(option, value, "all")
+
+
+def _names(option: str, value: str | Iterable[str], word: str) -> tuple[str, ...]:
     names = tuple(filter(None, (str(name).strip() for name in (value.split(",") if isinstance(value, str) else value))))
     if not names or len(set(names)) < len(names):
-        raise _refusal(option, value, ["auto", "comma-separated names, each given once"])
+        raise _refusal(option, value, [word, "comma-separated names, each given once"])
     return names
 
 
@@ -103,19 +140,21 @@ def _refusal(option: str, value: object, allowed: list[str]) -> UsageError:
 _PARSERS: dict[str, Callable[[str, Any], Any]] = {
     "markers": _markers,
     "compensation": _compensation,
-    "transform": partial(_member, kind=Transform),
+    "transform": partial(parse_member, kind=Transform),
     "cofactor": positive_number,
     "aliases": lambda option, value: Path(value),
     "dataset": whole_number,
-    "loss": partial(_member, kind=Loss),
+    "loss": partial(parse_member, kind=Loss, words=("auto",)),
     "reg": partial(positive_number, words=("auto", "theory")),
     "iterations": partial(whole_number, words=("theory",)),
-    "solver": partial(_member, kind=Solver),
+    "solver": partial(parse_member, kind=Solver),
     "steps": whole_number,
     "step_size": positive_number,
     "per_class": partial(whole_number, words=("auto", "all")),
     "target_events": partial(whole_number, words=("auto", "all")),
-    "normalize": partial(_member, kind=Normalize),
+    "normalize": partial(parse_member, kind=Normalize),
     "refine": _switch,
+    "fixed_markers": _fixed_markers,
+    "clean": _switch,
     "seed": partial(whole_number, least=0),
 }

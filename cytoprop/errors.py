@@ -1,5 +1,11 @@
 """Errors whose message is meant for the user: it names the file or option, the cause and what to do."""
 
+import os
+import traceback
+
+# In the environment, so that worker processes have it too.
+DEBUG_VARIABLE = "CYTOPROP_DEBUG"
+
 
 class CytopropError(Exception):
     """Base of every error that is shown without a traceback."""
@@ -15,3 +21,19 @@ class UsageError(CytopropError):
 
 class SolverError(CytopropError):
     """A numerical problem cannot be solved as posed. Exit status 1."""
+
+
+def failure_reason(fault: Exception) -> str:
+    """What to tell the user of any fault, even one of ours."""
+    if os.environ.get(DEBUG_VARIABLE):
+        traceback.print_exception(fault)
+    if isinstance(fault, CytopropError):
+        return str(fault)
+    if isinstance(fault, OSError) and fault.strerror:
+        return f"{fault.filename or 'The system'}: {fault.strerror}."
+    if isinstance(fault, MemoryError):
+        return "out of memory. Use fewer --jobs or events, or ask for more memory."
+    return (
+        f"unexpected {type(fault).__name__}: {fault}. Please report this fault of cytoprop, with the traceback that "
+        "--debug prints."
+    )

@@ -1,5 +1,6 @@
 """Writing files without ever leaving a partial one or replacing an input."""
 
+import hashlib
 import os
 import uuid
 from collections.abc import Iterable, Iterator
@@ -48,6 +49,17 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> Non
         if not destination.parent.is_dir():
             raise InputError(f"{path}: its folder does not exist. Create it first.")
         taken[identity] = "another output"
+
+
+def file_digest(path: Path) -> str | None:
+    """SHA-256, or None if it is not a file that can be read."""
+    try:
+        if not path.is_file():
+            return None
+        with path.open("rb") as handle:
+            return hashlib.file_digest(handle, "sha256").hexdigest()
+    except OSError:
+        return None
 
 
 def _identity(path: Path) -> tuple[int, int] | str:

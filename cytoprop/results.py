@@ -19,7 +19,7 @@ class Status(StrEnum):
 
 @dataclass(frozen=True)
 class PopulationEstimate:
-    """`proportion`, `transport`, `low` and `high` are fractions of all the sample's events."""
+    """`proportion`, `transport`, `low`, `high` and `unmoved` are fractions of all the sample's events."""
 
     name: str
     proportion: float
@@ -29,6 +29,21 @@ class PopulationEstimate:
     high: float
     parent: str | None = None
     of_parent: float | None = None
+    of_parent_low: float | None = None
+    of_parent_high: float | None = None
+    unmoved: float | None = None
+    doubt: str = ""
+
+
+@dataclass(frozen=True)
+class Median:
+    """Compensated and linear. None for a population without events."""
+
+    population: str
+    marker: str
+    median: float | None
+    median_corrected: float | None
+    events: int
 
 
 @dataclass(frozen=True)
@@ -39,11 +54,15 @@ class Timings:
     prepare: float = 0.0
     solve: float = 0.0
     total: float = 0.0
+    transport: float | None = None
 
 
 @dataclass(frozen=True)
 class SampleResult:
-    """One target. A failed one has its reason in `flags`, and no populations."""
+    """One target. A failed one has its reason in `flags`, and no populations.
+
+    `disjoint` counts the events by their deepest gates. `gates` has the target's own, as `--gates-out` writes them.
+    """
 
     sample: str
     file: str
@@ -61,6 +80,12 @@ class SampleResult:
     converged: bool | None = None
     timings: Timings = Timings()
     populations: tuple[PopulationEstimate, ...] = ()
+    unstable_events: int | None = None
+    date: str | None = None
+    target_sha256: str | None = None
+    disjoint: dict[str, int] | None = None
+    medians: tuple[Median, ...] | None = None
+    gates: dict[str, Any] | None = None
     preview: dict[str, Any] | None = None
 
 
@@ -88,7 +113,8 @@ class Run:
     """What `estimate` and `merge` give.
 
     `settings` holds what each option became, and under "requested" what was asked for. `software` has the versions
-    that cytoprop ran on. The previews, here and in each result, are what a report draws.
+    that cytoprop ran on. The previews, here and in each result, are what a report draws, and the
+    `gates` what `--gates-out` writes.
     """
 
     version: str
@@ -98,19 +124,28 @@ class Run:
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     seconds_sources: float = 0.0
+    model_file: str | None = None
+    model_sha256: str | None = None
     results: tuple[SampleResult, ...] = ()
+    gates: dict[str, Any] | None = None
     preview: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """A population of a gated sample: its manual proportion, and the estimate made without that sample."""
+    """A population of a gated sample: its manual proportion, and the estimate made without that sample.
+
+    `f1` compares the events themselves, and is None if neither has any. `unmoved` is under the source's drawn gates.
+    """
 
     name: str
     manual: float
     estimate: float
     low: float
     high: float
+    f1: float | None = None
+    unmoved: float | None = None
+    unmoved_f1: float | None = None
 
     @property
     def covered(self) -> bool:
@@ -127,6 +162,8 @@ class SampleAccuracy:
     error: float | None = None
     coverage: float | None = None
     populations: tuple[Comparison, ...] = ()
+    mean_f1: float | None = None
+    unmoved_error: float | None = None
 
 
 @dataclass(frozen=True)
@@ -139,6 +176,7 @@ class Agreement:
     lower_limit: float
     upper_limit: float
     coverage: float
+    mean_f1: float | None = None
 
 
 @dataclass(frozen=True)
@@ -152,3 +190,6 @@ class Evaluation:
     mean_width: float
     samples: tuple[SampleAccuracy, ...]
     populations: tuple[Agreement, ...]
+    mean_f1: float | None = None
+    unmoved_error: float | None = None
+    unmoved_f1: float | None = None

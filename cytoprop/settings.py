@@ -40,6 +40,14 @@ class Penalty(StrEnum):
 
 
 @dataclass(frozen=True)
+class Descent:
+    """The published algorithm's settings."""
+
+    steps: int = 1000
+    step_size: float = 10.0
+
+
+@dataclass(frozen=True)
 class PanelSettings:
     """How files become marker values. `None` leaves the choice to cytoprop."""
 
@@ -53,16 +61,52 @@ class PanelSettings:
 
 @dataclass(frozen=True)
 class ModelSettings:
-    """How marker values become proportions."""
+    """How marker values become proportions. A `loss` of None is `auto`; `fixed_markers` may be `("all",)`."""
 
-    loss: Loss = Loss.DIVERGENCE
+    loss: Loss | None = None
     reg: float | Literal["auto", "theory"] = "auto"
     iterations: int | Literal["theory"] = 10
     solver: Solver = Solver.FAST
-    steps: int = 1000
-    step_size: float = 10.0
+    steps: int = Descent.steps
+    step_size: float = Descent.step_size
     per_class: int | Literal["auto", "all"] = "auto"
     target_events: int | Literal["auto", "all"] = "auto"
     normalize: Normalize = Normalize.AUTO
-    refine: bool = True
+    refine: bool | None = None
+    fixed_markers: tuple[str, ...] = ()
+    clean: bool = True
     seed: int = 0
+
+    @property
+    def gates_count(self) -> bool:
+        """Whether `proportion` is a count within gates, rather than the loss's own estimate."""
+        return self.loss is None if self.refine is None else self.refine
+
+    @property
+    def transport_loss(self) -> Loss:
+        return self.loss or Loss.DIVERGENCE
+
+    @property
+    def descent(self) -> Descent | None:
+        return Descent(self.steps, self.step_size) if self.solver is Solver.DESCENT else None
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """What to write besides the table of results."""
+
+    report: Path | None = None
+    group_by: str | None = None
+    medians: Path | None = None
+    gates_out: Path | None = None
+    event_labels: Path | None = None
+    gate_columns: bool = False
+    fcs_out: Path | None = None
+    out_dir: Path | None = None
+    disjoint: bool = False
+    keep_all: bool = False
+
+    @property
+    def whole(self) -> bool:
+        """Whether each result holds all that can be asked of it later, by `merge` or from Python."""
+        return self.keep_all or bool(self.out_dir)

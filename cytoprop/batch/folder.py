@@ -9,18 +9,17 @@ import json
 import os
 import time
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 from cytoprop import __version__
 from cytoprop.batch.targets import Target, absolute, file_stem
 from cytoprop.errors import InputError
-from cytoprop.files import write_text
+from cytoprop.files import file_digest, write_text
 from cytoprop.formats.access import unreadable
 from cytoprop.output.documents import json_text, parse_document
 from cytoprop.results import Run, SampleResult
-from cytoprop.settings import ModelSettings, PanelSettings
 
 Record = TypeVar("Record")
 
@@ -33,7 +32,8 @@ class Origin:
     batch: str
     target_path: str | None = None
     target_sha256: str | None = None
-    event_labels_sha256: str | None = None
+    group_sha256: tuple[str | None, ...] = ()
+    files_sha256: dict[str, str | None] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,8 +68,11 @@ class Batch:
 
 
 @dataclass(frozen=True)
-class _SourcePreview:
+class SourceRecords:
+    """What the results of a recipe share."""
+
     preview: dict[str, Any] | None = None
+    gates: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -87,7 +90,7 @@ class ResultFolder:
         return _read(StoredResult, path)
 
     def write_result(self, run: Run, result: SampleResult, origin: Origin) -> None:
-        stored = StoredResult(**vars(replace(run, results=(result,), preview=None)), origin=origin)
+        stored = StoredResult(**vars(replace(run, results=(result,), preview=None, gates=None)), origin=origin)
         write_text(self.result_path(result.sample), json_text(stored, indent=None))
 
     def batches(self, *, strict: bool) -> list[Batch]:
@@ -101,9 +104,14 @@ class ResultFolder:
                     raise
         return sorted(found, key=lambda batch: -batch.started)
 
-    def source_preview(self, recipe: str) -> dict[str, Any] | None:
+    def source_records(self, recipe: str) -> SourceRecords:
         path = self.records / f"{file_stem(recipe)}.preview"
-        return _read(_SourcePreview, path).preview if path.exists() else None
+        return _read(SourceRecords, path) if path.exists() else SourceRecords()
+
+    def lacking(self, targets: Sequence[Target]) -> list[str]:
+        """The samples, of all shards, that have no file here."""
+        present = {path.name for path in self.path.iterdir()}
+        return [each.sample for each in targets if self.result_path(each.sample).name not in present]
 
     def check_free(self, batch: str, targets: Sequence[Target]) -> None:
         """Refuse to replace a file that is not a result, or another command's result for another file."""
@@ -133,15 +141,15 @@ class ResultFolder:
             ListedTarget(each.sample, str(each.path), str(absolute(each.path)), each.covariates) for each in targets
         )
         batch = Batch(origin.batch, origin.recipe, time.time(), listed)
-        write_text(self.records / f"{origin.recipe}.preview", json_text(_SourcePreview(run.preview), indent=None))
+        write_text(
+            self.records / f"{origin.recipe}.preview", json_text(SourceRecords(run.preview, run.gates), indent=None)
+        )
         write_text(self.records / f"{origin.batch}.batch", json_text(batch, indent=None))
 
 
-def recipe_of(gated: Sequence[tuple[Path, Path]], panel: PanelSettings, model: ModelSettings) -> str:
-    """Changes with anything, other than the target, that can change an estimate."""
-    # The name of the labels counts only where it is a channel's, which has no content of its own.
-    sources = [(source, labels if labels.exists() else str(labels)) for source, labels in gated]
-    return _digest_of([__version__, sources, asdict(panel), asdict(model)])
+def recipe_of(model_recipe: str, run: Run) -> str:
+    """Changes with anything, other than the targets, that can change an estimate."""
+    return _digest_of([__version__, model_recipe, run.settings["requested"].get("share_gates")])
 
 
 def batch_name(paths: Sequence[Path], sheet: Path | None) -> str:
@@ -157,21 +165,7 @@ def make_folder(path: Path) -> None:
 
 
 def _digest_of(content: object) -> str:
-    """Paths within `content` count by what they hold, so that a study can be moved."""
-    return hashlib.sha256(json.dumps(content, sort_keys=True, default=file_digest).encode()).hexdigest()[:16]
-
-
-def file_digest(path: Path) -> str | None:
-    """SHA-256 of a file, or a digest of the files in a folder. None if it cannot be read."""
-    try:
-        if path.is_dir():
-            return _digest_of({file.name: file for file in path.glob("[!.]*") if file.is_file()})
-        if not path.is_file():
-            return None
-        with path.open("rb") as handle:
-            return hashlib.file_digest(handle, "sha256").hexdigest()
-    except OSError:
-        return None
+    return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]
 
 
 def _are_two_samples(first: Path, second: Path) -> bool:

@@ -67,10 +67,10 @@ def merge_folder(path: Path, *, previews: bool, ignored: Path | None = None) -> 
     ((recipe, stored),) = recipes.items()
     ordered = [results.pop(sample, _missing(target)) for sample, target in expected.items()]
     run = Run(**{field.name: getattr(stored, field.name) for field in fields(Run)})
-    preview = folder.source_preview(recipe) if previews else None
+    run = replace(run, **vars(folder.source_records(recipe)))
     files += [Path(name) for source in run.sources for name in (source.file, source.labels)]
     files += [Path(target.path) for target in expected.values()]
-    return Merged(replace(run, results=(*ordered, *results.values()), preview=preview), tuple(files), tuple(warnings))
+    return Merged(replace(run, results=(*ordered, *results.values())), tuple(files), tuple(warnings))
 
 
 def _expected_targets(batches: list[Batch]) -> dict[str, ListedTarget]:

@@ -3,9 +3,9 @@
 import hashlib
 import os
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from cytoprop.batch.sheet import SheetRow, read_sheet
@@ -13,6 +13,7 @@ from cytoprop.errors import InputError
 from cytoprop.formats.access import unreadable
 from cytoprop.formats.opening import FCS_SUFFIXES, SAMPLE_SUFFIXES
 from cytoprop.formats.sample import Sample
+from cytoprop.settings import Outputs
 
 # Not .labels.csv, which is what users call their own gating.
 _EVENT_LABELS_SUFFIX = ".predicted.csv"
@@ -22,12 +23,13 @@ _LONGEST_STEM_BYTES = 200
 
 @dataclass(frozen=True)
 class Target:
-    """`events` stands in for the file of a target that is already in memory."""
+    """`events` stands in for the file of a target that is already in memory. `group` shares its gates."""
 
     sample: str
     path: Path
     covariates: dict[str, str] = field(default_factory=dict)
     events: Sample | None = None
+    group: tuple["Target", ...] = ()
 
 
 def gather_targets(paths: Sequence[Path], sheet: Path | None) -> list[Target]:
@@ -81,8 +83,24 @@ def file_stem(sample: str) -> str:
     return os.fsdecode(stem.decode(errors="ignore").encode())
 
 
-def event_labels_path(folder: Path, sample: str) -> Path:
-    return folder / f"{file_stem(sample)}{_EVENT_LABELS_SUFFIX}"
+def target_files(outputs: Outputs, sample: str) -> dict[str, Path]:
+    """The outputs that a sample has to itself, by kind."""
+    files = {}
+    if outputs.event_labels:
+        kind = "gate columns" if outputs.gate_columns else "labels"
+        files[kind] = outputs.event_labels / f"{file_stem(sample)}{_EVENT_LABELS_SUFFIX}"
+    if outputs.fcs_out:
+        files["fcs"] = outputs.fcs_out / f"{file_stem(sample)}.fcs"
+    return files
+
+
+def sharing_gates(targets: Sequence[Target], column: str) -> list[Target]:
+    """The targets, each with the group that has its value in a sheet's column. A blank cell joins no group."""
+    groups = defaultdict(list)
+    for target in sorted(targets, key=lambda target: target.sample):
+        if (value := target.covariates.get(column, "")) not in ("", "NA"):
+            groups[value.casefold()].append(target)
+    return [replace(each, group=tuple(groups[each.covariates.get(column, "").casefold()])) for each in targets]
 
 
 def absolute(path: Path) -> Path:

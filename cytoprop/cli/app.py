@@ -10,13 +10,14 @@ from cytoprop import __version__
 from cytoprop.cli.cluster import cluster
 from cytoprop.cli.estimate import estimate
 from cytoprop.cli.evaluate import evaluate
+from cytoprop.cli.fit import fit
 from cytoprop.cli.inspect import inspect
 from cytoprop.cli.merge import merge
 from cytoprop.cli.messages import error
 from cytoprop.cli.options import with_settings
 from cytoprop.cli.simulate import simulate
 from cytoprop.cli.sweep import sweep
-from cytoprop.errors import CytopropError, UsageError
+from cytoprop.errors import UsageError, failure_reason
 from cytoprop.runtime import exit_on_termination, start_no_threads
 
 app = typer.Typer(
@@ -28,6 +29,7 @@ app = typer.Typer(
 
 for command in (
     estimate,
+    fit,
     merge,
     evaluate,
     inspect,
@@ -61,12 +63,6 @@ def main(arguments: list[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(arguments, prog_name="cytoprop")
-    except CytopropError as fault:
-        error(str(fault))
+    except Exception as fault:
+        error(failure_reason(fault))
         sys.exit(2 if isinstance(fault, UsageError) else 1)
-    except OSError as fault:
-        error(f"{fault.filename or 'The system'}: {fault.strerror}.")
-        sys.exit(1)
-    except MemoryError:
-        error("Out of memory. Use fewer events or --jobs, or ask for more memory.")
-        sys.exit(1)

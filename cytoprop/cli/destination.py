@@ -1,9 +1,9 @@
 """Where a command's results go, and in what form."""
 
 import sys
-from collections.abc import Collection
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -11,9 +11,8 @@ from typer import Option
 
 from cytoprop.errors import InputError, UsageError
 from cytoprop.files import write_text
-from cytoprop.output.documents import json_text, without_previews
-from cytoprop.output.tables import Measure, csv_text, evaluation_table, long_table, wide_table
-from cytoprop.output.text import some_of
+from cytoprop.output.documents import for_reading, json_text
+from cytoprop.output.tables import Measure, check_wide, csv_text, evaluation_table, long_table, wide_table
 from cytoprop.results import Evaluation, Run
 
 
@@ -23,36 +22,27 @@ class Format(StrEnum):
     TABLE = "table"
 
 
+_output = partial(Option, rich_help_panel="Results")
+
 Output = Annotated[
     Path | None,
-    Option("--output", "-o", metavar="FILE", help="A .csv or .json file.", show_default="standard output"),
+    _output("--output", "-o", metavar="FILE", help="A .csv or .json file.", show_default="standard output"),
 ]
 OutputFormat = Annotated[
     Format | None,
-    Option("--format", case_sensitive=False, help="Of standard output.", show_default="table on a terminal, else csv"),
+    _output("--format", case_sensitive=False, help="Of standard output.", show_default="table on a terminal, else csv"),
 ]
 Wide = Annotated[
     Measure | None,
-    Option(
+    _output(
         metavar="MEASURE",
         case_sensitive=False,
         help="CSV with a row per sample and a column per population, of count, proportion or of_parent.",
     ),
 ]
-GroupBy = Annotated[str | None, Option(metavar="COLUMN", help="Sheet column by which the report groups samples.")]
-
-
-def grouping_column(typed: str | None, report: Path | None, columns: Collection[str]) -> str | None:
-    """The column that `--group-by` names, as the sheet spells it."""
-    if typed is None:
-        return None
-    if not report:
-        raise UsageError("--group-by arranges the report. Add --report FILE, or leave it out.")
-    alike = [typed] if typed in columns else [name for name in columns if name.casefold() == typed.casefold()]
-    if len(alike) != 1:
-        known = f"one of {some_of(list(columns))}" if columns else "a column of a --sheet"
-        raise UsageError(f"--group-by must be {known}, not {typed!r}.")
-    return alike[0]
+Disjoint = Annotated[
+    bool, _output("--disjoint", help='With --wide: populations that do not overlap, with "rest of X" for a parent.')
+]
 
 
 @dataclass(frozen=True)
@@ -60,9 +50,12 @@ class Destination:
     path: Path | None
     format: Format
     wide: Measure | None
+    disjoint: bool
 
     @classmethod
-    def choose(cls, path: Path | None, asked: Format | None, wide: Measure | None = None) -> "Destination":
+    def choose(
+        cls, path: Path | None, asked: Format | None, wide: Measure | None = None, disjoint: bool = False
+    ) -> "Destination":
         if path is None:
             chosen = asked or (Format.TABLE if sys.stdout.isatty() and not wide else Format.CSV)
         elif (suffix := path.suffix.lower()) in (".csv", ".json"):
@@ -73,7 +66,8 @@ class Destination:
             raise UsageError(f"--format {asked} contradicts --output {path}. Leave --format out.")
         if wide and chosen is not Format.CSV:
             raise UsageError("--wide writes CSV. Give an --output that ends in .csv, and no other --format.")
-        return cls(path, chosen, wide)
+        check_wide(wide, disjoint)
+        return cls(path, chosen, wide, disjoint)
 
     def check_measure(self, run: Run) -> None:
         if self.wide is Measure.OF_PARENT and not any(gate.parent for gate in run.sources[0].populations):
@@ -85,9 +79,9 @@ class Destination:
 
             print_run(run)
         elif self.format is Format.JSON:
-            self.write(json_text(without_previews(run)))
+            self.write(json_text(for_reading(run)))
         else:
-            self.write(csv_text(*(wide_table(run, self.wide) if self.wide else long_table(run))))
+            self.write(csv_text(*(wide_table(run, self.wide, self.disjoint) if self.wide else long_table(run))))
 
     def write_evaluation(self, evaluation: Evaluation) -> None:
         if self.format is Format.TABLE:

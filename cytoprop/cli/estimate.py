@@ -4,112 +4,120 @@ import os
 import shlex
 from collections import defaultdict
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Exit, Option
+from typer import Exit, Option
 
-from cytoprop.batch.shards import Shard, parse_shard
-from cytoprop.cli.destination import Destination, GroupBy, Output, OutputFormat, Wide, grouping_column
+from cytoprop.batch.shards import parse_shard
+from cytoprop.choices import parse_settings
+from cytoprop.cli.destination import Destination, Disjoint, Output, OutputFormat, Wide
 from cytoprop.cli.messages import Narrator, announce_status, tally, warn
-from cytoprop.cli.options import Jobs, Quiet, Report
+from cytoprop.cli.options import (
+    GatesOut,
+    GivenOptions,
+    GroupBy,
+    Jobs,
+    Labels,
+    Medians,
+    ModelFile,
+    Quiet,
+    Report,
+    Sheet,
+    Sources,
+    Targets,
+)
 from cytoprop.errors import UsageError
 from cytoprop.output.text import some_of
 from cytoprop.results import SampleResult, Status
 from cytoprop.runtime import cpus_given
-from cytoprop.settings import ModelSettings, PanelSettings
+from cytoprop.settings import Outputs, PanelSettings
 
 if TYPE_CHECKING:
     from cytoprop.batch.run import Runner
 
-_LABELS_HELP = (
-    "The source's gates: a table with a row per event, a FlowJo .wsp, Gating-ML, a folder with an FCS file per "
-    "population, or the name of a channel of the source."
-)
-_BATCHES = "Batches"
+_output = partial(Option, rich_help_panel="Other outputs")
+_batch = partial(Option, rich_help_panel="Batches")
 
 
 def estimate(
-    targets: Annotated[
-        list[Path] | None,
-        Argument(metavar="TARGET", readable=False, help="Ungated FCS files, event tables, or folders of them."),
-    ] = None,
+    paths: Targets = None,
     *,
-    source: Annotated[
-        list[Path], Option(metavar="FILE", readable=False, help="A gated sample. Repeat with --labels for several.")
-    ],
-    labels: Annotated[list[Path], Option(metavar="GATES", readable=False, help=_LABELS_HELP)],
+    source: Sources = None,
+    labels: Labels = None,
+    model: ModelFile = None,
     output: Output = None,
     output_format: OutputFormat = None,
     wide: Wide = None,
+    disjoint: Disjoint = False,
     report: Report = None,
     group_by: GroupBy = None,
+    gates_out: GatesOut = None,
+    medians: Medians = None,
     event_labels: Annotated[
-        Path | None, Option(metavar="DIR", help="Write each event's population to DIR/SAMPLE.predicted.csv.")
+        Path | None, _output(metavar="DIR", help="Each event's population, in DIR/SAMPLE.predicted.csv.")
     ] = None,
-    quiet: Quiet = False,
-    panel: PanelSettings,
-    model: ModelSettings,
-    sheet: Annotated[
-        Path | None,
-        Option(
-            metavar="FILE",
-            rich_help_panel=_BATCHES,
-            help="Table of targets with a `file` column, and optionally `sample`. Other columns are carried through.",
-        ),
+    gate_columns: Annotated[
+        bool, _output("--gate-columns", help="Give --event-labels a column of 0 and 1 for each gate.")
+    ] = False,
+    fcs_out: Annotated[
+        Path | None, _output(metavar="DIR", help="A copy of each target with a population channel.")
+    ] = None,
+    sheet: Sheet = None,
+    share_gates: Annotated[
+        str | None, _batch(metavar="COLUMN", help="Samples with one value in this sheet column get the same gates.")
     ] = None,
     out_dir: Annotated[
-        Path | None,
-        Option(
-            metavar="DIR",
-            rich_help_panel=_BATCHES,
-            help="Keep a JSON file per target, to resume from and to join with merge.",
-        ),
+        Path | None, _batch(metavar="DIR", help="Keep a JSON file per target, to resume from and to join with merge.")
     ] = None,
     shard: Annotated[
         str | None,
-        Option(
-            metavar="I/N|auto|auto/N",
-            rich_help_panel=_BATCHES,
-            help="This task's share of the targets. auto asks Slurm, Grid Engine, LSF or PBS.",
-        ),
+        _batch(metavar="I/N|auto", help="This task's share of the targets. auto, or auto/N, asks the scheduler."),
     ] = None,
     jobs: Jobs = None,
+    quiet: Quiet = False,
+    options: GivenOptions,
 ) -> None:
     """Estimate the proportion of each gated population in ungated samples."""
-    if not targets and not sheet:
+    if not paths and not sheet:
         raise UsageError("No targets. Name FCS files or folders, or give a --sheet.")
-    destination = Destination.choose(output, output_format, wide)
-    share = Shard() if shard is None else parse_shard(shard, os.environ)
+    destination = Destination.choose(output, output_format, wide, disjoint)
+    outputs = Outputs(report, group_by, medians, gates_out, event_labels, gate_columns, fcs_out, out_dir, disjoint)
+    share = None if shard is None else parse_shard(shard, os.environ)
 
-    from cytoprop.batch.request import Request
+    from cytoprop.batch.folder import batch_name
+    from cytoprop.batch.targets import gather_targets
+    from cytoprop.workflows import estimate as workflow
+    from cytoprop.workflows.fit import fit_or_load
+    from cytoprop.workflows.outputs import grouping_column, write_outputs
+    from cytoprop.workflows.sources import input_files
 
-    request = Request(source, labels, targets or [], sheet, panel, model, out_dir, event_labels)
-    request.check_outputs([output, report])
-    group_by = grouping_column(group_by, report, request.targets[0].covariates)
+    targets, batch = gather_targets(paths or [], sheet), batch_name(paths or [], sheet)
+    inputs = input_files(source or [], labels or [], parse_settings(PanelSettings, options), sheet, model)
+    workflow.check_files(targets, outputs, output, inputs, batch)
+    group_by = grouping_column(outputs, targets[0].covariates)
+    analysis = fit_or_load(source or [], labels or [], model, options, previews=bool(report or out_dir))
+    analysis, targets = workflow.share_gates(analysis, targets, share_gates)
+    destination.check_measure(analysis.run)
     narrator = Narrator(quiet)
-    prepared = request.prepare(previews=bool(report or out_dir))
-    destination.check_measure(prepared.run)
-    for note in prepared.run.notes:
+    for note in analysis.run.notes:
         narrator.say(note)
-    for warning in prepared.run.warnings:
+    for warning in analysis.run.warnings:
         warn(warning)
 
-    runner = request.start(prepared, share)
-    if shard:
-        narrator.say(f"Shard {share.index}/{share.count}: {len(runner.targets)} of {len(request.targets)} targets")
+    runner = workflow.start(analysis, targets, outputs, share, batch)
+    if share:
+        narrator.say(f"Shard {share.index}/{share.count}: {len(runner.targets)} of {len(targets)} targets")
     results = _collect(runner, jobs or cpus_given(), narrator, keep_previews=bool(report))
-    run = replace(prepared.run, results=results)
+    run = replace(analysis.run, results=results)
     if output or output_format or wide or not out_dir:
         destination.write_run(run)
-    if report:
-        from cytoprop.output.report.estimate import write_report
-
-        write_report(report, run, group_by)
+    write_outputs(run, outputs, group_by)
     if any(result.status is Status.FAILED for result in results):
         raise Exit(1)
-    if out_dir and (lacking := request.lacking()):
-        narrator.say(f"{out_dir} lacks {len(lacking)} of the {len(request.targets)} targets so far; merge names them.")
+    if runner.folder and (lacking := runner.folder.lacking(targets)):
+        narrator.say(f"{out_dir} lacks {len(lacking)} of the {len(targets)} targets so far; merge names them.")
     elif out_dir and not output:
         narrator.say(
             f"{out_dir} has a file for every target. Next: cytoprop merge {shlex.quote(str(out_dir))} -o results.csv"

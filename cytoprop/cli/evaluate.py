@@ -32,21 +32,22 @@ def evaluate(
     jobs: Jobs = None,
     quiet: Quiet = False,
     panel: PanelSettings,
-    model: ModelSettings,
+    settings: ModelSettings,
 ) -> None:
     """Measure accuracy on your own gated samples, leaving each out in turn."""
     destination = Destination.choose(output, output_format)
 
     from cytoprop.batch.targets import gather_gated
     from cytoprop.workflows.evaluate import LeaveOneOut
-    from cytoprop.workflows.fit import input_files
+    from cytoprop.workflows.sources import input_files
 
     files = gather_gated(sheet)
-    check_outputs([output, report], input_files(list(files.values()), panel, sheet))
+    samples, labels = zip(*files.values(), strict=True)
+    check_outputs([output, report], input_files(samples, labels, panel, sheet))
     narrator = Narrator(quiet)
-    study = LeaveOneOut.open(files, panel, model, sources)
+    study = LeaveOneOut.open(files, panel, settings, sources)
     narrator.say(study.describe())
-    for warning in [*ignored_options(model), *study.warnings]:
+    for warning in [*ignored_options(settings), *study.warnings]:
         warn(warning)
     with narrator.progress("Leaving out", len(study.samples)) as advance:
         evaluation = study.run(jobs or cpus_given(), advance)
@@ -57,8 +58,12 @@ def evaluate(
         from cytoprop.output.report.evaluation import write_report
 
         write_report(report, evaluation)
+    unmoved = ""
+    if evaluation.unmoved_error is not None:
+        unmoved = f", against {evaluation.unmoved_error:.2%} and {evaluation.unmoved_f1:.3f} with the gates unmoved"
     narrator.say(
-        f"Mean error {evaluation.mean_error:.2%} of events. The 95% intervals hold {evaluation.coverage:.0%} of the "
+        f"Mean error {evaluation.mean_error:.2%} of events and mean F1 {evaluation.mean_f1:.3f}{unmoved}. "
+        f"The 95% intervals hold {evaluation.coverage:.0%} of the "
         f"manual values, at a mean width of {evaluation.mean_width:.2%}."
     )
     if any(sample.status is Status.FAILED for sample in evaluation.samples):

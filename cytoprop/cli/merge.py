@@ -5,12 +5,13 @@ from typing import Annotated
 
 from typer import Argument, Exit
 
-from cytoprop.cli.destination import Destination, GroupBy, Output, OutputFormat, Wide, grouping_column
+from cytoprop.cli.destination import Destination, Disjoint, Output, OutputFormat, Wide
 from cytoprop.cli.messages import Narrator, announce_status, tally, warn
-from cytoprop.cli.options import Quiet, Report
+from cytoprop.cli.options import GatesOut, GroupBy, Medians, Quiet, Report
 from cytoprop.files import check_outputs
 from cytoprop.output.tables import covariate_names
 from cytoprop.results import Status
+from cytoprop.settings import Outputs
 
 
 def merge(
@@ -18,29 +19,31 @@ def merge(
     output: Output = None,
     output_format: OutputFormat = None,
     wide: Wide = None,
+    disjoint: Disjoint = False,
     report: Report = None,
     group_by: GroupBy = None,
+    gates_out: GatesOut = None,
+    medians: Medians = None,
     quiet: Quiet = False,
 ) -> None:
     """Join the results in an --out-dir, and name the targets that are missing or failed."""
-    destination = Destination.choose(output, output_format, wide)
+    destination = Destination.choose(output, output_format, wide, disjoint)
+    outputs = Outputs(report, group_by, medians, gates_out)
 
     from cytoprop.batch.merge import merge_folder
+    from cytoprop.workflows.outputs import grouping_column, write_outputs
 
     merged = merge_folder(folder, previews=bool(report), ignored=output)
     run = merged.run
-    check_outputs([output, report], merged.files)
-    group_by = grouping_column(group_by, report, covariate_names(run))
+    check_outputs([output, report, medians], merged.files)
+    group_by = grouping_column(outputs, covariate_names(run))
     destination.check_measure(run)
     for warning in merged.warnings:
         warn(warning)
     for result in run.results:
         announce_status(result)
     destination.write_run(run)
-    if report:
-        from cytoprop.output.report.estimate import write_report
-
-        write_report(report, run, group_by)
+    write_outputs(run, outputs, group_by)
     Narrator(quiet).say(tally(run.results))
     if any(result.status is Status.FAILED for result in run.results):
         raise Exit(1)

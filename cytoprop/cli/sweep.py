@@ -72,20 +72,21 @@ def sweep(
     kinds = [_loss(name) for name in _listed("--losses", losses)]
     regs = [_one(reg=value).reg for value in _listed("--reg", reg)]
     limit = _one(iterations=(5 if simulated else 10) if iterations is None else iterations).iterations
-    for warning in ignored_options(_one(solver=solver, steps=steps, step_size=step_size)):
+    method = _one(solver=solver, steps=steps, step_size=step_size, refine=False)
+    for warning in ignored_options(method):
         warn(warning)
 
     from cytoprop.output.sweep import SUMMARY_COLUMNS, advice, summary_rows, tidy_csv
     from cytoprop.solver.losses import theory_note
     from cytoprop.workflows.experiments import Experiment, GatedExperiment, SimulatedExperiment
-    from cytoprop.workflows.fit import GatedSample, input_files
+    from cytoprop.workflows.sources import GatedSample, input_files
     from cytoprop.workflows.sweep import Sweep
 
     narrator = Narrator(quiet)
     experiment: Experiment
     if source and labels and target and target_labels:
         pairs = [(source, labels), (target, target_labels)]
-        check_outputs([output, plot], input_files(pairs, panel, None))
+        check_outputs([output, plot], input_files([source, target], [labels, target_labels], panel))
         gated_source, gated_target = (GatedSample.open(*pair, panel.dataset) for pair in pairs)
         experiment = GatedExperiment.read(gated_source, gated_target, panel, per_class, target_events or 100, seed)
         for note in experiment.notes:
@@ -96,7 +97,7 @@ def sweep(
         check_outputs([output, plot], [])
         experiment = SimulatedExperiment.published(per_class, target_events or 50)
 
-    study = Sweep(experiment, repeats, solver, steps, step_size, seed)
+    study = Sweep(experiment, repeats, method.descent, seed)
     chosen = study.losses(kinds, regs, limit)
     if "theory" in (*regs, limit) and (note_on_theory := theory_note(study.markers)):
         warn(note_on_theory)
@@ -121,7 +122,9 @@ def sweep(
     for line in advice(results):
         narrator.say(line)
     if not simulated:
-        narrator.say("That holds for the bare estimator (--normalize source --no-refine) on draws of this size.")
+        narrator.say(
+            "That holds for the bare estimator (a named --loss with --normalize source) on draws of this size."
+        )
 
 
 def _listed(option: str, text: str) -> list[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, Self
 
 import numpy as np
 
@@ -91,6 +91,9 @@ class Gater(Protocol):
     @property
     def warnings(self) -> tuple[str, ...]:
         """What the user should know about the sources, such as a gate with too few events."""
+
+    def of_sources(self, chosen: Sequence[int]) -> Self:
+        """The gater that these sources alone would have given, at little cost."""
 
     def gate(self, target: Events, group: Sequence[Events], fixed: np.ndarray, settings: ModelSettings) -> GatedTarget:
         """`group` has the tubes that get the same gates, `target` among them, in an order that they all agree on.

@@ -1,76 +1,141 @@
-"""The chosen loss's own estimate, on the scale that `--normalize` asks for."""
+"""A named loss's own estimate: the population weights that bring the source's events closest to the target's."""
 
+import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from cytoprop.model.draws import Purpose, draw_evenly, generator, points_per_class
+from cytoprop.counts import apportion
+from cytoprop.errors import SolverError
+from cytoprop.model.draws import Purpose, draw_by_class, generator, points_per_class, target_points
 from cytoprop.model.drift.scaling import Scaling
-from cytoprop.model.gaters.classifier.consensus import Consensus
-from cytoprop.model.gaters.classifier.template import GatedEvents, Template
-from cytoprop.settings import ModelSettings, Normalize, Solver
-from cytoprop.solver.descent import descent
+from cytoprop.model.gated import Flag, GatedSource, GatedTarget, Gater, Shares, TransportFit
+from cytoprop.runtime import memory_given
+from cytoprop.settings import MAX_CLASSES, ModelSettings, Normalize
 from cytoprop.solver.losses import TransportLoss, choose_loss
-from cytoprop.solver.minimise import minimise
+from cytoprop.solver.memory import bytes_needed
 from cytoprop.solver.problem import Problem
-from cytoprop.solver.solution import Solution
+from cytoprop.solver.solve import load_solver, solve
+
+SCALING_EVENTS = 40_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Transport:
-    """The source side: `values` has a draw from each source, and `classes` numbers them all by place in `present`.
+    """The source's side of the problem: a plain seeded draw from each class, on the panel's scales.
 
-    `scaling` and `weights` are for the markers in the cost, which are those of positive weight.
+    `membership` is (populations, classes). `weights` multiply the scaled markers in the cost.
     """
 
-    settings: ModelSettings
-    values: tuple[np.ndarray, ...]
+    values: np.ndarray
     classes: np.ndarray
-    present: np.ndarray
+    membership: np.ndarray
     scaling: Scaling
     weights: np.ndarray
 
     @classmethod
     def draw(
-        cls, sources: Sequence[GatedEvents], templates: Sequence[Template], settings: ModelSettings
+        cls, sources: Sequence[GatedSource], gater: Gater, fixed: np.ndarray, settings: ModelSettings
     ) -> "Transport":
         """Each class's points come from all the sources that have it."""
-        present, classes = np.unique(np.concatenate([source.classes for source in sources]), return_inverse=True)
-        weights = np.max([template.gates.marker_weights for template in templates], axis=0)
-        if settings.normalize != Normalize.AUTO:
-            weights = np.ones_like(weights)
-        scaling = templates[0].unmoved.scaling
-        points = np.concatenate([scaling.apply(source.values) * weights for source in sources])
-        sizes = points_per_class(np.bincount(classes), settings.per_class)
-        rows = np.sort(draw_evenly(points, classes, sizes, generator(settings.seed, Purpose.SOURCE_POINTS)))
-        starts = np.cumsum([0, *(len(source.classes) for source in sources)])
-        parts = np.split(rows, np.searchsorted(rows, starts[1:-1]))
-        values = tuple(source.values[part - start] for source, part, start in zip(sources, parts, starts, strict=False))
-        return cls(settings, values, classes[rows], present, scaling, weights)
+        first = sources[0]
+        everyone = np.concatenate([source.gating.classes for source in sources])
+        counts = np.sum([source.gating.class_counts for source in sources], axis=0)
+        # Overlapping gates make any number of tiny classes, and each would need a weight of its own.
+        counts[np.argsort(-counts, kind="stable")[MAX_CLASSES:]] = 0
+        gated = np.flatnonzero(everyone >= 0)
+        sizes = points_per_class(counts, settings.per_class)
+        drawn = np.sort(gated[draw_by_class(everyone[gated], sizes, generator(settings.seed, Purpose.SOURCE_POINTS))])
 
-    def loss(self, target_points: int) -> TransportLoss:
-        settings = self.settings
-        ranges = self.scaling.spread if settings.normalize == Normalize.NONE else self.weights[self.weights > 0]
-        smallest = min(int(np.bincount(self.classes).min()), target_points)
+        weights = gater.marker_weights
+        if settings.normalize is not Normalize.AUTO:
+            weights = (
+                weights > 0 if first.gating.hierarchical and first.gating.markers else np.ones_like(weights)
+            ).astype(np.float32)
+        values, classes, start = [], [], 0
+        for source in sources:
+            stop = start + source.events.sample.event_count
+            rows = drawn[(start <= drawn) & (drawn < stop)] - start
+            own = source.events.scaled(rows)
+            if start and len(rows) and not fixed.all():
+                own = gater.gate(source.events, [source.events], fixed, settings).correct(own)
+            finite = np.isfinite(own[:, weights > 0]).all(axis=1)
+            values.append(np.nan_to_num(own[finite]))
+            classes.append(source.gating.classes[rows][finite])
+            start = stop
+        present, numbers = np.unique(np.concatenate(classes), return_inverse=True)
+        points = np.concatenate(values)
+        typical = np.nan_to_num(first.events.scaled(first.events.draw(SCALING_EVENTS)))
+        scaling = Scaling.fit(typical).covering(points, numbers)
+        transport = cls(points, numbers, first.gating.membership[:, present], scaling, weights)
+        transport._check_memory(settings, 1)
+        return transport
+
+    def record(self, settings: ModelSettings) -> dict[str, Any]:
+        """What each `auto` became. A target with fewer events than `target_events` is used whole."""
+        everything = settings.target_events == "all"
+        target_events = len(self.classes) if everything else target_points(2**62, settings)
+        loss = self._loss(settings, target_events)
+        return {
+            "loss": str(loss.kind),
+            "reg": loss.reg,
+            "iterations": loss.iterations,
+            "per_class": np.bincount(self.classes).tolist(),
+            "target_events": "all" if everything else target_events,
+        }
+
+    def estimate(self, gated: GatedTarget, parents: Sequence[int | None], settings: ModelSettings) -> GatedTarget:
+        """The target with this loss's weights in place of its gates' counts."""
+        events, used = gated.events, (self.weights > 0) & gated.events.present
+        size = target_points(events.stable_count, settings)
+        self._check_memory(settings, size)
+        target = events.scaled(events.draw(size, settings.seed))
+        target = np.nan_to_num(target[np.isfinite(target[:, used]).all(axis=1)])
+        sides = [self.values, gated.correct(target) if settings.normalize is Normalize.AUTO else target]
+        if settings.normalize is not Normalize.NONE:
+            sides = [self.scaling.apply(side) * self.weights for side in sides]
+        problem, loss = Problem(sides[0][:, used], self.classes, sides[1][:, used]), self._loss(settings, len(target))
+
+        load_solver(loss)
+        start = time.perf_counter()
+        solution = solve(problem, loss, descent=settings.descent)
+        seconds = time.perf_counter() - start
+        if not np.isfinite(solution.proportions).all():
+            raise SolverError(f"{events.sample.path}: the estimate is not finite. Try a larger --reg.")
+
+        shares = np.clip(self.membership @ solution.proportions, 0, 1)
+        whole = np.array([1 if parent is None else shares[parent] for parent in parents])
+        unsettled = Flag("the solver did not converge: raise --reg, or --steps", "the solver did not converge")
+        return replace(
+            gated,
+            # Classes are rounded, not populations, so that a gate's count is exactly that of what lies inside it.
+            counts=self.membership @ apportion(solution.proportions, gated.usable),
+            of_all=_around(shares, gated.of_all),
+            of_parent=_around(np.minimum(shares / np.maximum(whole, 1e-300), 1), gated.of_parent),
+            transport=TransportFit(shares, loss, solution.value, solution.iterations, solution.converged, seconds),
+            flags=gated.flags + (replace(unsettled, populations=tuple(range(len(shares)))),) * (not solution.converged),
+        )
+
+    def _loss(self, settings: ModelSettings, target_events: int) -> TransportLoss:
+        ranges = (self.scaling.spread if settings.normalize is Normalize.NONE else self.weights)[self.weights > 0]
+        smallest = min(int(np.bincount(self.classes).min()), target_events)
         spread = float(np.sqrt(np.mean(ranges.astype(np.float64) ** 2)))
-        return choose_loss(settings.loss, settings.reg, settings.iterations, len(ranges), smallest, spread)
+        return choose_loss(settings.transport_loss, settings.reg, settings.iterations, len(ranges), smallest, spread)
 
-    def solve(self, consensus: Consensus, target: np.ndarray) -> Solution:
-        source = np.concatenate(self.values)
-        if self.settings.normalize == Normalize.AUTO:
-            # Each source goes to the target's instrument, and from there everything goes to the first source's.
-            first = consensus.readings[0].drift
-            moved = [
-                reading.drift.add(reading.template.unmoved.remove(values))
-                for reading, values in zip(consensus.readings, self.values, strict=True)
-            ]
-            source, target = (
-                (first.remove(values) * self.weights)[:, self.weights > 0] for values in (np.concatenate(moved), target)
+    def _check_memory(self, settings: ModelSettings, target_events: int) -> None:
+        source, available = len(self.classes), memory_given()
+        loss, markers = self._loss(settings, target_events), int(np.count_nonzero(self.weights))
+        if (needed := bytes_needed(loss, settings.solver, source, target_events, markers)) > available:
+            sizes = f"{source:,} source events" + (f" and {target_events:,} target events" if target_events > 1 else "")
+            raise SolverError(
+                f"Transport with {sizes} needs {needed / 2**30:,.1f} GiB of memory, and each job has "
+                f"{available / 2**30:,.1f} GiB. Lower --per-class or --target-events, or use fewer --jobs."
             )
-        elif self.settings.normalize == Normalize.SOURCE:
-            source, target = self.scaling.apply(source), self.scaling.apply(target)
-        problem, loss = Problem(source, self.classes, target), self.loss(len(target))
-        if self.settings.solver == Solver.DESCENT:
-            return descent(problem, loss, self.settings.steps, self.settings.step_size)
-        return minimise(problem, loss)
+
+
+def _around(estimate: np.ndarray, counted: Shares) -> Shares:
+    """The count's interval, widened by the estimate's own distance from the count."""
+    reach = np.hypot((counted.high - counted.low) / 2, 1.96 * (estimate - counted.value))
+    return Shares(estimate, np.clip(estimate - reach, 0, 1), np.clip(estimate + reach, 0, 1))

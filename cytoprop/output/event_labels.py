@@ -6,7 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from cytoprop.files import atomic_writer
+from cytoprop.model.partition import label_events
 from cytoprop.output.tables import csv_text
+from cytoprop.results import GatedPopulation
 
 
 def write_event_labels(path: Path, names: Sequence[str], stretches: Iterable[np.ndarray]) -> None:
@@ -16,3 +18,22 @@ def write_event_labels(path: Path, names: Sequence[str], stretches: Iterable[np.
         handle.write(b"population\n")
         for classes in stretches:
             handle.write(b"".join(lines[classes]))
+
+
+def write_populations(path: Path, populations: Sequence[GatedPopulation], blocks: Iterable[np.ndarray]) -> None:
+    """`blocks` hold booleans (populations, events)."""
+    with atomic_writer(path) as handle:
+        handle.write(b"population\n")
+        for members in blocks:
+            labels, codes = label_events(members, populations)
+            handle.write(b"".join(np.array([csv_text([label], []).encode() for label in labels], dtype=object)[codes]))
+
+
+def write_gate_columns(path: Path, populations: Sequence[GatedPopulation], blocks: Iterable[np.ndarray]) -> None:
+    """A column of 0 and 1 for each population."""
+    with atomic_writer(path) as handle:
+        handle.write(csv_text([population.name for population in populations], []).encode())
+        for members in blocks:
+            text = np.full((members.shape[1], 2 * len(members)), ord(","), np.uint8)
+            text[:, ::2], text[:, -1] = members.T + ord("0"), ord("\n")
+            handle.write(text.tobytes())

@@ -3,11 +3,14 @@
 import csv
 import io
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import astuple
+from dataclasses import astuple, fields
 from enum import StrEnum
+from operator import attrgetter
+from typing import Any
 
+from cytoprop.errors import InputError, UsageError
 from cytoprop.output.text import spreadsheet_text
-from cytoprop.results import Evaluation, Run
+from cytoprop.results import Evaluation, Median, Run
 
 Cell = str | float | int | bool | None
 Table = tuple[list[str], Iterable[Sequence[Cell]]]
@@ -19,8 +22,11 @@ class Measure(StrEnum):
     OF_PARENT = "of_parent"
 
 
-_POPULATION_COLUMNS = ("proportion", "low", "high", "count", "parent", "of_parent", "transport")
-_SAMPLE_COLUMNS = ("unexplained", "events", "dropped_events", "file")
+_POPULATION_COLUMNS = (
+    "proportion", "low", "high", "count", "parent", "of_parent", "of_parent_low", "of_parent_high", "unmoved",
+    "transport", "doubt",
+)  # fmt: skip
+_SAMPLE_COLUMNS = ("unexplained", "events", "dropped_events", "unstable_events", "file")
 _SOLVER_COLUMNS = ("reg", "iterations", "solver_iterations", "converged")
 _LONG_COLUMNS = (
     "population",
@@ -30,7 +36,7 @@ _LONG_COLUMNS = (
     *_SAMPLE_COLUMNS,
     "loss",
     *_SOLVER_COLUMNS,
-    *(f"seconds_{stage}" for stage in ("read", "prepare", "solve", "total")),
+    *(f"seconds_{stage}" for stage in ("read", "prepare", "solve", "total", "transport")),
 )
 
 
@@ -57,41 +63,53 @@ def long_table(run: Run) -> Table:
     return ["sample", *_apart(covariates, _LONG_COLUMNS, "sheet_"), *_LONG_COLUMNS], rows()
 
 
-def wide_table(run: Run, measure: Measure) -> Table:
+def check_wide(measure: Measure | None, disjoint: bool) -> None:
+    if disjoint and measure not in (Measure.COUNT, Measure.PROPORTION):
+        raise UsageError("--disjoint needs --wide count or --wide proportion.")
+
+
+def wide_table(run: Run, measure: Measure, disjoint: bool = False) -> Table:
     """A row per sample and a column per population. A failed sample keeps its row, with the populations empty."""
     covariates = covariate_names(run)
-    populations = [population.name for population in run.sources[0].populations]
+    if disjoint:
+        populations, cells = _disjoint_cells(run, measure)
+    else:
+        populations = [population.name for population in run.sources[0].populations]
+        cells = [{each.name: getattr(each, measure) for each in result.populations} for result in run.results]
     headings = _apart(populations, ("sample", "status"), "population_")
+    rows = (
+        [result.sample, *map(result.covariates.get, covariates), result.status.value, *map(values.get, populations)]
+        for result, values in zip(run.results, cells, strict=True)
+    )
+    return ["sample", *_apart(covariates, ("status", *headings), "sheet_"), "status", *headings], rows
 
-    def rows() -> Iterator[list[Cell]]:
-        for result in run.results:
-            values = {population.name: getattr(population, measure) for population in result.populations}
-            yield [
-                result.sample,
-                *map(result.covariates.get, covariates),
-                result.status.value,
-                *map(values.get, populations),
-            ]
 
-    return ["sample", *_apart(covariates, ("status", *headings), "sheet_"), "status", *headings], rows()
+def medians_table(run: Run) -> Table:
+    covariates, columns = covariate_names(run), [field.name for field in fields(Median)]
+    rows = (
+        [result.sample, *map(result.covariates.get, covariates), *astuple(median)]
+        for result in run.results
+        for median in result.medians or ()
+    )
+    return ["sample", *_apart(covariates, columns, "sheet_"), *columns], rows
 
 
 def evaluation_table(evaluation: Evaluation) -> Table:
-    """A row per sample and population, with the sample's error and the population's agreement beside it."""
+    """A row per sample and population, with the population's agreement and the sample's figures beside it."""
     agreements = {agreement.name: agreement for agreement in evaluation.populations}
+    compared = ("manual", "estimate", "low", "high", "covered", "f1", "unmoved", "unmoved_f1")
+    limits, overall = ("bias", "lower_limit", "upper_limit"), ("error", "unmoved_error", "mean_f1")
 
     def rows() -> Iterator[list[Cell]]:
         for sample in evaluation.samples:
-            after: list[Cell] = [sample.error, sample.status.value, "; ".join(sample.flags)]
-            for comparison in sample.populations:
-                agreement = agreements[comparison.name]
-                limits = agreement.bias, agreement.lower_limit, agreement.upper_limit
-                yield [sample.sample, *astuple(comparison), comparison.covered, *limits, *after]
+            after: list[Cell] = [*attrgetter(*overall)(sample), sample.status.value, "; ".join(sample.flags)]
+            for each in sample.populations:
+                figures = [*attrgetter(*compared)(each), *attrgetter(*limits)(agreements[each.name])]
+                yield [sample.sample, each.name, *figures, *after]
             if not sample.populations:
-                yield [sample.sample, *[None] * 9, *after]
+                yield [sample.sample, None, *[None] * len(compared + limits), *after]
 
-    compared = ["population", "manual", "estimate", "low", "high", "covered"]
-    return ["sample", *compared, "bias", "lower_limit", "upper_limit", "error", "status", "flags"], rows()
+    return ["sample", "population", *compared, *limits, *overall, "status", "flags"], rows()
 
 
 def covariate_names(run: Run) -> list[str]:
@@ -104,6 +122,20 @@ def csv_text(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> str:
     writer.writerow(map(_csv_cell, header))
     writer.writerows(map(_csv_cell, row) for row in rows)
     return text.getvalue()
+
+
+def _disjoint_cells(run: Run, measure: Measure) -> tuple[list[str], list[dict[str, Any]]]:
+    """Overlaps have a column if any sample has an event in them."""
+    estimated = [result for result in run.results if result.populations]
+    if any(result.disjoint is None for result in estimated):
+        raise InputError("--disjoint: these results do not say how their gates overlap. Estimate them again.")
+    names = list(dict.fromkeys(name for result in estimated for name in result.disjoint or ()))
+    cells: list[dict[str, Any]] = []
+    for result in run.results:
+        counts = dict.fromkeys(names, 0) | result.disjoint if result.disjoint else {}
+        total = sum(counts.values())
+        cells.append(counts if measure is Measure.COUNT else {name: count / total for name, count in counts.items()})
+    return names, cells
 
 
 def _csv_cell(value: Cell) -> str:

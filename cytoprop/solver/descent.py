@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cytoprop.settings import Loss
+from cytoprop.settings import Descent, Loss
 from cytoprop.solver.losses import TransportLoss
 from cytoprop.solver.objective import make_objective
 from cytoprop.solver.problem import Problem
@@ -11,11 +11,12 @@ from cytoprop.solver.solution import Solution
 SETTLED_DRIFT = 1e-3
 
 
-def descent(problem: Problem, loss: TransportLoss, steps: int = 1000, step_size: float = 10.0) -> Solution:
-    """Takes every one of `steps`. `converged` says whether θ stayed within 0.001 over the last tenth of them.
+def descend(problem: Problem, loss: TransportLoss, descent: Descent) -> Solution:
+    """Takes every one of its steps. `converged` says whether θ stayed within 0.001 over the last tenth of them.
 
     A constant step never settles on W0, so there the answer is the best iterate.
     """
+    steps, step_size = descent.steps, descent.step_size
     objective = make_objective(problem, loss)
     z = np.zeros(problem.class_count)
     answer = current = objective.evaluate(problem.equal_proportions())

@@ -1,62 +1,75 @@
 """Accuracy on gated samples, each estimated from the others."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean, stdev
+from typing import Any
+
+import numpy as np
 
 from cytoprop import __version__
 from cytoprop.batch.workers import map_unordered
-from cytoprop.errors import InputError
+from cytoprop.choices import requested_settings
+from cytoprop.errors import InputError, failure_reason
 from cytoprop.formats.gating import unite
+from cytoprop.model.gated import GatedSource, GatedTarget
+from cytoprop.model.model import Model
+from cytoprop.model.partition import disjoint_counts
 from cytoprop.panel.panel import choose_panel
 from cytoprop.results import Agreement, Comparison, Evaluation, SampleAccuracy, Status
+from cytoprop.runtime import one_thread
 from cytoprop.settings import ModelSettings, PanelSettings
-from cytoprop.workflows.estimate import estimate_target, failure_reason
-from cytoprop.workflows.fit import GatedSample, prepare, requested_settings
+from cytoprop.workflows.fit import learn_model, with_transport
+from cytoprop.workflows.sources import GatedSample
+from cytoprop.workflows.target import flags_of
 
 _ROWS_TRIED = 1000
 
 
 @dataclass(frozen=True)
 class LeaveOneOut:
-    """Each sample is estimated just as `estimate` would, from the `sources` samples that follow it, in a ring."""
+    """Each sample is learnt once, and estimated from the `source_count` samples that follow it, in a ring."""
 
     names: tuple[str, ...]
-    samples: Mapping[str, GatedSample]
+    samples: Mapping[str, GatedSource]
     unusable: Mapping[str, SampleAccuracy]
-    panel: PanelSettings
-    model: ModelSettings
-    sources: int
-    warnings: tuple[str, ...]
+    model: Model
+    source_count: int
+    settings: dict[str, Any]
 
     @classmethod
     def open(
-        cls, files: Mapping[str, tuple[Path, Path]], panel: PanelSettings, model: ModelSettings, sources: int | None
+        cls, files: Mapping[str, tuple[Path, Path]], panel: PanelSettings, settings: ModelSettings, sources: int | None
     ) -> "LeaveOneOut":
         """A sample that cannot serve as a source is set aside here, or it would fail all the others."""
-        samples: dict[str, GatedSample] = {}
+        usable: dict[str, GatedSample] = {}
         unusable = {}
         markers = None
         for name, (file, labels) in files.items():
             try:
                 gated = GatedSample.open(file, labels, panel.dataset)
-                first = next(iter(samples.values()), gated)
-                unite([first.gating, gated.gating])
+                unite([next(iter(usable.values()), gated).gating, gated.gating])
                 chosen = markers or choose_panel(gated.sample, panel, gated.gating)
                 events = chosen.events(gated.sample, gated.gating)
                 events.finite(events.draw(_ROWS_TRIED))
-                samples[name], markers = gated, chosen
+                usable[name], markers = gated, chosen
             except InputError as fault:
                 unusable[name] = _failure(name, fault)
-        if len(samples) < 2 or markers is None:
+        if len(usable) < 2:
             raise _too_few(list(unusable.values()))
-        others = len(samples) - 1
-        warnings = (*markers.warnings, *(warning for gated in samples.values() for warning in gated.gating.warnings))
-        return cls(tuple(files), samples, unusable, panel, model, min(sources or others, others), warnings)
+        with one_thread():
+            model, learnt = learn_model(list(usable.values()), panel, settings)
+        count = min(sources or len(usable), len(usable) - 1)
+        recorded = requested_settings(panel, settings) | {"sources": count}
+        return cls(tuple(files), dict(zip(usable, learnt, strict=True)), unusable, model, count, recorded)
+
+    @property
+    def warnings(self) -> list[str]:
+        return [*self.model.panel.warnings, *(text for each in self.samples.values() for text in each.gating.warnings)]
 
     def describe(self) -> str:
-        return f"{len(self.samples)} gated samples, each estimated from {self.sources} of the others"
+        return f"{len(self.samples)} gated samples, each estimated from {self.source_count} of the others"
 
     def run(self, jobs: int, advance: Callable[[], None]) -> Evaluation:
         outcomes = dict(self.unusable)
@@ -70,12 +83,15 @@ class LeaveOneOut:
         compared = [comparison for sample in scored for comparison in sample.populations]
         return Evaluation(
             version=__version__,
-            settings=requested_settings(self.panel, self.model) | {"sources": self.sources},
+            settings=self.settings,
             mean_error=fmean(sample.error or 0 for sample in scored),
             coverage=fmean(comparison.covered for comparison in compared),
             mean_width=fmean(comparison.high - comparison.low for comparison in compared),
             samples=samples,
             populations=tuple(map(_agreement, *(sample.populations for sample in scored))),
+            mean_f1=_mean(comparison.f1 for comparison in compared),
+            unmoved_error=_mean(sample.unmoved_error for sample in scored),
+            unmoved_f1=_mean(comparison.unmoved_f1 for comparison in compared),
         )
 
     def _attempt(self, name: str) -> SampleAccuracy:
@@ -85,25 +101,49 @@ class LeaveOneOut:
             return _failure(name, fault)
 
     def _score(self, name: str) -> SampleAccuracy:
-        names = list(self.samples)
-        at = names.index(name)
-        chosen = (names[at + 1 :] + names[:at])[: self.sources]
-        prepared = prepare([self.samples[other] for other in names if other in chosen], self.panel, self.model)
-        estimate = estimate_target(prepared, self.samples[name].sample, name)
+        sources, at = list(self.samples.values()), list(self.samples).index(name)
+        chosen = sorted((at + step) % len(sources) for step in range(1, self.source_count + 1))
+        model = with_transport(self.model.of_sources(chosen), [sources[other] for other in chosen])
+        events = model.read(sources[at].events.sample)
+        gated = model.gate(events)
+        manual, error, f1 = _compare(model, gated, sources[at])
+        unmoved_error, unmoved, unmoved_f1 = None, [None] * len(f1), [None] * len(f1)
+        if gated.unmoved is not None:
+            pinned = replace(model, settings=replace(model.settings, fixed_markers=("all",)), transport=None)
+            _, unmoved_error, unmoved_f1 = _compare(model, pinned.gate(events), sources[at])
+            unmoved = (gated.unmoved / gated.usable).tolist()
+        shares = [column.tolist() for column in (manual, gated.of_all.value, gated.of_all.low, gated.of_all.high)]
+        names = [population.name for population in model.populations]
+        comparisons = tuple(map(Comparison, names, *shares, f1, unmoved, unmoved_f1))
+        flags = flags_of(gated)
+        status, coverage = Status.CHECK if flags else Status.OK, fmean(each.covered for each in comparisons)
+        return SampleAccuracy(name, status, flags, error, coverage, comparisons, _mean(f1), unmoved_error)
 
-        # Over the populations of all the samples, so that one which the sources lack counts as an error.
-        manual = unite([sample.gating for sample in self.samples.values()])[at]
-        shares = manual.class_counts / manual.class_counts.sum()
-        found = dict(zip(prepared.gating.class_keys, estimate.quantification.proportion.tolist(), strict=True))
-        error = sum(abs(found.get(key, 0) - share) for key, share in zip(manual.class_keys, shares, strict=True)) / 2
-        ranges = {each.name: (each.proportion, each.low, each.high) for each in estimate.result.populations}
-        totals = (manual.membership @ manual.class_counts / manual.class_counts.sum()).tolist()
-        comparisons = tuple(
-            Comparison(population.name, total, *ranges.get(population.name, (0.0, 0.0, 0.0)))
-            for population, total in zip(manual.populations, totals, strict=True)
-        )
-        coverage = fmean(comparison.covered for comparison in comparisons)
-        return SampleAccuracy(name, estimate.result.status, estimate.result.flags, float(error), coverage, comparisons)
+
+def _compare(model: Model, gated: GatedTarget, truth: GatedSource) -> tuple[np.ndarray, float, list[Any]]:
+    """The manual proportions, the total variation from them, and each population's F1."""
+    gating = truth.gating
+    blocks = [rows[gating.classes[rows] >= 0] for rows in gated.events.blocks()]
+    shared, found, drawn = np.zeros((3, len(model.populations)))
+    for rows in filter(len, blocks):
+        ours, theirs = gated.members(rows), gating.membership[:, gating.classes[rows]]
+        shared += (ours & theirs).sum(axis=1)
+        found += ours.sum(axis=1)
+        drawn += theirs.sum(axis=1)
+    manual = drawn / sum(map(len, blocks))
+    gaps = gated.of_all.value - manual
+    if model.nested:
+        counted = disjoint_counts(map(gated.members, filter(len, blocks)), model.populations)
+        by_hand = disjoint_counts((gating.membership[:, gating.classes[rows]] for rows in blocks), model.populations)
+        gaps = np.array([counted.get(name, 0) - by_hand.get(name, 0) for name in counted | by_hand])
+        gaps = gaps / sum(by_hand.values())
+    f1 = [float(2 * both / either) if either else None for both, either in zip(shared, found + drawn, strict=True)]
+    return manual, float(np.abs(gaps).sum() / 2), f1
+
+
+def _mean(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return fmean(known) if known else None
 
 
 def _failure(name: str, fault: Exception) -> SampleAccuracy:
@@ -125,4 +165,5 @@ def _agreement(*comparisons: Comparison) -> Agreement:
         lower_limit=bias - reach,
         upper_limit=bias + reach,
         coverage=fmean(comparison.covered for comparison in comparisons),
+        mean_f1=_mean(comparison.f1 for comparison in comparisons),
     )

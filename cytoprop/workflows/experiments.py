@@ -14,7 +14,7 @@ from cytoprop.panel.panel import choose_panel
 from cytoprop.settings import ModelSettings, PanelSettings
 from cytoprop.simulation.mixtures import PAPER_TARGET_COUNTS, Mixture
 from cytoprop.solver.problem import Problem
-from cytoprop.workflows.fit import GatedSample
+from cytoprop.workflows.sources import GatedSample
 
 
 class Experiment(Protocol):

@@ -1,141 +1,213 @@
-"""From gated samples to everything that a target is estimated against, once a run."""
+"""From gated samples, or a saved model, to what every target is estimated against."""
 
-import json
+import hashlib
 import platform
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from cytoprop import __version__
-from cytoprop.choices import ignored_options
+from cytoprop.choices import (
+    given_options,
+    ignored_options,
+    option_name,
+    parse_option,
+    parse_settings,
+    requested_settings,
+)
 from cytoprop.errors import UsageError
-from cytoprop.formats.gating import UNGATED, Gating, unique_names, unite
-from cytoprop.formats.opening import open_sample
+from cytoprop.files import file_digest
+from cytoprop.formats.event_table import TableSample
+from cytoprop.formats.gating import unite
 from cytoprop.formats.sample import Sample
-from cytoprop.model.draws import source_rows
-from cytoprop.model.gaters.classifier.reference import Reference, fit_reference
-from cytoprop.model.gaters.classifier.template import GatedEvents
-from cytoprop.model.memory import check_memory
-from cytoprop.output.report.preview import fold_overlaps, source_preview
-from cytoprop.panel.panel import Panel, choose_panel
+from cytoprop.model.gated import GatedSource
+from cytoprop.model.gaters.classifier.gater import learn
+from cytoprop.model.model import Model, fixed_markers
+from cytoprop.model.storage import load_model, model_checksum, pack
+from cytoprop.model.transport import Transport
+from cytoprop.output.report.plots import source_plots
+from cytoprop.panel.panel import choose_panel
 from cytoprop.results import GatedPopulation, Run, Source
-from cytoprop.runtime import StageTimer, memory_given, one_thread
+from cytoprop.runtime import one_thread
 from cytoprop.settings import ModelSettings, PanelSettings
-from cytoprop.sources.reading import read_gating
+from cytoprop.solver.losses import theory_note
+from cytoprop.workflows.sources import GatedSample, pair_up
 
-Events = TypeVar("Events")
-Labels = TypeVar("Labels")
-
-
-@dataclass(frozen=True)
-class GatedSample:
-    sample: Sample
-    gating: Gating
-
-    @classmethod
-    def open(cls, source: Path, labels: Path, dataset: int | None) -> "GatedSample":
-        sample = open_sample(source, dataset)
-        return cls(sample, read_gating(labels, sample))
+# These concern only how a target is read and gated, so a saved model leaves them open.
+OPEN_OPTIONS = ("dataset", "fixed_markers", "clean")
 
 
 @dataclass(frozen=True)
-class Prepared:
-    """`run` has no results yet, and `gating` has the classes and populations but no events."""
+class Analysis:
+    """A model, and the run that its results will join. Unlike the model, the run names files."""
 
+    model: Model
     run: Run
-    settings: ModelSettings
-    dataset: int | None
-    panel: Panel
-    reference: Reference
-    gating: Gating
-    class_names: tuple[str, ...]
-    class_counts: np.ndarray
 
 
-def prepare(
-    sources: Sequence[GatedSample], panel_settings: PanelSettings, settings: ModelSettings, *, previews: bool = False
-) -> Prepared:
-    """The first source decides the markers and their scale. With `previews`, each result can be drawn in a report."""
-    timer = StageTimer()
-    samples, gatings = [source.sample for source in sources], unite([source.gating for source in sources])
-    gates = gatings[0]
-    class_names = _class_names(gates)
-    class_counts = np.sum([gating.class_counts for gating in gatings], axis=0)
+def fit(
+    gated: Sequence[GatedSample], panel_settings: PanelSettings, settings: ModelSettings, *, previews: bool = True
+) -> Analysis:
+    """The first source decides the markers and their scale. With `previews`, results can be drawn in a report."""
+    start = time.perf_counter()
     with one_thread():
-        panel = choose_panel(samples[0], panel_settings, gates)
-        check_memory(settings, class_counts, 1, len(panel.markers), memory_given())
-        notes, warnings, gated = [panel.describe()], [*ignored_options(settings), *panel.warnings], []
-        for sample, gating in zip(samples, gatings, strict=True):
-            events = panel.events(sample, gating)
-            values, rows = events.finite(drawn := source_rows(gating.classes, settings))
-            gated.append(GatedEvents(values, gating.classes[rows], gating.class_counts))
-            notes += [*gating.notes, *(f"{sample.path}: {note}" for note in events.notes)]
-            warnings += [*gating.warnings, *(f"{sample.path}: {flag}" for flag in events.flags)]
-            if dropped := len(drawn) - len(rows):
-                warnings.append(f"{sample.path}: {dropped:,} events with missing or infinite values dropped")
-        reference = fit_reference(gated, gates.membership, panel.markers, panel.logarithmic, settings)
-        drawn_as = fold_overlaps(class_names, class_counts, {population.name for population in gates.populations})
-        preview = _preview(gated, class_counts, drawn_as, panel) if previews else None
-    requested = requested_settings(panel_settings, settings)
-    run = Run(
+        model, sources = learn_model(gated, panel_settings, settings)
+        model = with_transport(model, sources)
+        if previews:
+            model = replace(model, preview=source_plots(model, sources))
+    notes, warnings = [], [*ignored_options(settings), *model.panel.warnings]
+    for source in sources:
+        path = source.events.sample.path
+        notes += [*source.gating.notes, *(f"{path}: {note}" for note in source.events.notes)]
+        warnings += [*source.gating.warnings, *(f"{path}: {flag}" for flag in source.events.flags)]
+    run = _empty_run(model)
+    run = replace(
+        run,
+        settings=run.settings | {"requested": requested_settings(panel_settings, settings)},
+        sources=tuple(
+            replace(described, file=str(source.events.sample.path), labels=str(source.gating.origin))
+            for described, source in zip(model.sources, sources, strict=True)
+        ),
+        notes=(*run.notes, *notes),
+        warnings=tuple(dict.fromkeys([*warnings, *run.warnings])),
+        seconds_sources=round(time.perf_counter() - start, 4),
+    )
+    return Analysis(model, run)
+
+
+def load(path: Path) -> Analysis:
+    start = time.perf_counter()
+    model = load_model(path)
+    run = replace(_empty_run(model), model_file=str(path), seconds_sources=round(time.perf_counter() - start, 4))
+    return Analysis(model, run)
+
+
+def fit_or_load(
+    sources: Sequence[Path], labels: Sequence[Path], model: Path | None, options: Mapping[str, Any], *, previews: bool
+) -> Analysis:
+    if model and (sources or labels):
+        raise UsageError("--model takes the place of --source and --labels. To add a source, run `cytoprop fit` again.")
+    if model:
+        return with_options(load(model), options)
+    if not (sources or labels):
+        raise UsageError("No gated sample. Give --source and --labels, or a --model.")
+    panel, settings = parse_settings(PanelSettings, options), parse_settings(ModelSettings, options)
+    gated = [GatedSample.open(*pair, panel.dataset) for pair in pair_up(sources, labels)]
+    return fit(gated, panel, settings, previews=previews)
+
+
+def with_options(analysis: Analysis, options: Mapping[str, Any]) -> Analysis:
+    """A fitted model under further options. Any but the open ones must be as it was fitted."""
+    model, run = analysis.model, analysis.run
+    names = [*given_options(PanelSettings, options), *given_options(ModelSettings, options)]
+    panel, settings = parse_settings(PanelSettings, options), parse_settings(ModelSettings, options)
+    asked = _marker_options(panel) | requested_settings(settings)
+    fitted = model.marker_options | requested_settings(model.settings)
+    changed = [name for name in names if asked[name] != fitted[name]]
+    if frozen := [option_name(name) for name in changed if name not in OPEN_OPTIONS]:
+        raise UsageError(f"The model was fitted with another {frozen[0]}. Leave it out, or give it to `cytoprop fit`.")
+    if not changed:
+        return analysis
+    changes = {name: asked[name] for name in changed}
+    model = replace(
+        model,
+        recipe=_digest([model.recipe, changes]),
+        marker_options=model.marker_options | {name: asked[name] for name in changed if name in model.marker_options},
+        settings=replace(
+            model.settings, **{name: parse_option(name, options[name]) for name in changed if name != "dataset"}
+        ),
+    )
+    fixed_markers(model.panel, model.settings)
+    recorded = run.settings | changes | {"requested": run.settings["requested"] | changes}
+    return Analysis(model, replace(run, settings=recorded, warnings=(*run.warnings, *ignored_options(model.settings))))
+
+
+def learn_model(
+    gated: Sequence[GatedSample], panel_settings: PanelSettings, settings: ModelSettings
+) -> tuple[Model, list[GatedSource]]:
+    """The model without a named loss's draw, and the sources as its panel reads them."""
+    gatings = unite([each.gating for each in gated])
+    panel = choose_panel(gated[0].sample, panel_settings, gatings[0])
+    fixed_markers(panel, settings)
+    sources = [
+        GatedSource(panel.events(each.sample, gating), gating) for each, gating in zip(gated, gatings, strict=True)
+    ]
+    marker_options = _marker_options(panel_settings)
+    # By what the gates mean, so that saving their file again changes nothing.
+    content = [(_sample_digest(each.events.sample), each.gating.classes) for each in sources]
+    described = tuple(_describe(number, source) for number, source in enumerate(sources, 1))
+    names = [(population.name, population.parent) for population in described[0].populations]
+    model = Model(
+        recipe=_digest([marker_options, settings, content, names, gatings[0].membership]),
+        marker_options=marker_options,
+        settings=settings,
+        panel=panel,
+        sources=described,
+        nested=gatings[0].hierarchical,
+        classifier=learn(sources, settings),
+    )
+    return model, sources
+
+
+def with_transport(model: Model, sources: Sequence[GatedSource]) -> Model:
+    if model.settings.gates_count:
+        return model
+    fixed = fixed_markers(model.panel, model.settings)
+    return replace(model, transport=Transport.draw(sources, model.gater, fixed, model.settings))
+
+
+def _empty_run(model: Model) -> Run:
+    settings, markers, weights = model.settings, model.panel.markers, model.gater.marker_weights
+    requested = model.marker_options | requested_settings(settings)
+    chosen = {"refine": settings.gates_count}
+    notes = [model.panel.describe()]
+    if model.transport:
+        chosen |= model.transport.record(settings)
+        weights = model.transport.weights
+    elif idle := [marker for marker, weight in zip(markers, weights, strict=True) if not weight]:
+        notes.append(f"The gates do not depend on {', '.join(idle)}.")
+    if "theory" in (settings.reg, settings.iterations) and (note := theory_note(int(np.count_nonzero(weights)))):
+        notes.append(note)
+    marker_weights = dict(zip(markers, weights.astype(float).round(3).tolist(), strict=True))
+    return Run(
         version=__version__,
-        settings=requested | panel.record() | reference.record() | {"requested": requested},
-        sources=tuple(map(_describe, samples, gatings)),
+        settings=requested | model.panel.record() | chosen | {"marker_weights": marker_weights, "requested": requested},
+        sources=model.sources,
         software={"python": platform.python_version(), "numpy": np.__version__},
-        notes=(*notes, *reference.notes),
-        warnings=tuple(warnings),
-        seconds_sources=round(timer.total, 4),
-        preview=preview,
-    )
-    without_events = replace(gates, classes=np.empty(0, int))
-    return Prepared(run, settings, panel_settings.dataset, panel, reference, without_events, class_names, class_counts)
-
-
-def pair_up(sources: Sequence[Events], labels: Sequence[Labels]) -> list[tuple[Events, Labels]]:
-    if len(sources) != len(labels) or not sources:
-        raise UsageError(f"Each --source needs its own --labels, but there are {len(sources)} and {len(labels)}.")
-    return list(zip(sources, labels, strict=True))
-
-
-def input_files(gated: Sequence[tuple[Path, Path]], panel: PanelSettings, sheet: Path | None) -> list[Path]:
-    """What a command reads besides its targets, and so must not write to."""
-    given = [*(path for pair in gated for path in pair), panel.compensation, panel.aliases, sheet]
-    exports = [path for _, labels in gated if labels.is_dir() for path in labels.iterdir()]
-    return [path for path in given if isinstance(path, Path)] + exports
-
-
-def requested_settings(panel: PanelSettings, model: ModelSettings) -> dict[str, Any]:
-    """The settings as JSON holds them."""
-    return json.loads(json.dumps(asdict(panel) | asdict(model), default=str))
-
-
-def _class_names(gating: Gating) -> tuple[str, ...]:
-    """The deepest gate that holds each class, or several where gates overlap."""
-    names = unique_names(gating.gates)
-    return tuple(
-        " & ".join(names[gate] for gate in key if gate not in {other[:-1] for other in key}) or UNGATED
-        for key in gating.class_keys
+        notes=tuple(notes),
+        warnings=model.gater.warnings,
+        model_sha256=model_checksum(model),
+        preview=model.preview,
     )
 
 
-def _describe(sample: Sample, gating: Gating) -> Source:
+def _marker_options(settings: PanelSettings) -> dict[str, Any]:
+    """Files count by their content."""
+    files = {name: f"sha256:{file_digest(value)}" for name, value in vars(settings).items() if isinstance(value, Path)}
+    return requested_settings(settings) | files
+
+
+def _describe(number: int, source: GatedSource) -> Source:
+    gating, events = source.gating, source.events.sample.event_count
     populations = tuple(
-        GatedPopulation(population.name, population.parent, count, count / sample.event_count, recorded)
+        GatedPopulation(population.name, population.parent, count, count / events, recorded)
         for population, count, recorded in zip_longest(
             gating.populations, (gating.membership @ gating.class_counts).tolist(), gating.recorded_counts
         )
     )
-    return Source(str(sample.path), str(gating.origin), sample.event_count, populations)
+    return Source(f"source {number}", "", events, populations)
 
 
-def _preview(gated: list[GatedEvents], counts: np.ndarray, names: list[str], panel: Panel) -> dict[str, Any]:
-    """Targets are shown aligned to the first source, so the others lend only the classes that it lacks."""
-    values, classes = gated[0].values, gated[0].classes
-    for source in gated[1:]:
-        lacking = ~np.isin(source.classes, classes)
-        values, classes = np.vstack([values, source.values[lacking]]), np.append(classes, source.classes[lacking])
-    return source_preview(values, classes, names, panel.markers, counts=counts, rescale=panel.rescale)
+def _sample_digest(sample: Sample) -> str | None:
+    if isinstance(sample, TableSample):
+        return _digest([[channel.label for channel in sample.channels], sample.values])
+    return file_digest(sample.path)
+
+
+def _digest(content: object) -> str:
+    return hashlib.sha256(pack(content)).hexdigest()[:16]

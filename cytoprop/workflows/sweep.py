@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from importlib import import_module
 from itertools import product
 from typing import Literal
 
@@ -12,12 +11,11 @@ import numpy as np
 from cytoprop.batch.workers import map_unordered
 from cytoprop.errors import SolverError
 from cytoprop.runtime import memory_given
-from cytoprop.settings import Loss, Solver
-from cytoprop.solver.descent import descent
+from cytoprop.settings import Descent, Loss, Solver
 from cytoprop.solver.losses import TransportLoss, choose_loss, theory_reg
 from cytoprop.solver.memory import bytes_needed
-from cytoprop.solver.minimise import minimise
 from cytoprop.solver.problem import Problem
+from cytoprop.solver.solve import load_solver, solve
 from cytoprop.workflows.experiments import Experiment
 
 
@@ -51,13 +49,15 @@ class Series:
 class Sweep:
     experiment: Experiment
     repeats: int
-    solver: Solver
-    steps: int
-    step_size: float
+    descent: Descent | None
     seed: int
 
     def problem(self, repeat: int) -> Problem:
         return self.experiment.draw(np.random.default_rng([self.seed, repeat]))
+
+    @property
+    def solver(self) -> Solver:
+        return Solver.DESCENT if self.descent else Solver.FAST
 
     @property
     def markers(self) -> int:
@@ -112,13 +112,9 @@ class Sweep:
     def _try(self, task: tuple[int, TransportLoss]) -> Trial:
         repeat, loss = task
         problem = self.problem(repeat)
-        if loss.kind == Loss.EXACT:
-            import_module("cytoprop.solver.programme")  # Or the first trial's time would include POT's import.
+        load_solver(loss)
         start = time.process_time()
-        if self.solver == Solver.FAST:
-            solution = minimise(problem, loss)
-        else:
-            solution = descent(problem, loss, self.steps, self.step_size)
+        solution = solve(problem, loss, descent=self.descent)
         seconds = time.process_time() - start
         return Trial(
             self.experiment.squared_error(solution.proportions), seconds, solution.iterations, solution.converged

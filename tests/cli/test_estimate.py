@@ -29,7 +29,7 @@ def test_csv_has_each_samples_composition(estimate, study):
         assert sum(map(int, finished.column("count", sample).values())) == 600
     for row in finished.rows:
         assert float(row["low"]) <= float(row["proportion"]) <= float(row["high"])
-        assert (row["status"], row["parent"], row["of_parent"], row["loss"]) == ("ok", "", "", "divergence")
+        assert (row["status"], row["parent"], row["of_parent"], row["loss"]) == ("ok", "", "", "auto")
         assert float(row["seconds_total"]) >= float(row["seconds_solve"]) > 0
     assert "3 markers" in finished.err
 
@@ -40,7 +40,7 @@ def test_json_records_what_auto_became(estimate):
     document = json.loads(Path("out.json").read_text())
     assert document["schema"] == 1
     assert document["settings"]["requested"]["reg"] == "auto"
-    assert document["settings"]["reg"] > 0
+    assert (document["settings"]["refine"], document["results"][0]["reg"] > 0) == (True, True)
     assert [population["count"] for population in document["sources"][0]["populations"]] == [200, 200, 200]
     (result,) = document["results"]
     assert (result["sample"], result["events"], result["flags"]) == ("a", 600, [])
@@ -173,7 +173,7 @@ def test_an_option_without_effect_is_told(estimate):
 
 
 def test_an_estimate_depends_on_no_other_target_nor_on_jobs(estimate, study):
-    options = ("--target-events", "200", "--per-class", "50", "--format", "json")
+    options = ("--loss", "divergence", "--target-events", "200", "--per-class", "50", "--format", "json")
 
     def populations(*arguments):
         results = json.loads(estimate(*arguments, *options).out)["results"]

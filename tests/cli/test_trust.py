@@ -16,15 +16,14 @@ def test_a_dead_detector_is_flagged_though_compensation_fills_it(cytoprop, sampl
 
 
 def test_descent_that_stops_early_is_flagged(estimate):
-    row = estimate("a.fcs", "--solver", "descent", "--steps", "2", "--step-size", "0.1").rows[0]
-    assert (row["status"], row["flags"]) == ("check", "the solver did not converge")
+    row = estimate("a.fcs", "--loss", "divergence", "--solver", "descent", "--steps", "2", "--step-size", "0.1").rows[0]
+    assert (row["status"], row["doubt"]) == ("check", "the solver did not converge")
 
 
 @pytest.mark.parametrize(("memory", "refused"), [(100_000, "600 source events"), (3_000_000, "600 target events")])
 def test_a_request_too_large_for_memory_is_refused(estimate, monkeypatch, memory, refused):
-    for module in ("sources", "estimate"):
-        monkeypatch.setattr(f"cytoprop.pipeline.{module}.memory_given", lambda: memory)
-    finished = estimate("a.fcs", "--per-class", "all", "--target-events", "all")
+    monkeypatch.setattr("cytoprop.model.transport.memory_given", lambda: memory)
+    finished = estimate("a.fcs", "--loss", "divergence", "--per-class", "all", "--target-events", "all")
     assert finished.status == 1
     assert f"{refused} needs" in finished.err
     assert "Lower --per-class or --target-events" in finished.err

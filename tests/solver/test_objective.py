@@ -6,8 +6,8 @@ from benchmarks.published import sinkhorn_potentials
 from cytoprop.settings import Loss
 from cytoprop.solver import sinkhorn
 from cytoprop.solver.losses import TransportLoss
-from cytoprop.solver.minimise import minimise
 from cytoprop.solver.objective import make_objective
+from cytoprop.solver.solve import solve
 
 THETA = np.array([0.5, 0.2, 0.3])
 
@@ -26,7 +26,7 @@ def test_values_match_pot(make_problem, kind):
     assert make_objective(problem, loss).evaluate(THETA).value == pytest.approx(
         pot_value(problem, THETA, loss), abs=1e-6
     )
-    solution = minimise(problem, loss)
+    solution = solve(problem, loss)
     assert solution.value == pytest.approx(pot_value(problem, solution.proportions, loss), abs=1e-6)
 
 
@@ -68,8 +68,8 @@ def test_jacobian_matches_finite_differences(make_problem, kind):
 
 def test_a_large_targets_value_needs_no_matrix_and_a_huge_ones_is_left_out(make_problem, monkeypatch):
     problem, loss = make_problem(), TransportLoss(Loss.DIVERGENCE, 0.05)
-    stored = minimise(problem, loss).value
+    stored = solve(problem, loss).value
     monkeypatch.setattr(sinkhorn, "LARGEST_STORED_TARGET", 10)
-    assert minimise(problem, loss).value == pytest.approx(stored, abs=1e-7)
+    assert solve(problem, loss).value == pytest.approx(stored, abs=1e-7)
     monkeypatch.setattr(sinkhorn, "LARGEST_VALUED_TARGET", 10)
-    assert minimise(problem, loss).value is None
+    assert solve(problem, loss).value is None

@@ -9,8 +9,8 @@ from cytoprop.model.gaters.classifier.landmarks import LEVELS, Landmarks
 from cytoprop.model.gaters.classifier.template import Template
 from cytoprop.settings import Loss
 from cytoprop.solver.losses import TransportLoss
-from cytoprop.solver.minimise import minimise
 from cytoprop.solver.problem import Problem
+from cytoprop.solver.solve import solve
 
 ROUGH_EVENTS = 1000
 ROUGH_ROUNDS = 6
@@ -71,7 +71,7 @@ def _follow_transport(template: Template, values: np.ndarray) -> tuple[Drift, np
     for _ in range(ROUGH_ROUNDS):
         target = drift.remove(values)[:, used]
         problem = Problem(source * weights, template.classes, target * weights)
-        solution = minimise(problem, loss, solution, ROUGH_TOLERANCE)
+        solution = solve(problem, loss, solution, ROUGH_TOLERANCE)
         assert solution.own_plan is not None
         # Less the source's transport onto itself, which has the same blur.
         moves = solution.plan.mean_destination(target) - solution.own_plan.mean_destination(source)

@@ -1,10 +1,12 @@
-"""The fast solver: the method that suits each loss."""
+"""The one entry point: the published algorithm, or the fast method that suits each loss."""
 
 from dataclasses import replace
+from importlib import import_module
 
 import numpy as np
 
-from cytoprop.settings import Loss
+from cytoprop.settings import Descent, Loss
+from cytoprop.solver.descent import descend
 from cytoprop.solver.joint import minimise_jointly
 from cytoprop.solver.losses import TransportLoss
 from cytoprop.solver.newton import newton
@@ -21,14 +23,28 @@ FLAT_TRUNCATED_REG = 0.2
 MOST_NEWTON_CLASSES = 300  # Each of its steps costs K³.
 
 
-def minimise(
-    problem: Problem, loss: TransportLoss, start: Solution | None = None, tolerance: float = TOLERANCE
+def load_solver(loss: TransportLoss) -> None:
+    """Import what `solve` will need, so that a timing holds the solve alone."""
+    if loss.kind == Loss.EXACT:
+        import_module("cytoprop.solver.programme")
+
+
+def solve(
+    problem: Problem,
+    loss: TransportLoss,
+    start: Solution | None = None,
+    tolerance: float = TOLERANCE,
+    *,
+    descent: Descent | None = None,
 ) -> Solution:
     """The θ that minimises `loss` or, for a truncated loss, the published algorithm's fixed point.
 
     `tolerance` bounds the last movements of θ and the plan's misplaced mass; for W0, the relative gap.
     `start` is the solution of a similar problem with the same classes: points may have moved, or changed in number.
+    With `descent`, the published algorithm runs instead, and heeds neither.
     """
+    if descent:
+        return descend(problem, loss, descent)
     if loss.kind == Loss.EXACT:
         # POT and SciPy take seconds to import.
         from cytoprop.solver.exact import ExactObjective

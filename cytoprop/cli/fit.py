@@ -1,0 +1,39 @@
+"""`cytoprop fit`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from cytoprop.cli.messages import Narrator, warn
+from cytoprop.cli.options import Labels, Quiet, Sources
+from cytoprop.files import check_outputs
+from cytoprop.settings import ModelSettings, PanelSettings
+
+
+def fit(
+    *,
+    source: Sources,
+    labels: Labels,
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The model, such as panel.cytoprop.")],
+    quiet: Quiet = False,
+    panel: PanelSettings,
+    settings: ModelSettings,
+) -> None:
+    """Save all that is learnt from the gated samples, for estimate --model."""
+    from cytoprop.model.storage import save_model
+    from cytoprop.workflows import fit as fitting
+    from cytoprop.workflows.sources import GatedSample, input_files, pair_up
+
+    pairs = pair_up(source or [], labels or [])
+    check_outputs([output], input_files(source or [], labels or [], panel))
+    analysis = fitting.fit([GatedSample.open(*pair, panel.dataset) for pair in pairs], panel, settings)
+    narrator = Narrator(quiet)
+    for note in analysis.run.notes:
+        narrator.say(note)
+    for warning in analysis.run.warnings:
+        warn(warning)
+    save_model(analysis.model, output)
+    narrator.say(f"Checksum {analysis.run.model_sha256}")
+    narrator.say(f"Next: cytoprop estimate --model {shlex.quote(str(output))} FOLDER -o results.csv")

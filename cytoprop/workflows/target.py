@@ -1,0 +1,116 @@
+"""From one target to its result and its files."""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from cytoprop.batch.targets import Target, target_files
+from cytoprop.errors import InputError
+from cytoprop.formats.opening import open_sample
+from cytoprop.model.gated import GatedTarget
+from cytoprop.model.model import Model
+from cytoprop.model.partition import disjoint_counts, member_blocks
+from cytoprop.output.event_labels import write_gate_columns, write_populations
+from cytoprop.output.report.plots import target_plots
+from cytoprop.panel.events import Events
+from cytoprop.results import PopulationEstimate, SampleResult, Status, Timings
+from cytoprop.runtime import StageTimer
+from cytoprop.settings import Outputs
+
+# Events are not lost at random, so losing more than this share can move a proportion.
+TOLERATED_LOSS = 0.05
+# Of fewer events than this, one alone is over 5%, and a frequency would be noise.
+FEWEST_IN_PARENT = 20
+
+
+def gate_target(model: Model, target: Target, timer: StageTimer | None = None) -> GatedTarget:
+    timer = timer or StageTimer()
+
+    def read(tube: Target) -> Events:
+        with timer.stage("read"):
+            sample = tube.events or open_sample(tube.path, model.marker_options["dataset"])
+        with timer.stage("prepare"):
+            return model.read(sample)
+
+    events, group = read(target), []
+    for tube in target.group:
+        with suppress(InputError):  # It fails on its own, and the others go on without it.
+            group.append(events if tube.sample == target.sample else read(tube))
+    with timer.stage("solve"):
+        return model.gate(events, group)
+
+
+def estimate_target(model: Model, outputs: Outputs, target: Target) -> SampleResult:
+    timer = StageTimer()
+    gated = gate_target(model, target, timer)
+    events, transport = gated.events, gated.transport
+    timings = Timings(**timer.seconds, total=timer.total, transport=transport.seconds)
+    flags = flags_of(gated)
+
+    files = target_files(outputs, target.sample)
+    if path := files.get("labels"):
+        write_populations(path, model.populations, member_blocks(gated))
+    if path := files.get("gate columns"):
+        write_gate_columns(path, model.populations, member_blocks(gated))
+    return SampleResult(
+        sample=target.sample,
+        file=str(target.path),
+        status=Status.CHECK if flags else Status.OK,
+        flags=flags,
+        notes=events.notes,
+        covariates=target.covariates,
+        events=gated.usable,
+        dropped_events=events.stable_count - gated.usable,
+        unstable_events=events.sample.event_count - events.stable_count,
+        unexplained=_finite(gated.unexplained),
+        loss_value=_finite(transport.value),
+        reg=float(transport.loss.reg),
+        iterations=int(transport.loss.iterations or transport.iterations),
+        solver_iterations=int(transport.iterations),
+        converged=bool(transport.converged),
+        timings=Timings(**{stage: round(spent, 4) for stage, spent in vars(timings).items()}),
+        populations=tuple(_populations(model, gated)),
+        date=datetime.now(UTC).isoformat(timespec="seconds"),
+        disjoint=_disjoint(model, gated) if outputs.whole or outputs.disjoint else None,
+        preview=target_plots(model, gated) if outputs.whole or outputs.report else None,
+    )
+
+
+def flags_of(gated: GatedTarget) -> tuple[str, ...]:
+    """Every reason to check the target: from reading its file, and from gating it."""
+    events = gated.events
+    flags = [*events.flags, *(flag.text for flag in gated.flags)]
+    if (lost := 1 - gated.usable / events.stable_count) > TOLERATED_LOSS:
+        flags.append(f"{lost:.0%} of events have missing or infinite values")
+    return tuple(flags)
+
+
+def _populations(model: Model, gated: GatedTarget) -> Iterator[PopulationEstimate]:
+    of_all, of_parent = gated.of_all, gated.of_parent
+    for at, (population, parent) in enumerate(zip(model.populations, model.parents, strict=True)):
+        told = model.nested and (gated.usable if parent is None else gated.counts[parent]) >= FEWEST_IN_PARENT
+        yield PopulationEstimate(
+            name=population.name,
+            proportion=float(of_all.value[at]),
+            transport=float(gated.transport.proportions[at]),
+            count=int(gated.counts[at]),
+            low=float(of_all.low[at]),
+            high=float(of_all.high[at]),
+            parent=population.parent,
+            of_parent=float(of_parent.value[at]) if told else None,
+            of_parent_low=float(of_parent.low[at]) if told else None,
+            of_parent_high=float(of_parent.high[at]) if told else None,
+            unmoved=None if gated.unmoved is None else float(gated.unmoved[at] / gated.usable),
+            doubt="; ".join(dict.fromkeys(flag.doubt for flag in gated.flags if at in flag.populations)),
+        )
+
+
+def _disjoint(model: Model, gated: GatedTarget) -> dict[str, int]:
+    if model.nested:
+        return disjoint_counts(member_blocks(gated), model.populations)
+    return {population.name: count for population, count in zip(model.populations, gated.counts.tolist(), strict=True)}
+
+
+def _finite(value: float | None) -> float | None:
+    return float(value) if value is not None and math.isfinite(value) else None

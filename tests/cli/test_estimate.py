@@ -169,7 +169,7 @@ def test_an_output_never_replaces_an_input(estimate, arguments):
 
 
 def test_an_option_without_effect_is_told(estimate):
-    assert "--steps has no effect with --solver fast" in estimate("a.fcs", "--steps", "5", "--quiet").err
+    assert "--steps has no effect with --solver fast" in estimate("a.fcs", "--steps", "5", "--loss", "exact", "--quiet").err
 
 
 def test_an_estimate_depends_on_no_other_target_nor_on_jobs(estimate, study):

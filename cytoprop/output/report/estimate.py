@@ -125,7 +125,7 @@ def _command(run: Run) -> str:
         option = name.replace("_", "-")
         if isinstance(value, bool):
             phrases.append([f"--{option}" if value else f"--no-{option}"])
-        elif value is not None:
+        elif value not in (None, []):
             phrases.append([f"--{option}", ",".join(value) if isinstance(value, list | tuple) else str(value)])
     phrases += [[f"./{result.file}" if result.file.startswith("-") else result.file] for result in run.results]
     lines: list[str] = []

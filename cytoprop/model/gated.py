@@ -7,6 +7,7 @@ from typing import Protocol, Self
 import numpy as np
 
 from cytoprop.formats.gating import Gating
+from cytoprop.gates.tree import GateTree
 from cytoprop.panel.events import Events
 from cytoprop.settings import ModelSettings
 from cytoprop.solver.losses import TransportLoss
@@ -64,7 +65,8 @@ class GatedTarget:
     `usable` events are those that are stable and finite; `counts` are of all of them. `of_parent` is of all usable
     events for a population without a parent. `members` gives booleans (populations, rows), with none set for an event
     that is not finite, and `odd` marks the rows that are unlike the source's. `correct` takes `events.scaled` values
-    to where the first source's instrument would have put them. `unmoved` are the counts under the source's drawn gates.
+    to where the first source's instrument would have put them. With drawn gates, `gates` are the target's own, and
+    `unmoved` are the counts under the source's.
     """
 
     events: Events
@@ -78,6 +80,7 @@ class GatedTarget:
     flags: tuple[Flag, ...] = ()
     unexplained: float | None = None
     odd: RowsMap | None = None
+    gates: GateTree | None = None
     unmoved: np.ndarray | None = None
 
 

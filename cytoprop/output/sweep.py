@@ -7,7 +7,7 @@ import numpy as np
 from cytoprop.output.tables import csv_text
 from cytoprop.settings import Loss, Solver
 from cytoprop.solver.losses import TransportLoss
-from cytoprop.workflows.sweep import Series
+from cytoprop.stats.trials import Series
 
 COLUMNS = (
     "loss",

@@ -11,7 +11,7 @@ from matplotlib.ticker import LogLocator, NullFormatter
 from cytoprop.files import atomic_writer
 from cytoprop.output.sweep import NEGLIGIBLE_ERROR
 from cytoprop.settings import Loss
-from cytoprop.workflows.sweep import Series
+from cytoprop.stats.trials import Series
 
 # Symbol, Okabe-Ito colour and marker: the losses stay apart in grey print and for colour-blind readers.
 STYLES = {

@@ -8,70 +8,72 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from cytoprop.output.text import printable
-from cytoprop.results import Evaluation, Run, SampleAccuracy, SampleResult, Status
+from cytoprop.results import Evaluation, Run, SampleResult, Status
 
 _STATUS_STYLES = {Status.OK: "green", Status.CHECK: "bold yellow", Status.FAILED: "bold red"}
 
 
-def print_table(title: str | Text, header: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int = 1) -> None:
-    """The first `text_columns` columns are aligned left, and the numbers after them right."""
+def print_table(
+    title: str | Text,
+    header: Sequence[str],
+    rows: Iterable[Sequence[str]],
+    text_columns: int = 1,
+    notes: Iterable[str] = (),
+) -> None:
+    """The first `text_columns` columns are aligned left and may wrap. The numbers after them never do."""
+    cells = [[printable(cell) for cell in row] for row in rows]
     columns = [
-        Column(Text(printable(heading)), justify="left" if index < text_columns else "right", overflow="fold")
+        Column(Text(printable(heading)), overflow="fold")
+        if index < text_columns
+        else Column(Text(printable(heading)), justify="right", width=_width(heading, (row[index] for row in cells)))
         for index, heading in enumerate(header)
     ]
-    table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False)
-    for row in rows:
-        table.add_row(*(Text(printable(cell)) for cell in row))
+    table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for row in cells:
+        table.add_row(*map(Text, row))
     console = Console()
     console.print(Text(printable(title), "bold") if isinstance(title, str) else title)
     if table.rows:
         console.print(table)
+    for note in notes:
+        console.print(Text(printable(note), "yellow"))
     console.print()
 
 
 def print_run(run: Run) -> None:
-    nested = any(population.parent for population in run.sources[0].populations)
-    header = ["Population", "% of all", "95% interval", "Events", *["% of parent"] * nested]
     for result in run.results:
-        depths: dict[str | None, int] = {}
-        # A rare population must not read as an absent one.
-        decimals = 3 if any(each.count and each.proportion < 1e-3 for each in result.populations) else 2
-        rows = []
-        for population in result.populations:
-            depth = depths[population.name] = depths.get(population.parent, -1) + 1
-            rows.append(
-                [
-                    "  " * depth + population.name,
-                    _percent(population.proportion, decimals),
-                    _span(population.low, population.high, decimals),
-                    f"{population.count:,}",
-                    *[_percent(population.of_parent)] * nested,
-                ]
-            )
-        title = Text.assemble((printable(result.sample), "bold"), "  ")
-        title.append(printable(_verdict(result)), _STATUS_STYLES[result.status])
-        print_table(title, header, rows)
+        title = Text.assemble((printable(result.sample), "bold"), "  ", (result.status, _STATUS_STYLES[result.status]))
+        print_table(title, *_population_rows(result), notes=result.flags)
 
 
 def print_evaluation(evaluation: Evaluation) -> None:
+    drawn = evaluation.unmoved_error is not None
     print_table(
         "Each sample, estimated from the others",
-        ["Sample", "Status", "Error %", "In interval %"],
+        ["Sample", "Status", "Error %", *["Unmoved error %"] * drawn, "Mean F1", "In interval %"],
         (
-            [sample.sample, _verdict(sample), _percent(sample.error), _percent(sample.coverage, 0)]
+            [
+                sample.sample,
+                sample.status,
+                _percent(sample.error, 3),
+                *[_percent(sample.unmoved_error, 3)] * drawn,
+                _score(sample.mean_f1),
+                _percent(sample.coverage, 0),
+            ]
             for sample in evaluation.samples
         ),
         text_columns=2,
     )
     print_table(
         "Estimate minus manual gating, in % of all events",
-        ["Population", "Manual", "Bias", "Limits of agreement", "In interval %"],
+        ["Population", "Manual", "Bias", "Limits of agreement", "F1", "In interval %"],
         (
             [
                 population.name,
-                _percent(population.mean_manual),
-                _percent(population.bias),
-                _span(population.lower_limit, population.upper_limit),
+                _percent(population.mean_manual, 3),
+                _percent(population.bias, 3),
+                _span(population.lower_limit, population.upper_limit, 3),
+                _score(population.mean_f1),
                 _percent(population.coverage, 0),
             ]
             for population in evaluation.populations
@@ -79,13 +81,35 @@ def print_evaluation(evaluation: Evaluation) -> None:
     )
 
 
-def _verdict(sample: SampleResult | SampleAccuracy) -> str:
-    return ": ".join(filter(None, [sample.status, "; ".join(sample.flags)]))
+def _population_rows(result: SampleResult) -> tuple[list[str], list[list[str]]]:
+    """With nested gates, the interval is that of the frequency of parent, which is the figure that is published."""
+    nested = any(population.parent for population in result.populations)
+    # A rare population must not read as an absent one.
+    decimals = 3 if any(each.count and each.proportion < 1e-3 for each in result.populations) else 2
+    depths: dict[str | None, int] = {}
+    rows = []
+    for each in result.populations:
+        depth = depths[each.name] = depths.get(each.parent, -1) + 1
+        name, of_all = " " * depth + each.name + " ?" * bool(each.doubt), _percent(each.proportion, decimals)
+        if nested:
+            figures = [of_all, _percent(each.of_parent), _span(each.of_parent_low, each.of_parent_high)]
+        else:
+            figures = [of_all, _span(each.low, each.high, decimals)]
+        rows.append([name, f"{each.count:,}", *figures])
+    return ["Population", "Events", "% of all", *["% of parent"] * nested, "95% interval"], rows
+
+
+def _width(heading: str, cells: Iterable[str]) -> int:
+    return max(map(len, [*heading.split(), heading[:8], *cells]))
+
+
+def _score(value: float | None) -> str:
+    return "" if value is None else f"{value:.3f}"
 
 
 def _percent(fraction: float | None, decimals: int = 2) -> str:
     return "" if fraction is None else f"{100 * fraction:z.{decimals}f}"
 
 
-def _span(low: float, high: float, decimals: int = 2) -> str:
-    return f"{_percent(low, decimals)} to {_percent(high, decimals):>{decimals + 3}}"
+def _span(low: float | None, high: float | None, decimals: int = 2) -> str:
+    return "" if low is None else f"{_percent(low, decimals)} to {_percent(high, decimals):>{decimals + 3}}"

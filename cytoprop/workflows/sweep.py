@@ -16,33 +16,8 @@ from cytoprop.solver.losses import TransportLoss, choose_loss, theory_reg
 from cytoprop.solver.memory import bytes_needed
 from cytoprop.solver.problem import Problem
 from cytoprop.solver.solve import load_solver, solve
+from cytoprop.stats.trials import Series, Trial
 from cytoprop.workflows.experiments import Experiment
-
-
-@dataclass(frozen=True)
-class Trial:
-    """`seconds` is the solver's CPU time."""
-
-    squared_error: float
-    seconds: float
-    solver_iterations: int
-    converged: bool
-
-
-@dataclass(frozen=True)
-class Series:
-    """One loss at one λ, with a trial for each repeat."""
-
-    loss: TransportLoss
-    trials: tuple[Trial, ...]
-
-    @property
-    def errors(self) -> np.ndarray:
-        return np.array([trial.squared_error for trial in self.trials])
-
-    @property
-    def mean_seconds(self) -> float:
-        return float(np.mean([trial.seconds for trial in self.trials]))
 
 
 @dataclass(frozen=True)

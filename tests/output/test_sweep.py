@@ -3,7 +3,7 @@ import numpy as np
 from cytoprop.output.sweep import advice
 from cytoprop.settings import Loss
 from cytoprop.solver.losses import TransportLoss
-from cytoprop.workflows.sweep import Series, Trial
+from cytoprop.stats.trials import Series, Trial
 
 DRAWS = np.linspace(0.01, 0.05, 20)
 

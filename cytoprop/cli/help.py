@@ -1,12 +1,16 @@
 """`--help`, with the options grouped by task and without the Python types that Typer would show."""
 
 from collections import defaultdict
+from enum import StrEnum
 from typing import Any
 
 from typer.core import TyperCommand
 
 
 class GroupedHelp(TyperCommand):
+    def get_short_help_str(self, limit: int = 45) -> str:
+        return (self.help or "").partition("\n")[0]
+
     def format_options(self, ctx: Any, formatter: Any) -> None:
         groups = defaultdict(list)
         parameters: list[Any] = self.get_params(ctx)
@@ -22,8 +26,8 @@ class GroupedHelp(TyperCommand):
 
 def _usage(option: Any) -> str:
     names = " / ".join([", ".join(sorted(option.opts, key=len)), *option.secondary_opts])
-    choices = "|".join(map(str, getattr(option.type, "choices", ())))
-    return names if option.is_flag else f"{names} {option.metavar or choices or 'VALUE'}"
+    choices = "|".join(type(option.default)) if isinstance(option.default, StrEnum) else "VALUE"
+    return names if option.is_flag else f"{names} {option.metavar or choices}"
 
 
 def _description(option: Any) -> str:

@@ -1,6 +1,9 @@
 """All that a file of drawn gates says about a source and its fellow samples, in a form that names no one."""
 
+from collections.abc import Sequence
+
 from msgspec import Struct
+from msgspec.structs import replace
 
 from cytoprop.formats.identity import Acquisition, find_acquisition
 from cytoprop.formats.sample import Sample
@@ -17,21 +20,34 @@ class Listed(Struct, frozen=True):
 
 
 class Drawing(Struct, frozen=True):
-    """`tree` is the source's, as drawn. The source is among the `listed`."""
-
-    tree: GateTree
-    listed: tuple[Listed, ...] = ()
+    tree: GateTree  # the source's, as drawn
+    sources: tuple[Listed, ...] = ()  # this one first
+    others: tuple[Listed, ...] = ()
     matrices: tuple[Spillover, ...] = ()
+    marker_cuts: tuple[Gate, ...] = ()  # what remains of time gates that select cells by their other axis
 
     def tree_for(self, sample: Sample) -> GateTree:
         """The unmoved gates for any sample. Time gates pass all of it, unless that acquisition has its own."""
-        listed = self._find(sample)
-        return self.tree.without_time().with_gates(listed.time_gates if listed else ())
+        listed = self._find(Acquisition.of(sample))
+        return self.tree.without_time().with_gates([*self.marker_cuts, *(listed.time_gates if listed else ())])
 
     def matrix_for(self, sample: Sample) -> Spillover | None:
-        listed = self._find(sample)
+        listed = self._find(Acquisition.of(sample))
         return None if listed is None or listed.matrix is None else self.matrices[listed.matrix]
 
-    def _find(self, sample: Sample) -> Listed | None:
-        found = [self.listed[at] for at in find_acquisition(sample, [each.acquisition for each in self.listed])]
-        return found[0] if len({(each.matrix, each.time_gates) for each in found}) == 1 else None
+    def with_sources(self, drawings: Sequence["Drawing"]) -> "Drawing":
+        """Knowing the matrices with which other sources were gated, perhaps in other files."""
+        sources, matrices = list(self.sources), list(self.matrices)
+        for drawing in drawings:
+            for source in drawing.sources[:1]:
+                if source.matrix is not None:
+                    known = self._find(source.acquisition)
+                    sources.append(Listed(source.acquisition, len(matrices), known.time_gates if known else ()))
+                    matrices.append(drawing.matrices[source.matrix])
+        return replace(self, sources=tuple(sources), matrices=tuple(matrices))
+
+    def _find(self, file: Acquisition) -> Listed | None:
+        listed = (*self.sources, *self.others)
+        found = find_acquisition(file, [each.acquisition for each in listed])
+        alike = len({(listed[at].matrix, listed[at].time_gates) for at in found}) == 1
+        return listed[found[0]] if found and (alike or found[0] < len(self.sources)) else None

@@ -3,24 +3,25 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import count
+from itertools import compress, count, zip_longest
 from pathlib import Path
 
+import msgspec
 import numpy as np
 
 from cytoprop.errors import InputError
 from cytoprop.formats.drawing import Drawing
 from cytoprop.formats.sample import Sample
 from cytoprop.formats.spillover import Spillover
-from cytoprop.settings import MAX_CLASSES
+from cytoprop.gates.shapes import GatePath
 
 UNGATED = "Ungated"
+REMOVED = -1  # the class of events that were cut for when they came
 MAX_POPULATIONS = 1000
 
-GatePath = tuple[str, ...]
 ClassKey = tuple[GatePath, ...]  # sorted; empty for events in no gate
 
 
@@ -28,63 +29,77 @@ ClassKey = tuple[GatePath, ...]  # sorted; empty for events in no gate
 class Population:
     name: str
     parent: str | None
-    classes: tuple[int, ...]
+    classes: np.ndarray = field(compare=False)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Gating:
     origin: Path
-    classes: np.ndarray  # for each event, an index into class_keys
-    class_keys: tuple[ClassKey, ...]
+    classes: np.ndarray  # for each event, a column of `patterns`, or REMOVED
+    patterns: np.ndarray  # Booleans, (gates, classes)
     gates: tuple[GatePath, ...]  # parents before their children
     hierarchical: bool = False  # from drawn gates, not from flat labels
     markers: tuple[str, ...] = ()  # the channels that the gates are drawn on
     label_channel: str | None = None
     spillover: Spillover | None = None
     drawing: Drawing | None = None  # if the gates have shapes
+    unusable: tuple[GatePath, ...] = ()  # in the file, but left out
+    removed_counts: Mapping[GatePath, int] = field(default_factory=dict)  # the removed events that each gate held
     recorded_counts: tuple[int | None, ...] = ()  # FlowJo's own, for each gate
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
 
     @cached_property
+    def membership(self) -> np.ndarray:
+        """Booleans, (populations, classes)."""
+        ungated = ~self.patterns.any(axis=0)
+        return np.vstack([self.patterns, ungated]) if ungated.any() else self.patterns
+
+    @cached_property
     def populations(self) -> tuple[Population, ...]:
         """One for each gate, then Ungated if any event is in none."""
         names = unique_names(self.gates)
-        members: dict[GatePath, list[int]] = {gate: [] for gate in self.gates}
-        for index, key in enumerate(self.class_keys):
-            for gate in key:
-                members[gate].append(index)
-        populations = [Population(names[gate], names.get(gate[:-1]), tuple(members[gate])) for gate in self.gates]
-        if () in self.class_keys:
-            populations.append(Population(UNGATED, None, (self.class_keys.index(()),)))
-        return tuple(populations)
+        named = [*((names[gate], names.get(gate[:-1])) for gate in self.gates), (UNGATED, None)]
+        return tuple(Population(*each, np.flatnonzero(row)) for each, row in zip(named, self.membership, strict=False))
+
+    @cached_property
+    def class_keys(self) -> tuple[ClassKey, ...]:
+        """Each class's gates. Overlapping gates can have as many classes as events, so prefer `patterns`."""
+        return tuple(tuple(sorted(compress(self.gates, pattern))) for pattern in self.patterns.T.tolist())
 
     @cached_property
     def class_counts(self) -> np.ndarray:
-        return np.bincount(self.classes, minlength=len(self.class_keys))
+        return np.bincount(self.classes[self.classes != REMOVED], minlength=self.patterns.shape[1])
 
     @property
     def counts(self) -> np.ndarray:
-        """Each population's events."""
-        return self.membership @ self.class_counts
-
-    @property
-    def membership(self) -> np.ndarray:
-        """Booleans, (populations, classes)."""
-        matrix = np.zeros((len(self.populations), len(self.class_keys)), bool)
-        for row, population in zip(matrix, self.populations, strict=True):
-            row[list(population.classes)] = True
-        return matrix
+        """Each population's events as the gates' file counts them, so with the removed ones that a gate holds."""
+        removed = [*(self.removed_counts.get(gate, 0) for gate in self.gates), 0]
+        return np.array([self.class_counts @ row + more for row, more in zip(self.membership, removed, strict=False)])
 
     def record(self) -> list[dict[str, object]]:
         """Each population with its events in the source, beside FlowJo's count where there is one."""
-        recorded = dict(enumerate(self.recorded_counts))
-        counts = self.membership @ self.class_counts
         return [
-            {"name": population.name, "parent": population.parent, "events": int(counts[index])}
-            | ({"flowjo_events": recorded[index]} if recorded.get(index) is not None else {})
-            for index, population in enumerate(self.populations)
+            {"name": population.name, "parent": population.parent, "events": events}
+            | ({} if recorded is None else {"flowjo_events": recorded})
+            for population, events, recorded in zip_longest(
+                self.populations, self.counts.tolist(), self.recorded_counts
+            )
         ]
+
+    def without(self, removed: np.ndarray, reason: str) -> "Gating":
+        """With the events that were cut for when they came in no class. Nothing is removed if nothing would remain."""
+        if removed.all() or not removed.any():
+            return self
+        lost = np.bincount(self.classes[removed], minlength=self.patterns.shape[1])
+        remaining = self.class_counts > lost
+        return replace(
+            self,
+            classes=np.where(removed, REMOVED, (np.cumsum(remaining, dtype=np.int32) - 1)[self.classes]),
+            patterns=self.patterns[:, remaining],
+            removed_counts={gate: int(lost @ row) for gate, row in zip(self.gates, self.patterns, strict=True)},
+            notes=(*self.notes, f"{self.origin}: {removed.sum():,} events are no population, since {reason}"),
+        )
 
 
 def unique_names(gates: Sequence[GatePath]) -> dict[GatePath, str]:
@@ -134,7 +149,7 @@ def from_labels(origin: Path, labels: Sequence[str], codes: np.ndarray) -> Gatin
     return Gating(
         origin=origin,
         classes=lookup[codes],
-        class_keys=tuple(class_keys),
+        patterns=np.eye(len(gates), len(class_keys), dtype=bool),
         gates=tuple(gates),
         warnings=tuple(f"{origin}: {warning}" for warning in warnings[:10]),
     )
@@ -169,62 +184,68 @@ def _is_ungated(label: str) -> bool:
 
 def from_membership(origin: Path, gates: Sequence[GatePath], inside: np.ndarray) -> Gating:
     """Nested or overlapping gates. `inside` has a row per event, of one bit per gate, as `np.packbits` gives."""
-    patterns, classes = np.unique(np.ascontiguousarray(inside).view(f"V{inside.shape[1]}")[:, 0], return_inverse=True)
-    if len(patterns) > MAX_CLASSES:
-        raise InputError(
-            f"{origin}: its overlapping gates split the source into {len(patterns):,} combinations, and the limit is "
-            f"{MAX_CLASSES:,}. Delete the gates whose frequencies you do not need."
-        )
-    bits = np.unpackbits(patterns.view(np.uint8).reshape(len(patterns), -1), axis=1)
-    keys = tuple(tuple(sorted(gates[index] for index in np.flatnonzero(row).tolist())) for row in bits)
-    if not any(keys):
+    patterns, classes = _distinct(inside, len(gates))
+    if not patterns.any():
         raise InputError(f"{origin}: no event of the source lies in any gate. Check that these are its gates.")
-    return Gating(
-        origin=origin, classes=classes.astype(np.int32), class_keys=keys, gates=tuple(gates), hierarchical=True
-    )
+    return Gating(origin=origin, classes=classes, patterns=patterns, gates=tuple(gates), hierarchical=True)
+
+
+def _distinct(packed: np.ndarray, gates: int) -> tuple[np.ndarray, np.ndarray]:
+    """The different rows of bits as patterns, in the order of the gates with the empty one last, and each row's."""
+    outside = np.zeros((len(packed), max(8, packed.shape[1])), np.uint8)
+    outside[:, : packed.shape[1]] = ~packed
+    # Whole numbers sort several times faster than strings of bytes.
+    keys = outside.view(">u8").astype(np.uint64) if outside.shape[1] == 8 else outside.view(f"V{outside.shape[1]}")
+    distinct, classes = np.unique(keys[:, 0], return_inverse=True)
+    example = np.empty(len(distinct), np.intp)
+    example[classes] = np.arange(len(classes))
+    return np.unpackbits(packed[example].T, axis=0, count=gates).astype(bool, order="C"), classes.astype(np.int32)
 
 
 def unite(gatings: Sequence[Gating]) -> list[Gating]:
     """The same gatings over one shared list of classes and populations."""
-    if not any(gating.hierarchical for gating in gatings):
+    if any(gating.hierarchical for gating in gatings):
+        gates = _shared_gates(gatings)
+    else:
         usual = _usual_spellings(name for gating in gatings for (name,) in gating.gates)
-        gatings = [
-            replace(
-                gating,
-                gates=tuple((usual[name],) for (name,) in gating.gates),
-                class_keys=tuple(tuple((usual[name],) for (name,) in key) for key in gating.class_keys),
-            )
-            for gating in gatings
-        ]
-    first = gatings[0]
-    for other in gatings[1:]:
-        # A label may be missing because a sample lacks those cells; a gate is missing because it was not drawn.
-        differing = set(first.gates) ^ set(other.gates)
-        if differing and (first.hierarchical or other.hierarchical):
-            raise InputError(
-                f"{other.origin}: its gates differ from those in {first.origin}: only one of them has "
-                f"{'/'.join(min(differing))!r}. Give every source the same gate tree."
-            )
-    gates = first.gates
-    if not first.hierarchical:
+        gatings = [replace(gating, gates=tuple((usual[name],) for (name,) in gating.gates)) for gating in gatings]
         gates = tuple(sorted({gate for gating in gatings for gate in gating.gates}, key=_natural_order))
-    place = {gate: index for index, gate in enumerate(gates)}
-    keys = sorted(
-        {key for gating in gatings for key in gating.class_keys},
-        key=lambda key: (not key, sorted(place[gate] for gate in key)),
-    )
-    index = {key: position for position, key in enumerate(keys)}
-    united = []
+    packed = []
     for gating in gatings:
-        lookup = np.array([index[key] for key in gating.class_keys], np.int32)
-        recorded = dict(zip(gating.gates, gating.recorded_counts, strict=False))
+        rows, none = dict(zip(gating.gates, gating.patterns, strict=True)), np.zeros(gating.patterns.shape[1], bool)
+        packed.append(np.packbits([rows.get(gate, none) for gate in gates], axis=0).T)
+    patterns, classes = _distinct(np.concatenate(packed), len(gates))
+    united = []
+    for gating, lookup in zip(gatings, np.split(classes, np.cumsum(list(map(len, packed)))), strict=False):
+        recorded, drawing = dict(zip(gating.gates, gating.recorded_counts, strict=False)), gating.drawing
+        if drawing:
+            others = [other.drawing for other in gatings if other.drawing and other is not gating]
+            drawing = msgspec.structs.replace(drawing.with_sources(others), tree=drawing.tree.only(gates))
         united.append(
             replace(
                 gating,
-                classes=lookup[gating.classes],
-                class_keys=tuple(keys),
+                classes=np.append(lookup, np.int32(REMOVED))[gating.classes],
+                patterns=patterns,
                 gates=gates,
+                drawing=drawing,
                 recorded_counts=tuple(recorded.get(gate) for gate in gates),
             )
         )
     return united
+
+
+def _shared_gates(gatings: Sequence[Gating]) -> tuple[GatePath, ...]:
+    """A label may be missing because a sample lacks those cells; a gate is missing because it was not drawn."""
+    first, lost = gatings[0], {gate for gating in gatings for gate in gating.unusable}
+    for other in gatings[1:]:
+        if differing := (set(first.gates) ^ set(other.gates)) - lost:
+            raise InputError(
+                f"{other.origin}: its gates differ from those in {first.origin}: only one of them has "
+                f"{'/'.join(min(differing))!r}. Give every source the same gate tree."
+            )
+    trees = [gating.drawing.tree for gating in gatings if gating.drawing]
+    while more := {gate.path for tree in trees for gate in tree.gates if lost.intersection(gate.needs)} - lost:
+        lost |= more
+    if lost.issuperset(first.gates):
+        raise InputError(f"{first.origin}: none of its gates can be used on every source. Give fewer sources.")
+    return tuple(gate for gate in first.gates if gate not in lost)

@@ -54,9 +54,8 @@ class Acquisition(Struct, frozen=True):
         return bool(clocks & file.marks.keys()) and not named_apart
 
 
-def find_acquisition(sample: Sample, listed: Sequence[Acquisition]) -> list[int]:
+def find_acquisition(file: Acquisition, listed: Sequence[Acquisition]) -> list[int]:
     """The places of the entries that are this acquisition, under whatever name; of several, the best named."""
-    file = Acquisition.of(sample)
     return best_named(file, {at: each for at, each in enumerate(listed) if each.is_acquisition_of(file)})
 
 

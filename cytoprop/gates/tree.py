@@ -156,6 +156,10 @@ class GateTree(Struct, frozen=True, dict=True):
         new = {gate.path: gate for gate in gates}
         return GateTree(self.parameters, tuple(new.get(gate.path, gate) for gate in self.gates))
 
+    def only(self, paths: Iterable[GatePath]) -> "GateTree":
+        """These of its gates, in this order. They must include their parents and operands."""
+        return GateTree(self.parameters, tuple(self.gates[self.places[path]] for path in paths))
+
     def moved(self, plot: Plot, maps: Sequence[Map | None]) -> "GateTree":
         """Every gate of a plot moved by one map for each of its axes, so that what they share stays shared."""
         by_axis = {axis: along for axis, along in zip(plot.axes, maps, strict=True) if along}

@@ -24,7 +24,7 @@ class Compensator:
     source_channels: tuple[Channel, ...] = ()
     source_probe: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
     edited: Spillover | None = None  # what the gates' file gives the source
-    drawings: tuple[Drawing, ...] = ()
+    drawing: Drawing | None = None
 
     @classmethod
     def never(cls, reason: str) -> "Compensator":
@@ -40,9 +40,9 @@ class Compensator:
             chosen = by_matrix(source, probe, gating.spillover, "the workspace's matrix")
         else:
             chosen = by_own_matrix(source, probe)
-        edited, drawings = gating.spillover if gating else None, (gating.drawing,) if gating and gating.drawing else ()
+        edited, drawing = (gating.spillover, gating.drawing) if gating else (None, None)
         few = probe[:: 1 + len(probe) // 4000]
-        return cls(chosen, given, False, effective(source.spillover), source.channels, few, edited, drawings)
+        return cls(chosen, given, False, effective(source.spillover), source.channels, few, edited, drawing)
 
     def for_sample(self, sample: Sample, probe: np.ndarray, gating: Gating | None) -> Compensation:
         if self.off:
@@ -64,10 +64,10 @@ class Compensator:
     def _from_workspace(self, sample: Sample, probe: np.ndarray) -> Compensation | None:
         """The matrix that the workspace gives this sample, else the source's if they were acquired alike."""
         own, edited = effective(sample.spillover), self.edited
+        if its := self.drawing and self.drawing.matrix_for(sample):
+            return by_matrix(sample, probe, its, "the workspace's matrix")
         if edited is None:
             return None
-        if its := next(filter(None, (drawing.matrix_for(sample) for drawing in self.drawings)), None):
-            return by_matrix(sample, probe, its, "the workspace's matrix")
         if own is None and (self.source_own or shows_spillover(sample.channels, probe, edited) is False):
             return None
         if own is None or (self.source_own and own.same_as(self.source_own)):

@@ -56,7 +56,10 @@ def read_exports(folder: Path, exports: Sequence[Sample], source: Sample) -> Gat
         for code, inside in enumerate(members.values(), 1):
             codes[inside] = code
         gating = from_labels(folder, ["", *members], codes)
-        gating = replace(gating, gates=(*gating.gates, *((name,) for name in members if not members[name].any())))
+        empty = [(name,) for name in members if not members[name].any()]
+        gating = replace(
+            gating, gates=(*gating.gates, *empty), patterns=np.pad(gating.patterns, ((0, len(empty)), (0, 0)))
+        )
     else:
         paths = _nest(members)
         inside = np.packbits(np.column_stack([members[path[-1]] for path in paths]), axis=1)

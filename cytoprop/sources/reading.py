@@ -14,12 +14,18 @@ from cytoprop.formats.gating import Gating, from_labels
 from cytoprop.formats.label_table import read_label_table
 from cytoprop.formats.opening import FCS_SUFFIXES, SAMPLE_SUFFIXES, XML_SUFFIXES, open_sample
 from cytoprop.formats.sample import Sample
+from cytoprop.sources.stretches import without_blank_stretches
 
 _OTHER_WORKSPACES = (".jo", ".flowjo", ".acs")
 
 
 def read_gating(labels: Path | str, sample: Sample) -> Gating:
     """From a table, a workspace, Gating-ML, a folder of exports, or the sample's own channel or column of that name."""
+    gating = _read(labels, sample)
+    return gating
+
+
+def _read(labels: Path | str, sample: Sample) -> Gating:
     path = Path(labels)
     suffix = path.suffix.lower()
     if not path.exists():

@@ -6,9 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from cytoprop.errors import InputError
+from cytoprop.formats.drawing import Drawing, Listed
 from cytoprop.formats.gate_files.building import TreeBuilder
 from cytoprop.formats.gating import MAX_POPULATIONS, Gating, from_membership
-from cytoprop.gates.tree import GateTree
+from cytoprop.formats.identity import Acquisition
+from cytoprop.formats.spillover import Spillover
+from cytoprop.gates.cleaning import cut_for_time, marker_cuts
 from cytoprop.panel.axes import ParameterReader
 from cytoprop.panel.events import BLOCK_ROWS
 
@@ -21,7 +24,8 @@ def check_gate_count(origin: Path, count: int) -> None:
         )
 
 
-def apply_gates(origin: Path, builder: TreeBuilder) -> tuple[Gating, GateTree]:
+def apply_gates(origin: Path, builder: TreeBuilder, spillover: Spillover | None) -> Gating:
+    """`spillover` is the matrix that the gates' file gives in place of the sample's own."""
     check_gate_count(origin, len(builder.gates) + len(builder.unusable))
     tree, sample = builder.finish(), builder.sample
     if not tree.gates:
@@ -32,10 +36,21 @@ def apply_gates(origin: Path, builder: TreeBuilder) -> tuple[Gating, GateTree]:
         )
     columns = tuple(builder.column(parameter.channel, False) for parameter in tree.parameters)
     reader = ParameterReader(sample, tree.parameters, columns, builder.spillover)
-    blocks = []
+    cuts = marker_cuts(tree, reader.read(sample.probe_rows(BLOCK_ROWS))) if tree.time_gates else ()
+    blocks, removed = [], np.zeros(sample.event_count, bool)
     for start in range(0, sample.event_count, BLOCK_ROWS):
-        inside = tree.membership(reader.read(np.arange(start, min(start + BLOCK_ROWS, sample.event_count))))
-        blocks.append(np.packbits(inside, axis=0).T)
-    gating = from_membership(origin, [gate.path for gate in tree.gates], np.concatenate(blocks))
-    markers = tuple(sample.channels[column].name for column in sorted(set(columns)))
-    return replace(gating, markers=markers, warnings=tuple(f"{origin}: {each}" for each in builder.warnings())), tree
+        rows = np.arange(start, min(start + BLOCK_ROWS, sample.event_count))
+        values = reader.read(rows)
+        blocks.append(np.packbits(tree.membership(values), axis=0).T)
+        if tree.time_gates:
+            removed[rows] = cut_for_time(tree, cuts, values)
+    own = Listed(Acquisition.of(sample), 0 if spillover else None, tuple(tree.gates[at] for at in tree.time_gates))
+    gating = replace(
+        from_membership(origin, [gate.path for gate in tree.gates], np.concatenate(blocks)),
+        markers=tuple(sample.channels[column].name for column in sorted(set(columns))),
+        spillover=spillover,
+        drawing=Drawing(tree, (own,), (), (spillover,) if spillover else (), cuts),
+        unusable=tuple(builder.unusable),
+        warnings=tuple(f"{origin}: {each}" for each in builder.warnings()),
+    )
+    return gating

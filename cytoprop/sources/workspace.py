@@ -43,14 +43,14 @@ def read_workspace(path: Path, sample: Sample) -> Gating:
         reader.doubts.append(
             "its matrix unmixes with weights, which are not used here, so counts may differ from FlowJo's"
         )
-    gating, tree = apply_gates(path, builder)
+    gating = apply_gates(path, builder, spillover)
+    assert gating.drawing
     recorded = {node.path: node.count for node in nodes}
     gating = replace(
         gating,
-        drawing=_drawing(tree, builder, entries, entry),
-        spillover=spillover,
+        drawing=_with_others(gating.drawing, builder, [each for each in entries if each is not entry]),
         recorded_counts=tuple(recorded[gate] for gate in gating.gates),
-        notes=(f"{len(tree.gates)} gates from the workspace's sample {entry.name!r}", *gating.notes),
+        notes=(f"{len(gating.gates)} gates from the workspace's sample {entry.name!r}", *gating.notes),
     )
     doubts = (*reader.doubts, *_compare_counts(gating, entry, sample))
     return replace(gating, warnings=(*gating.warnings, *(f"{path}: {doubt}" for doubt in doubts)))
@@ -61,7 +61,7 @@ def _entry_for(path: Path, entries: Sequence[WorkspaceSample], sample: Sample) -
     file, listed = Acquisition.of(sample), [each.acquisition for each in entries]
     counted = {at: each for at, each in enumerate(listed) if each.events == file.events}
     named = {at: each for at, each in enumerate(listed) if each.likeness(file)}
-    found = find_acquisition(sample, listed) or best_named(file, counted or named)
+    found = find_acquisition(file, listed) or best_named(file, counted or named)
     if len(found) == 1:
         return entries[found[0]]
     names = ", ".join(repr(entries[index].name) for index in (found or range(len(entries)))[:5]) or "none"
@@ -76,25 +76,21 @@ def _entry_for(path: Path, entries: Sequence[WorkspaceSample], sample: Sample) -
     )
 
 
-def _drawing(
-    tree: GateTree, builder: TreeBuilder, entries: Sequence[WorkspaceSample], source: WorkspaceSample
-) -> Drawing:
-    """In an order of its own, so that it is the same however the workspace is sorted."""
-    spillovers = {entry.matrix.spillover for entry in entries if entry.matrix and entry.matrix.spillover}
-    content = {each: (each.channels, each.matrix.tobytes()) for each in spillovers}
-    matrices: dict[object, Spillover] = {content[each]: each for each in sorted(spillovers, key=content.__getitem__)}
+def _with_others(drawing: Drawing, builder: TreeBuilder, others: Sequence[WorkspaceSample]) -> Drawing:
+    """The other samples' matrices and time gates, in an order that does not depend on the workspace's."""
+
+    def content(spillover: Spillover) -> tuple[tuple[str, ...], bytes]:
+        return spillover.channels, spillover.matrix.tobytes()
+
+    spillovers = [entry.matrix.spillover if entry.matrix else None for entry in others]
+    matrices = {content(each): each for each in (*drawing.matrices, *sorted(filter(None, spillovers), key=content))}
     places = {key: place for place, key in enumerate(matrices)}
-    listed = []
-    for entry in entries:
-        matrix = places[content[entry.matrix.spillover]] if entry.matrix and entry.matrix.spillover else None
-        if entry is source:
-            # The file itself has every keyword, however few the workspace kept.
-            own = msgspec.structs.replace(Acquisition.of(builder.sample), file_names=entry.acquisition.file_names)
-            own = own if own.is_acquisition_of(Acquisition.of(builder.sample)) else Acquisition.of(builder.sample)
-            listed.append(Listed(own, matrix, tuple(tree.gates[at] for at in tree.time_gates)))
-        elif (time_gates := _time_gates(tree, builder, entry)) or matrix is not None:
-            listed.append(Listed(entry.acquisition, matrix, time_gates))
-    return Drawing(tree, tuple(sorted(listed, key=msgspec.json.encode)), tuple(matrices.values()))
+    listed = [
+        Listed(entry.acquisition, places[content(its)] if its else None, _time_gates(drawing.tree, builder, entry))
+        for entry, its in zip(others, spillovers, strict=True)
+    ]
+    listed = sorted((each for each in listed if each.time_gates or each.matrix is not None), key=msgspec.json.encode)
+    return msgspec.structs.replace(drawing, others=tuple(listed), matrices=tuple(matrices.values()))
 
 
 def _time_gates(tree: GateTree, builder: TreeBuilder, entry: WorkspaceSample) -> tuple[Gate, ...]:

@@ -106,7 +106,7 @@ def test_overlapping_siblings_and_events_in_no_child(gate, source, monkeypatch):
     assert_members(gating, T=CD3, CD4=CD3 & CD4, DR=CD3 & DR, Ungated=~CD3)
     assert [population.parent for population in gating.populations] == [None, "T", "T", None]
     assert len(gating.class_keys) == 5
-    assert choose_panel(source, PanelSettings(), gating).markers == ("CD3", "CD4", "HLA-DR")
+    assert gating.markers == CHANNELS[2:5]
 
 
 def test_boolean_inverted_curly_uncompensated_and_time_gates(gate, source):
@@ -225,7 +225,7 @@ def test_targets_get_the_workspace_s_matrix_unless_they_were_acquired_otherwise(
         acquired("another day.fcs", third, third),
         acquired("exported compensated.fcs", np.eye(3), np.eye(3)),
     ):
-        assert np.allclose(panel.events(target).scaled(), TRUE[:, 2:4], atol=0.05), target.path.name
+        assert np.allclose(panel.events(target).linear()[:, 2:4], TRUE[:, 2:4], atol=0.05), target.path.name
 
 
 def test_a_spectral_matrix_is_unmixed_by_least_squares(gate, source):

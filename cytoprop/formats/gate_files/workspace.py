@@ -14,6 +14,7 @@ import numpy as np
 from lxml import etree
 
 from cytoprop.errors import InputError
+from cytoprop.formats.access import read_bytes
 from cytoprop.formats.gate_files.document import DATA_TYPE, GATING, TRANSFORMS, Element, growing_root
 from cytoprop.formats.identity import KEYWORDS, Acquisition
 from cytoprop.formats.spillover import MAX_CHANNELS, Spillover
@@ -137,6 +138,18 @@ def _matrix(element: Element, known: dict[bytes, Spillover | None]) -> Workspace
     weighted = element.get("spectral") == "1" and element.get("weightOptAlgorithmType", "OLS") not in ("OLS", "")
     name, prefix, suffix = (element.get(attribute, "") for attribute in ("name", "prefix", "suffix"))
     return WorkspaceMatrix(name, prefix, suffix, weighted, known[key])
+
+
+def read_mtx(path: Path) -> Spillover:
+    """A matrix that FlowJo saved by itself."""
+    parser = etree.XMLParser(resolve_entities=False, no_network=True, load_dtd=False)
+    try:
+        found = next(etree.fromstring(read_bytes(path, 2**27), parser).iter(TRANSFORMS + "spilloverMatrix"), None)
+    except etree.XMLSyntaxError:
+        found = None
+    if found is None or (spillover := read_matrix(found)) is None:
+        raise InputError(f"{path}: holds no usable matrix of FlowJo 10. Save it again, or export it as CSV.")
+    return spillover
 
 
 def read_matrix(element: Element) -> Spillover | None:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cytoprop.errors import InputError
-from cytoprop.formats.tables import parse_number, read_table
+from cytoprop.formats.numbers import parse_number
+from cytoprop.formats.tables import read_table
 
 _FILE_HEADINGS = ("file", "file_name", "path")
 

@@ -14,9 +14,9 @@ from cytoprop.formats.access import opened
 from cytoprop.formats.channels import Channel, Role, name_key, real_markers
 from cytoprop.formats.fcs_data import DataSegment, Storage
 from cytoprop.formats.fcs_text import HEADER_BYTES, FcsError, Text, read_text
+from cytoprop.formats.numbers import parse_number
 from cytoprop.formats.sample import Sample
 from cytoprop.formats.spillover import MAX_CHANNELS, parse_spillover_keyword
-from cytoprop.formats.tables import parse_number
 
 MAX_DATASETS = 2000
 _AGAIN = "Copy or export it again."

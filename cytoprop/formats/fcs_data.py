@@ -59,7 +59,7 @@ class DataSegment:
 
     def read(self, handle: BinaryIO, columns: Sequence[int], rows: np.ndarray, dtype: type) -> np.ndarray:
         """(rows, columns), with each column contiguous. Raises EOFError if the file ends early."""
-        values = np.empty((len(columns), len(rows)), dtype)
+        values: np.ndarray = np.empty((len(columns), len(rows)), dtype)
         step = max(1, _WINDOW_BYTES // self.offsets[-1])
         with np.errstate(all="ignore"):  # non-finite events are counted later
             for first in range(0, len(rows), step):

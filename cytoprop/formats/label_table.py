@@ -10,9 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from cytoprop.errors import InputError
+from cytoprop.formats.cells import MAX_TITLE_ROWS, open_table
 from cytoprop.formats.channels import LABEL_NAMES, name_key
 from cytoprop.formats.gating import MAX_POPULATIONS, Gating, from_labels
-from cytoprop.formats.tables import MAX_TITLE_ROWS, parse_number, read_unstripped_rows
+from cytoprop.formats.numbers import parse_number
+from cytoprop.formats.tables import find_header, usual_width
 
 # R heads a bare vector `x`, and an unnamed column `V1`.
 _HEADINGS = (*LABEL_NAMES, "x", "v1")
@@ -36,7 +38,7 @@ class _Layout:
 def read_label_table(path: Path, event_count: int | None, heading: str | None = None) -> Gating:
     """The labels of `event_count` events, or of as many as there seem to be. `heading` names their column."""
     headings = (name_key(heading),) if heading else _HEADINGS
-    rows = read_unstripped_rows(path, headings)
+    rows = open_table(path, headings).rows()
     head = [[*map(str.strip, row)] for row in islice(rows, _HEAD_ROWS)]
     layout = _layout(path, head, headings)
     labels, codes, numbers = _read_columns(path, chain(head[layout.first_row :], rows), layout)
@@ -52,15 +54,21 @@ def _layout(path: Path, head: list[list[str]], headings: tuple[str, ...]) -> _La
     filled = [row for row in head if any(row)]
     if not filled:
         return _Layout(0, 0)
-    width = len(filled[-1])
-    for at, row in reversed(list(enumerate(head[:MAX_TITLE_ROWS]))):
-        # R's write.table leaves out the heading of the row names.
-        keys = [name_key(cell) for cell in ([""] * (len(row) == width - 1) + row)]
+    width = usual_width(filled)
+
+    def label_column(at: int, cells: list[str]) -> int | None:
+        keys = [name_key(cell) for cell in cells]
         column = next((keys.index(heading) for heading in headings if heading in keys), None)
-        if column is None or len(keys) < width or _recurs(head, at, column - len(keys)):
-            continue
-        if keys[column] not in ("x", "v1") or sum(map(bool, keys)) == 1:
-            return _Layout(at + 1, column, *_number_column(keys, filled))
+        if column is None or _recurs(head, at, column - len(keys)):
+            return None
+        return column if keys[column] not in ("x", "v1") or sum(map(bool, keys)) == 1 else None
+
+    # A separator at the end of every label leaves a column that needs no heading.
+    headed = width - (width > 1 and not any(row[-1] for row in filled[1:] if len(row) == width))
+    header = find_header(head[:MAX_TITLE_ROWS], headed, lambda at, cells: label_column(at, cells) is not None)
+    if header:
+        keys = [name_key(cell) for cell in header.cells]
+        return _Layout(header.row + 1, label_column(header.row, header.cells) or 0, *_number_column(keys, filled))
     body = [row for row in filled[min(10, len(filled) // 2) :] if len(row) == width]
     column = _label_column(path, [[row[column] for row in body] for column in range(width)])
     top = next(row for row in filled if len(row) == width)
@@ -118,8 +126,6 @@ def _read_columns(path: Path, rows: Iterator[list[str]], layout: _Layout) -> tup
                 f"{path}: has over {MAX_POPULATIONS:,} different labels, which is the limit. "
                 "Head the column of population names 'population'."
             )
-    if broken := next((label for label in code_of.labels if "\n" in label or "\r" in label), None):
-        raise InputError(f"{path}: the label {broken[:40]!r} runs over several lines. Look for an unclosed quote.")
     return ["", *code_of.labels], np.array(codes, np.int32), np.array(numbers, np.int64)
 
 

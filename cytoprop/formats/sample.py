@@ -1,8 +1,10 @@
 """A file of events, whose values are read only when asked for."""
 
+import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +28,12 @@ class Sample(ABC):
     @abstractmethod
     def read(self, columns: Sequence[int], rows: np.ndarray | None = None, dtype: type = np.float64) -> np.ndarray:
         """A new array of linear, uncompensated values, (rows, columns). `rows` is sorted; None means all."""
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """The same for the same events under any name, and no clue to what they are."""
+        values = self.read(range(len(self.channels)), self.probe_rows(256), np.float32)
+        return hashlib.blake2b(b"%d" % self.event_count + values.tobytes(), digest_size=16).hexdigest()
 
     def probe_rows(self, size: int) -> np.ndarray | None:
         """At most `size` rows from all over the file, always the same ones; None for all."""

@@ -1,19 +1,16 @@
-"""Spillover matrices, from an FCS keyword or from a file."""
+"""Spillover matrices, and the FCS keyword that holds one."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice, zip_longest
-from pathlib import Path
 
 import numpy as np
 
-from cytoprop.errors import InputError
 from cytoprop.formats.channels import Channel, detector_key
-from cytoprop.formats.tables import MAX_TITLE_ROWS, parse_number, read_rows
 
 MAX_CHANNELS = 1000
 _MAX_CONDITION = 1e8
-_MAX_ROWS = 20_000
+_EXPONENT = r"-?\d(\.\d+)?[eE]-\d+"
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,89 +54,57 @@ def parse_spillover_keyword(text: str, names: Sequence[str]) -> Spillover | None
     size = int(count or 0)
     if size == 0 or len(cells) == size:
         return None
-    if not 0 < size <= MAX_CHANNELS or len(cells) != size * (size + 1):
+    if not 0 < size <= MAX_CHANNELS or not size * (size + 1) <= len(cells) <= size * (2 * size + 1):
         raise ValueError(f"{len(cells)} entries for {size} channels")
     listed = cells[:size]
     if all(cell.isdecimal() and cell not in names and 1 <= int(cell) <= len(names) for cell in listed):
         listed = [names[int(cell) - 1] for cell in listed]
-    matrix = np.array(cells[size:], float).reshape(size, size)
+    numbers = cells[size:] if len(cells) == size * (size + 1) else _with_decimal_commas(cells[size:], size)
+    matrix = np.array(numbers, float).reshape(size, size)
     if not (np.abs(matrix) < 1e9).all():
         raise ValueError("entries that are not finite")
-    return Spillover(tuple(listed), _in_fractions(matrix))
+    return Spillover(tuple(listed), in_fractions(matrix))
 
 
-def _in_fractions(matrix: np.ndarray) -> np.ndarray:
+def _with_decimal_commas(parts: list[str], size: int) -> list[str]:
+    """The entries of a matrix whose commas also split each fraction in two. There must be one way to join them."""
+    if any("." in part for part in parts):
+        raise ValueError("too many entries")
+    if len(parts) == 2 * size**2:
+        return [f"{whole}.{fraction}" for whole, fraction in zip(parts[::2], parts[1::2], strict=True)]
+    # Whole entries, such as 0 and 1, have no second part. A spill is under 100% unless no reading allows that.
+    for spill in ("-?0", r"-?\d"):
+        readings: dict[int, list[tuple]] = {0: [()]}  # by the parts used; each is its last entry and those before
+        for entry in range(size**2):
+            diagonal = entry % (size + 1) == 0
+            longer: dict[int, list[tuple]] = {}
+            for used, ways in readings.items():
+                for number in {".".join(parts[used : used + count]) for count in (1, 2)}:
+                    if re.fullmatch(r"1(\.00+)?" if diagonal else rf"{spill}(\.(\d*[1-9]|00+))?|{_EXPONENT}", number):
+                        found = longer.setdefault(used + 1 + ("." in number), [])
+                        found += [(number, way) for way in ways][: 2 - len(found)]
+            readings = longer if len(longer) < 100 else {}
+        if len(ways := readings.get(len(parts), [])) == 1:
+            numbers, way = [], ways[0]
+            while way:
+                number, way = way
+                numbers.append(number)
+            return numbers[::-1]
+    raise ValueError("entries that cannot be told apart")
+
+
+def in_fractions(matrix: np.ndarray) -> np.ndarray:
     return matrix / 100 if np.allclose(np.diag(matrix), 100, rtol=0.01) else matrix
 
 
-def read_spillover_file(path: Path) -> Spillover:
-    """A square table in fractions or percent, as FlowJo, Diva and R save it, or Diva's list of spectral overlaps."""
-    rows = list(islice(filter(any, read_rows(path)), _MAX_ROWS))
-    spillover = _from_overlaps(rows) or _from_square(path, rows)
-    if not np.allclose(np.diag(spillover.matrix), 1, rtol=0.002) or not spillover.is_invertible:
-        raise InputError(
-            f"{path}: a spillover matrix has 1 (or 100%) along its diagonal and can be inverted; this one does not. "
-            "Export the spillover matrix itself, not its inverse."
-        )
-    return spillover
+def squared(detectors: tuple[str, ...], spectra: np.ndarray) -> Spillover | None:
+    """Spectral matrices have more detectors than dyes. With the rows added here, the inverse is least squares.
 
-
-def _percent_or_number(cell: str) -> float | None:
-    number = parse_number(cell.removesuffix("%"))
-    return number / 100 if number and cell.endswith("%") else number
-
-
-def _from_overlaps(rows: list[list[str]]) -> Spillover | None:
-    """Rows such as `PE, FITC, 17.5`, which Diva reads as: PE minus 17.5% of FITC."""
-    overlaps = {
-        (row[1], row[0]): percent / 100
-        for row in ([cell for cell in each if cell] for each in rows)
-        if len(row) == 3
-        and all(_percent_or_number(cell) is None for cell in row[:2])
-        and (percent := parse_number(row[2].removesuffix("%"))) is not None
-    }
-    names = list(dict.fromkeys(name for pair in overlaps for name in pair))
-    if 2 * len(overlaps) < len(rows) - MAX_TITLE_ROWS or not 2 <= len(names) <= min(MAX_CHANNELS, len(overlaps) + 1):
+    Dye i takes the place of detector i. None if the matrix is unusable.
+    """
+    if not len(spectra) <= len(detectors) <= MAX_CHANNELS or not (np.abs(spectra) < 1e9).all():
         return None
-    return Spillover(
-        tuple(names), np.array([[overlaps.get((dye, at), dye == at) for at in names] for dye in names], float)
-    )
-
-
-def _from_square(path: Path, rows: list[list[str]]) -> Spillover:
-    counts = [sum(_percent_or_number(cell) is not None for cell in row) for row in rows]
-    enough = max(2, max(counts, default=0) - 1)
-    numbered = [at for at, count in enumerate(counts) if count >= enough]
-    body = [rows[at] for at in numbered]
-    width = max(map(len, body), default=0)
-    above = reversed(rows[: numbered[0]] if body else [])
-    header = next((row for row in above if len(set(map(detector_key, row)) - {""}) > 1), [])
-    # R's write.table leaves out the heading of the row names.
-    header = [""] * (len(header) == width - 1) + header
-    columns = [[cell.split("::")[0].strip() for cell in column] for column in zip_longest(header, *body, fillvalue="")]
-    numeric = [
-        column
-        for column in columns
-        if column[0] and 2 * sum(_percent_or_number(cell) is not None for cell in column) > len(body)
-    ]
-    if not body or len(numeric) != len(body) or len(body) > MAX_CHANNELS:
-        raise InputError(
-            f"{path}: is not a spillover matrix: it has {len(numeric)} named columns and {len(body)} rows of numbers. "
-            "Give a square table with the channel names in its first row."
-        )
-    matrix = np.array([[_entry(path, column[0], cell) for cell in column[1:]] for column in numeric]).T
-    keys = [detector_key(column[0]) for column in numeric]
-    for row_keys in ([detector_key(cell) for cell in column[1:]] for column in columns):
-        if sorted(row_keys) == sorted(keys):
-            matrix = matrix[[row_keys.index(key) for key in keys]]
-            break
-    return Spillover(tuple(column[0] for column in numeric), _in_fractions(matrix))
-
-
-def _entry(path: Path, channel: str, cell: str) -> float:
-    number = _percent_or_number(cell)
-    if number is None or not abs(number) < 1e9:
-        raise InputError(
-            f"{path}: has {cell[:30]!r} under {channel!r}. Give every cell of the spillover matrix a number."
-        )
-    return number
+    if len(spectra) < len(detectors):
+        spectra = np.vstack([spectra, np.linalg.svd(spectra)[2][len(spectra) :]])
+    spillover = Spillover(detectors, spectra)
+    return spillover if spillover.is_invertible else None

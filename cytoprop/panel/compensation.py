@@ -36,7 +36,7 @@ class Compensation:
         detectors, places, weights = mixing
         others = [place for place in range(len(columns)) if place not in places]
         measured = sample.read([*detectors, *(columns[place] for place in others)], rows, dtype).T
-        values = np.empty((len(columns), measured.shape[1]), dtype)
+        values: np.ndarray = np.empty((len(columns), measured.shape[1]), dtype)
         values[others] = measured[len(detectors) :]
         with np.errstate(all="ignore"):  # non-finite events are counted later
             values[places] = weights.astype(dtype) @ measured[: len(detectors)]

@@ -63,7 +63,7 @@ class Events:
         found = self.compensation.read(self.sample, [column for column in columns if column is not None], rows, dtype)
         if None not in columns:
             return found
-        values = np.zeros((len(found), len(columns)), dtype, order="F")
+        values: np.ndarray = np.zeros((len(found), len(columns)), dtype, order="F")
         values[:, [column is not None for column in columns]] = found
         return values
 

@@ -5,20 +5,13 @@ import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 from cytoprop.errors import InputError
-from cytoprop.formats.channels import Channel, detector_key, name_key
+from cytoprop.formats.channels import Channel, detector_key, name_key, split_pulse
 from cytoprop.formats.sample import Sample
-from cytoprop.formats.tables import read_rows
 
 Aliases = Mapping[str, str]  # from the key of a name to the key that stands for its group
 
-_ALIAS_HEADINGS = {
-    "alias", "aliases", "marker", "markers", "name", "names", "source", "target", "from", "to", "channel", "canonical",
-    "synonym", "old", "new",
-}  # fmt: skip
-_MAX_ALIASES = 5000
 _GREEK = str.maketrans("αβγδεζκλ", "abgdezkl")
 # Dyes and metal tags that labs write beside the antibody, as in `CD4 PE-Cy7` and `145Nd_CD4`.
 _TAG = re.compile(
@@ -26,7 +19,9 @@ _TAG = re.compile(
     r"(b[uv]v?|bb|af|ax|a|sb|r[byr]?|v|cf|ef|qd|qdot|efluor|alexa( ?fluor)?|fire|vio|dazzle)[ -]?[3-8]\d\d"
     r"|fitc|r?pe|percp|apc|ecd|cy ?\d([.-]5)?|pc\d([.-]5)?|h7|pacific ?(blue|orange)|amcyan|texas ?red|vio(blue|green)"
     r"|(89|1\d\d|20\d)[a-z]{1,2}|(?!cd)[a-z]{2}(1\d\d|209)(di)?"
-    r")(-[ah])?(?![a-z0-9])"
+    r"|(spark|kiravia|starbright|nova ?fluor|real|zombie|super ?bright|brilliant|cfluor)[ -]?([a-z]+[ -]?)?[3-8]\d\d"
+    r"|ko|kro|krome ?orange|pb|pacb|a?a7[05]0|apc7[05]0|(pe|apc|percp)(cy\d(\.?5)?|h7|cf594|r700)"
+    r")(?![a-z0-9])"
 )
 
 
@@ -35,28 +30,6 @@ class Match:
     columns: list[int | None]
     notes: tuple[str, ...]
     flags: tuple[str, ...]
-
-
-def read_aliases(path: Path) -> dict[str, str]:
-    """Each row lists names of one marker. Rows that share a name are one group."""
-    aliases: dict[str, str] = {}
-    ignored: set[int] = set()
-    for row in read_rows(path, _ALIAS_HEADINGS):
-        headed = [column for column, cell in enumerate(row) if name_key(cell).rstrip("0123456789") in _ALIAS_HEADINGS]
-        if len(headed) > 1:
-            # Remarks or row numbers in other columns would join markers that have nothing in common.
-            ignored = {column for column, cell in enumerate(row) if column not in headed and (cell or not column)}
-            aliases = {}
-            continue
-        keys = [key for column, key in enumerate(map(_spelling, row)) if key and column not in ignored]
-        if len(aliases) > _MAX_ALIASES:
-            raise InputError(f"{path}: lists over {_MAX_ALIASES:,} names, which is the limit. Check the file.")
-        if len(keys) > 1:
-            groups = {aliases.get(key, key) for key in keys}
-            aliases |= dict.fromkeys([*keys, *(key for key, group in aliases.items() if group in groups)], min(groups))
-    if not aliases:
-        raise InputError(f"{path}: lists no aliases. Put the names of one marker side by side, a row for each marker.")
-    return aliases
 
 
 def usable_columns(channels: Sequence[Channel]) -> list[int]:
@@ -109,7 +82,7 @@ def match_channels(
     rules: list[Callable[[Channel], list[int]]] = [
         lambda channel: keys.with_marker(channel.marker) if channel.marker else keys.with_name(channel.name),
         lambda channel: keys.with_name(channel.marker) if channel.marker else keys.with_marker(channel.name),
-        lambda channel: keys.with_antibody(channel.label),
+        lambda channel: keys.with_antibody(channel.label, channel.name),
         lambda channel: unmarked(keys.with_name(channel.name)),
     ]
     found: dict[int, int] = {}
@@ -119,7 +92,7 @@ def match_channels(
                 continue
             free = [index for index in rule(channel) if index not in found.values()]
             if len(free) > 1:
-                free = [index for index in free if sample.channels[index].name == channel.name]
+                free = _likest(channel, free, sample.channels)
             if len(free) == 1 or (free and wanted.count(channel) > 1):
                 found[place] = free[0]
     if missing := [
@@ -139,6 +112,14 @@ def match_channels(
     if absent := [wanted[place].label for place in sorted(optional) if place not in found]:
         notes += (f"lacks {', '.join(absent)}, which the gates do not use",)
     return Match([found.get(place) for place in range(len(wanted))], notes, flags)
+
+
+def _likest(channel: Channel, columns: list[int], channels: Sequence[Channel]) -> list[int]:
+    """Of several that bear its marker: those on its detector, or else those that measure the pulse as it does."""
+    measure = split_pulse(channel.name)[1]
+    return [index for index in columns if channels[index].name == channel.name] or [
+        index for index in columns if measure and split_pulse(channels[index].name)[1] == measure
+    ]
 
 
 def _moves(
@@ -169,7 +150,7 @@ class _Keys:
         self.markers = {index: self.key(marker) for index in self.columns if (marker := channels[index].marker)}
 
     def key(self, name: str) -> str:
-        spelling = _spelling(name) or name
+        spelling = spelling_of(name) or name
         return self.aliases.get(spelling, spelling)
 
     def with_name(self, name: str) -> list[int]:
@@ -180,21 +161,29 @@ class _Keys:
         key = self.key(name)
         return [index for index, each in self.markers.items() if each == key]
 
-    def with_antibody(self, name: str) -> list[int]:
-        key = self.antibody(name)
+    def with_antibody(self, name: str, channel_name: str = "") -> list[int]:
+        key = self.antibody(name, channel_name)
         return [index for index, each in self.antibodies.items() if key and each == key]
 
     @cached_property
     def antibodies(self) -> dict[int, str]:
-        return {index: self.antibody(self.channels[index].label) for index in self.columns}
+        return {index: self.antibody(self.channels[index].label, self.channels[index].name) for index in self.columns}
 
-    def antibody(self, name: str) -> str:
+    def antibody(self, name: str, channel_name: str = "") -> str:
         """The name without its dye or metal; empty if it is nothing else."""
-        rest = _TAG.sub(" ", name.split(";")[0].casefold())
-        return self.key(rest) if len(name_key(rest)) > 1 else ""
+        stem, measure = split_pulse(name.split(";")[0])
+        rest = _TAG.sub(" ", stem.casefold())
+        if len(name_key(rest)) < 2:
+            return ""
+        # The area is meant unless the name says otherwise. Without a dye, the ending may be the antibody's: HLA-A.
+        if rest == stem.casefold() and not (
+            measure and channel_name != name and measure == split_pulse(channel_name)[1]
+        ):
+            return self.key(name.split(";")[0])
+        return self.key(rest) + ("" if measure in ("", "A") else f" {measure}")
 
 
-def _spelling(name: str) -> str:
+def spelling_of(name: str) -> str:
     return detector_key(name).translate(_GREEK)
 
 

@@ -12,14 +12,15 @@ from cytoprop.errors import UsageError
 from cytoprop.formats.channels import Channel
 from cytoprop.formats.gating import Gating
 from cytoprop.formats.sample import Sample
-from cytoprop.formats.spillover import read_spillover_file
+from cytoprop.formats.spillover_file import read_spillover_file
 from cytoprop.panel import scales
+from cytoprop.panel.aliases import read_aliases
 from cytoprop.panel.compensator import Compensator
 from cytoprop.panel.events import Events
 from cytoprop.panel.kinds import channel_kinds, shapes_of
 from cytoprop.panel.likeness import check_scale
 from cytoprop.panel.marker import Marker
-from cytoprop.panel.matching import find_named, match_channels, read_aliases
+from cytoprop.panel.matching import find_named, match_channels
 from cytoprop.panel.scales import RAW, Kind
 from cytoprop.panel.selection import choose_columns, find_bookkeeping
 from cytoprop.settings import PanelSettings, Transform
@@ -81,10 +82,10 @@ class Panel:
         """The sample as this panel reads it. Pass a source's own `gating`."""
         optional = {place for place, entry in enumerate(self.entries) if not entry.required}
         match = match_channels([entry.channel for entry in self.entries], sample, self.aliases, optional)
-        probe = sample.probe(_TARGET_PROBE)
-        if self.source_key == _identify(sample, probe):
+        if self.source_key == _identify(sample):
             compensation, columns, scale_flags = self.compensator.source, match.columns, list[str]()
         else:
+            probe = sample.probe(_TARGET_PROBE)
             columns, scale_flags = check_scale(self.entries, sample, probe, match.columns, self.scale_is_given)
             compensation = self.compensator.for_sample(sample, probe, gating)
         notes = (*sample.notes, *match.notes, *compensation.notes)
@@ -92,10 +93,10 @@ class Panel:
         return Events(sample, self.entries, tuple(columns), compensation, notes, flags)
 
 
-def _identify(sample: Sample, probe: np.ndarray) -> int:
+def _identify(sample: Sample) -> int:
     """By content, since a saved model knows no paths."""
     matrix = sample.spillover.matrix.tobytes() if sample.spillover else b""
-    return zlib.crc32(repr(sample.channels).encode() + matrix + probe.tobytes(order="F"))
+    return zlib.crc32(f"{sample.channels}{sample.fingerprint}".encode() + matrix)
 
 
 def _cofactor_range(entries: Sequence[Marker]) -> str:
@@ -152,7 +153,7 @@ def choose_panel(source: Sample, settings: PanelSettings, gating: Gating | None 
         )
         for name, column in zip(names, columns, strict=True)
     )
-    key, given = _identify(source, source.probe(_TARGET_PROBE)), settings.transform is not Transform.AUTO
+    key, given = _identify(source), settings.transform is not Transform.AUTO
     return Panel(entries, compensator, aliases, key, given, _warnings(entries, compensator, settings))
 
 

@@ -51,6 +51,7 @@ FORMS = {
     "carriage returns": CLEAN.replace("\n", "\r"),
     "windows": CLEAN.replace("\n", "\r\n").encode("cp1252"),
     "utf-8 with a mark": CLEAN.encode("utf-8-sig"),
+    "mac": CLEAN.encode("mac_roman"),
     "utf-16": CLEAN.encode("utf-16"),
     "sorted, with event numbers": "event,population\n"
     + "".join(f"{n},{label}\n" for label, n in sorted((label, n) for n, label in enumerate(LABELS, 1))),
@@ -150,3 +151,19 @@ def test_damaged_tables_are_read_or_refused(read):
         except InputError:
             refused += 1
     assert 0 < refused < 300
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252", "mac_roman"])
+@pytest.mark.parametrize("name", ["Naïve", "Naïve CD4", "CD4+ – naïve", "Gedächtnis", "5 µm beads"])
+def test_accents_are_read_rightly_or_refused(read, name, encoding):
+    labels = [name, "Memory CD4", "B cells"] * 40
+    try:
+        assert read(lines("{label}", "population", labels).encode(encoding)) == labels
+    except InputError as error:
+        assert "Save it as CSV UTF-8" in str(error)
+        assert not encoding.startswith("utf")
+
+
+@pytest.mark.parametrize("labels", [["γδ T", "CD8⁻"], ["IFNγ+TNFα+", "≥5"], ["T细胞", "Ø"]])
+def test_utf_8_is_never_taken_for_anything_else(read, labels):
+    assert read(lines("{label}", "population", labels), 2) == labels

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from cytoprop.errors import InputError
+from cytoprop.formats import event_table
 from cytoprop.formats.opening import open_sample
 from cytoprop.formats.tables import read_table
 from cytoprop.panel.panel import choose_panel
@@ -12,8 +13,11 @@ from tests.builders import CHANNELS, labels_of, stained, write
 VALUES = [[1.5, -20.25], [3000.0, 4.0], [5.0, 6e5]]
 
 
-@pytest.fixture
-def table(tmp_path):
+@pytest.fixture(params=["cell by cell", "at once"])
+def table(tmp_path, monkeypatch, request):
+    if request.param == "at once":
+        monkeypatch.setattr(event_table, "_WORTH_PANDAS", 0)
+
     def write_text(text, name="x.csv"):
         (tmp_path / name).write_text(text, encoding="utf-8")
         return tmp_path / name
@@ -26,6 +30,9 @@ def table(tmp_path):
     [
         "file,group\na.fcs,x\nb.fcs,\n",
         "My study, May\n\n File ;group;\na.fcs;x;\n;;\nb.fcs\n",
+        '"file"\t"group"\n"1"\t"a.fcs"\t"x"\n"2"\t"b.fcs"\t""\n',
+        "\ufefffile,group\na.fcs,x,\nb.fcs,,\n",
+        "File\nfile,group\na.fcs,x\nb.fcs,\n",
         '"","file","group"\n"1","a.fcs","x"\n"2","b.fcs",""\n',
     ],
 )
@@ -53,6 +60,7 @@ def test_a_sheet_without_its_heading_or_with_stray_cells_is_refused(table, text,
         "Exported today\n$TOT,3\n\nComp-FITC-A :: CD3,Comp-PE-A :: CD4\n1.5,-20.25\n3000,4\n5,6e5\n",
         'CD3,CD4\na.u.,a.u.\n1.5,−20.25\n"3,000.0",4\n5,"600,000.00"\n',
         "CD3;CD4\n1,5;-20,25\n3.000,0;4\n5;600\u202f000\n",
+        "\ufeffCD3,CD4\n1.5,-20.25,\n3000,4,\n5,6e5,\n",
         "name,CD3,CD4,\nx,1.5,-20.25,\ny,3000,4,\nz,5,6e5,\n",
     ],
 )
@@ -73,6 +81,8 @@ def test_event_tables_as_flowjo_and_r_export_them(table, text):
         ("CD3,CD4\n1,2\n3,high\n5,6\n7,8\n", "line 3 has 'high' under 'CD4'"),
         ("CD3,CD4\n1,2\nlow,high\n5,6\n7,8\n9,1\n", "line 3 has 'low'"),
         ('CD3,CD4\n"1,234",2.5\n3.5,4\n5,6\n', "'1,234'"),
+        ("CD3;CD4\n85.457;25\n35;4.100\n5;6\n", "'85.457' under 'CD3', which could be thousands"),
+        ('CD3,CD4,gate\n1,2,"T\n3,4,B\n5,6,"T\n7,8,B\n', "line 2 has an unclosed quote"),
         ("CD3;CD4\n1.234;2,5\n3,5;4\n5;6\n", "'1.234'"),
     ],
 )
@@ -109,3 +119,38 @@ def test_a_channel_of_the_source_gives_the_labels_and_is_no_marker(tmp_path):
     assert choose_panel(sample, PanelSettings(), gating).markers == ("CD3",)
     with pytest.raises(InputError, match="does not exist, as a file or as a channel"):
         read_gating("typo.csv", sample)
+
+
+@pytest.mark.parametrize(
+    "rows", ['a,"clotted\nb,\nc,\n', 'a,"clotted\nb,"late"\nc,\n', 'a,"clotted\nb,\nc,needle of 1"\n', 'a,"x\nb\nc']
+)
+def test_an_unclosed_quote_swallows_no_rows(table, rows):
+    with pytest.raises(InputError, match="line 2 has an unclosed quote"):
+        read_table(table("file,note\n" + rows), ["file"])
+
+
+def test_a_note_may_run_over_lines_and_hold_a_quote(table):
+    sheet = read_table(table('file,note\na,"clotted,\nredrawn"\nb,1" needle\nc,"x\ny"\n'), ["file"])
+    assert sheet.rows == [["a", "clotted,\nredrawn"], ["b", '1" needle'], ["c", "x\ny"]]
+
+
+@pytest.mark.parametrize("decimals", [0, 1, 3])
+@pytest.mark.parametrize(("thousands", "decimal"), [".,", ",.", " ,", "'.", ("", "."), ("", ",")])
+def test_thousands_separators_are_never_read_as_decimal_marks(table, thousands, decimal, decimals):
+    values = stained(300)[:, :5].round(decimals)
+    marks = str.maketrans({",": thousands, ".": decimal})
+    rows = [";".join(f"{value:,.{decimals}f}".translate(marks) for value in row) for row in values]
+    sample = open_sample(table("\n".join([";".join(CHANNELS[:5]), *rows])))
+    assert sample.read(range(5)) == pytest.approx(values, rel=1e-12)
+
+
+def test_three_decimals_throughout_are_decimals(table):
+    values = np.random.default_rng(0).uniform(1, 900, 300).round(3)
+    text = "event,CD3\n" + "".join(f"{row},{value:.3f}\n" for row, value in enumerate(values))
+    assert open_sample(table(text)).read([1])[:, 0] == pytest.approx(values)
+
+
+def test_thousands_that_begin_late_in_a_sorted_table_are_found(table):
+    values = np.arange(1, 5000) // 4
+    text = "CD3;CD4\n" + "".join(f"{value:,};7\n".replace(",", ".") for value in values)
+    assert np.array_equal(open_sample(table(text)).read([0])[:, 0], values)

@@ -4,7 +4,7 @@ import pytest
 from cytoprop.errors import InputError
 from cytoprop.formats.event_table import from_array
 from cytoprop.formats.opening import open_sample
-from cytoprop.formats.spillover import read_spillover_file
+from cytoprop.formats.spillover_file import read_spillover_file
 from cytoprop.panel.panel import choose_panel
 from cytoprop.settings import PanelSettings, Transform
 from tests.builders import CHANNELS, MARKERS, SPILL, spill_keyword, spilled, stained, write, write_raw
@@ -38,6 +38,9 @@ def same(events, values):
         spill_keyword(names=("3", "4", "5")),
         spill_keyword(SPILL[::-1, ::-1], CHANNELS[4:1:-1]),
         spill_keyword(100 * SPILL),
+        {"SPILL": spill_keyword()["$SPILLOVER"].replace(".", ",")},
+        {"SPILL": "3,FITC-A,PE-A,APC-A,1,0,25,0,02,0,1,1,0,15,0,0,05,1"},
+        {"SPILL": "3,3,4,5,1,0,25,2E-02,0,1,1,1,5E-01,0,000,0,05,1"},
     ],
 )
 def test_the_matrix_in_its_many_forms(sample, keywords):
@@ -102,6 +105,7 @@ def test_beside_a_source_without_a_matrix_a_target_is_made_comparable_and_flagge
     ("keywords", "message"),
     [
         ({"$SPILLOVER": "3,FITC-A,PE-A,APC-A,1,0"}, "is damaged"),
+        ({"$SPILLOVER": "3,FITC-A,PE-A,APC-A,1,0,1,0,1,0,1,0,1,0,1,0,0,1,7,7"}, "is damaged"),
         (spill_keyword(np.ones((3, 3))), "cannot be inverted"),
         (spill_keyword(names="xyz"), "none of the channels"),
     ],
@@ -118,6 +122,7 @@ MATRIX_FILES = {
     "Diva, list": "Fluorochrome,- % Fluorochrome,Spectral Overlap\n"
     "PE,FITC,25\nAPC,FITC,2\nFITC,PE,10\nAPC,PE,15\nFITC,APC,0.00\nPE,APC,5\n",
     "no row names": "FITC-A\tPE-A\tAPC-A\n1\t0.25\t0.02\n0.1\t1\t0.15\n0\t0.05\t1\n",
+    "R, write.table": '"FITC-A"\t"PE-A"\t"APC-A"\n"FITC-A"\t1\t0.25\t0.02\n"PE-A"\t0.1\t1\t0.15\n"APC-A"\t0\t0.05\t1\n',
     "R": '"","FITC.A","PE.A","APC.A"\n"1",1,0.25,0.02\n"2",0.1,1,0.15\n"3",0,0.05,1\n',
     "units, remarks": "PE-A,FITC-A,APC-A,,Note\n%,%,%,,\n25,100,2,FITC-A,ok\n100,10,15,PE-A,ok\n5,0,100,APC-A,\n",
     "rows in another order": "x,FITC-A,PE-A,APC-A\nAPC-A,0%,5%,100%\nFITC-A,100%,25%,2%\nPE-A,10%,100%,15%\n",
@@ -163,3 +168,36 @@ def test_a_token_spill_is_no_matrix(sample, in_source, in_target):
     events = linear(source, target)
     assert same(events, TRUE)
     assert not events.flags
+
+
+@pytest.mark.parametrize("dyes", [("B2-A", "B4-A"), ("FITC", "PE")])
+def test_a_matrix_with_more_detectors_than_dyes_unmixes_by_least_squares(tmp_path, dyes):
+    spectra, names = np.array([[0.3, 1, 0.5, 0.1], [0, 0.2, 0.6, 1]]), ["B1-A", "B2-A", "B3-A", "B4-A"]
+    rows = [["", *names], *([dye, *map(str, row)] for dye, row in zip(dyes, spectra, strict=True))]
+    (tmp_path / "matrix.csv").write_text("\n".join(map(",".join, rows)))
+    measured = TRUE[:, 2:4] @ spectra + np.random.default_rng(0).normal(0, 30, (len(TRUE), 4))
+    events = linear(from_array("x", names, measured), compensation=tmp_path / "matrix.csv")
+    assert events.linear()[:, [1, 3]] == pytest.approx(np.linalg.lstsq(spectra.T, measured.T)[0].T)
+
+
+def test_a_mass_without_a_row_in_the_matrix_keeps_its_own_signal(tmp_path):
+    (tmp_path / "matrix.csv").write_text(",Nd144Di,Nd145Di,Nd146Di\nNd144Di,1,0.1,0.05\nNd146Di,0,0.2,1\n")
+    counts = np.abs(TRUE[:, 2:5])
+    measured = counts @ [[1, 0.1, 0.05], [0, 1, 0], [0, 0.2, 1]]
+    sample = from_array("x", ["Nd144Di", "Nd145Di", "Nd146Di"], measured)
+    assert linear(sample, compensation=tmp_path / "matrix.csv").linear() == pytest.approx(counts)
+
+
+def test_flowjo_s_own_matrix_file(sample, tmp_path):
+    rows = (
+        f'<t:spillover d:parameter="{dye}">'
+        + "".join(
+            f'<t:coefficient d:parameter="{at}" t:value="{x}"/>' for at, x in zip(CHANNELS[2:5], row, strict=True)
+        )
+        + "</t:spillover>"
+        for dye, row in zip(CHANNELS[2:5], SPILL, strict=True)
+    )
+    space = "http://www.isac-net.org/std/Gating-ML/v2.0"
+    spaces = f'xmlns:t="{space}/transformations" xmlns:d="{space}/datatypes"'
+    (tmp_path / "m.mtx").write_text(f"<x {spaces}><t:spilloverMatrix>{''.join(rows)}</t:spilloverMatrix></x>")
+    assert same(linear(sample(RAW), compensation=tmp_path / "m.mtx"), TRUE)

@@ -3,7 +3,8 @@ import pytest
 
 from cytoprop.errors import InputError
 from cytoprop.formats.event_table import from_array
-from cytoprop.panel.matching import find_named, match_channels, read_aliases
+from cytoprop.panel.aliases import read_aliases
+from cytoprop.panel.matching import find_named, match_channels
 
 
 def sample(*headings):
@@ -87,3 +88,27 @@ def test_remarks_in_an_alias_table_join_nothing(tmp_path):
 def test_a_misspelt_marker_is_answered_with_the_nearest():
     with pytest.raises(InputError, match=r"'HLA-DQ' \(nearest: 'HLA-DR'"):
         find_named(SOURCE, ["CD4", "HLA-DQ"], {})
+
+
+def pulses(*stains):
+    return [f"{dye}-{measure} :: {marker}".replace("?", measure) for dye, marker in stains for measure in "AH"]
+
+
+@pytest.mark.parametrize("pattern", ["{marker}", "{marker}-?", "{marker} {dye}", "{marker} {dye}-?", "{dye}_{marker}"])
+def test_a_marker_on_area_and_height_follows_its_antibody_to_another_dye(pattern):
+    def stained(*stains):
+        return pulses(*((dye, pattern.format(dye=dye, marker=marker)) for dye, marker in stains))
+
+    for source in (stained(("PE", "CD4"), ("APC", "CD8")), pulses(("PE", "CD4"), ("APC", "CD8"))):
+        assert match(*stained(("PE", "CD8"), ("APC", "CD4")), source=sample(*source)).columns == [2, 3, 0, 1]
+        with pytest.raises(InputError, match="no match for the source's '.*CD8"):
+            match(*stained(("PE", "CD4"), ("APC", "CD14")), source=sample(*source))
+
+
+def test_the_plain_name_of_a_marker_means_its_area():
+    assert find_named(sample("PE-H :: CD4", "PE-A :: CD4", "PE-W :: CD4"), ["cd4", "CD4-H"], {}) == [1, 0]
+
+
+def test_dyes_and_endings_in_the_channel_s_own_name_are_seen_through():
+    source = sample("CD4 PE-A", "CD4 PE-H", "CD8 APC-Cy7-A")
+    assert match("CD8 BV421-A", "CD4 FITC-H", "CD4 FITC-A", source=source).columns == [2, 1, 0]

@@ -101,7 +101,7 @@ def test_a_marker_on_area_and_height_follows_its_antibody_to_another_dye(pattern
 
     for source in (stained(("PE", "CD4"), ("APC", "CD8")), pulses(("PE", "CD4"), ("APC", "CD8"))):
         assert match(*stained(("PE", "CD8"), ("APC", "CD4")), source=sample(*source)).columns == [2, 3, 0, 1]
-        with pytest.raises(InputError, match="no match for the source's '.*CD8"):
+        with pytest.raises(InputError, match=r"no match for the source's '.*CD8"):
             match(*stained(("PE", "CD4"), ("APC", "CD14")), source=sample(*source))
 
 

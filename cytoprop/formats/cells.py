@@ -5,11 +5,13 @@ import io
 import re
 import warnings
 import zipfile
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
+
+import numpy as np
 
 from cytoprop.errors import InputError
 from cytoprop.formats.access import read_bytes
@@ -48,6 +50,19 @@ class TextTable:
                 f"{self.path}: line {done + 1:,} has an unclosed quote, or a cell of over "
                 f"{csv.field_size_limit():,} characters. Mend or delete it."
             ) from error
+
+    def single_column(self) -> tuple[list[str], np.ndarray] | None:
+        """The different cells of a one-column table, and each row's place among them. None for any other table."""
+        if self.separator != NO_SEPARATOR:
+            return None
+        place_of: dict[str, int] = defaultdict(count().__next__)
+        places = np.fromiter(map(place_of.__getitem__, _lines(self.content, self.encoding)), np.int32)
+        try:
+            rows = [next(csv.reader([line], delimiter=NO_SEPARATOR, skipinitialspace=True)) for line in place_of]
+        except csv.Error:
+            return None
+        cells = [row[0] if row else "" for row in rows]
+        return None if any(cell.endswith(("\n", "\r")) for cell in cells) else (cells, places)
 
     def _swallows(self, lines: list[str]) -> bool:
         """Whether these lines, which a quote joins into one row, are badly quoted or could each be a whole row."""
@@ -138,6 +153,6 @@ def _separator(lines: list[str], header_keys: Collection[str]) -> str:
     agreeing = {}
     for separator in "\t;,":
         widths = Counter(len(next(csv.reader([line], delimiter=separator, skipinitialspace=True))) for line in lines)
-        agreeing[separator] = max((count for width, count in widths.items() if width > 1), default=0)
+        agreeing[separator] = max((uses for width, uses in widths.items() if width > 1), default=0)
     best = max(agreeing, key=agreeing.__getitem__)
     return best if agreeing[best] >= max(len(lines) - 10, 0.5 * len(lines)) else NO_SEPARATOR

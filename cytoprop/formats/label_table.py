@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from cytoprop.errors import InputError
-from cytoprop.formats.cells import MAX_TITLE_ROWS, open_table
+from cytoprop.formats.cells import MAX_TITLE_ROWS, TextTable, open_table
 from cytoprop.formats.channels import LABEL_NAMES, name_key
 from cytoprop.formats.gating import MAX_POPULATIONS, Gating, from_labels
 from cytoprop.formats.numbers import parse_number
@@ -38,10 +38,16 @@ class _Layout:
 def read_label_table(path: Path, event_count: int | None, heading: str | None = None) -> Gating:
     """The labels of `event_count` events, or of as many as there seem to be. `heading` names their column."""
     headings = (name_key(heading),) if heading else _HEADINGS
-    rows = open_table(path, headings).rows()
+    table = open_table(path, headings)
+    rows = table.rows()
     head = [[*map(str.strip, row)] for row in islice(rows, _HEAD_ROWS)]
     layout = _layout(path, head, headings)
-    labels, codes, numbers = _read_columns(path, chain(head[layout.first_row :], rows), layout)
+    if isinstance(table, TextTable) and (column := table.single_column()):
+        # Each different line is read once, which is several times quicker.
+        labels, codes, numbers = _read_columns(path, ([cell] for cell in column[0]), layout)
+        codes = codes[column[1][layout.first_row :]]
+    else:
+        labels, codes, numbers = _read_columns(path, chain(head[layout.first_row :], rows), layout)
     start = 0 if layout.first_row else _unknown_header_rows(path, codes, event_count)
     kept = start + _event_rows(path, codes[start:], event_count)
     codes = codes[kept]
@@ -119,14 +125,20 @@ def _read_columns(path: Path, rows: Iterator[list[str]], layout: _Layout) -> tup
             ]
         codes.extend(found)
         if layout.number_column is not None:
-            cells = map(str.strip, _cells(block, layout.number_column))
-            numbers.extend([int(cell) if cell.isdecimal() and len(cell) < 18 else -1 for cell in cells])
+            numbers.extend(_event_numbers(_cells(block, layout.number_column)))
         if len(code_of.labels) > 2 * MAX_POPULATIONS:
             raise InputError(
                 f"{path}: has over {MAX_POPULATIONS:,} different labels, which is the limit. "
                 "Head the column of population names 'population'."
             )
     return ["", *code_of.labels], np.array(codes, np.int32), np.array(numbers, np.int64)
+
+
+def _event_numbers(cells: list[str]) -> array:
+    try:
+        return array("q", map(int, cells))
+    except (ValueError, OverflowError):
+        return array("q", [int(cell) if cell.isdecimal() and len(cell) < 18 else -1 for cell in map(str.strip, cells)])
 
 
 class _Codes(dict[str, int]):

@@ -38,8 +38,12 @@ class Compensation:
         measured = sample.read([*detectors, *(columns[place] for place in others)], rows, dtype).T
         values: np.ndarray = np.empty((len(columns), measured.shape[1]), dtype)
         values[others] = measured[len(detectors) :]
+        together = values[places[0] : places[-1] + 1]
         with np.errstate(all="ignore"):  # non-finite events are counted later
-            values[places] = weights.astype(dtype) @ measured[: len(detectors)]
+            if len(together) == len(places):
+                np.matmul(weights.astype(dtype), measured[: len(detectors)], out=together)
+            else:
+                values[places] = weights.astype(dtype) @ measured[: len(detectors)]
         return values.T
 
 

@@ -11,7 +11,6 @@ from cytoprop.panel.compensation import Compensation
 from cytoprop.panel.marker import Marker
 
 BLOCK_ROWS = 100_000
-_CACHED_VALUES = 160_000  # Scaled at a time: few enough to stay in the processor's cache between steps.
 
 Stretch = tuple[int, int]  # Rows from the first up to, but not including, the second.
 
@@ -75,10 +74,9 @@ class Events:
         rows = np.arange(self.sample.event_count) if rows is None else rows
         chosen = self.markers if markers is None else [self.markers[marker] for marker in markers]
         values = np.empty((len(rows), len(chosen)), np.float32, order="F")
-        step = 1000 + _CACHED_VALUES // max(1, len(chosen))
         with np.errstate(all="ignore"):
-            for start in range(0, len(rows), step):
-                block = slice(start, start + step)
+            for start in range(0, len(rows), BLOCK_ROWS):
+                block = slice(start, start + BLOCK_ROWS)
                 linear = self.linear(rows[block], markers, np.float32)
                 for marker, column, out in zip(chosen, linear.T, values[block].T, strict=True):
                     out[:] = marker.scale(column)

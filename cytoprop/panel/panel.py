@@ -10,6 +10,7 @@ import numpy as np
 
 from cytoprop.errors import UsageError
 from cytoprop.formats.channels import Channel
+from cytoprop.formats.event_table import TableSample
 from cytoprop.formats.gating import Gating
 from cytoprop.formats.sample import Sample
 from cytoprop.formats.spillover_file import read_spillover_file
@@ -25,7 +26,7 @@ from cytoprop.panel.scales import RAW, Kind
 from cytoprop.panel.selection import choose_columns, find_bookkeeping
 from cytoprop.settings import PanelSettings, Transform
 
-_SOURCE_PROBE = 50_000
+_SOURCE_PROBE = 20_000
 _TARGET_PROBE = 2000
 
 
@@ -134,7 +135,8 @@ def choose_panel(source: Sample, settings: PanelSettings, gating: Gating | None 
         if settings.transform is not Transform.NONE
         and (kinds[column] in RAW or (forced and kinds[column] is Kind.TRANSFORMED))
     ]
-    compensated = compensator.source.read(source, scaled, rows)
+    probed = TableSample(path=source.path, channels=source.channels, event_count=len(probe), values=probe)
+    compensated = compensator.source.read(probed, scaled, None)
     cofactors = {
         column: settings.cofactor or (scales.COUNTS_COFACTOR if kinds[column] is Kind.COUNTS else cofactor)
         for column, cofactor in zip(scaled, scales.fluorescence_cofactors(compensated), strict=True)

@@ -1,0 +1,85 @@
+"""`cytoprop compare`."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from cytoprop.cli.destination import Destination, Format, Output, OutputFormat
+from cytoprop.cli.messages import Narrator, warn
+from cytoprop.cli.options import Quiet, Report
+from cytoprop.files import check_outputs
+from cytoprop.output.documents import json_text
+from cytoprop.output.tables import csv_text
+
+_design = partial(Option, rich_help_panel="What to test")
+
+
+def compare(
+    results: Annotated[
+        Path,
+        Argument(metavar="RESULTS", help="The CSV, JSON or --out-dir of estimate, or of cluster on several files."),
+    ],
+    by: Annotated[str, _design(metavar="COLUMN", help="The column that gives each sample's group.")],
+    pair: Annotated[
+        str | None, _design(metavar="COLUMN", help="The column that joins samples across groups, such as the donor.")
+    ] = None,
+    adjust: Annotated[
+        list[str] | None, _design(metavar="A,B", help="Columns to allow for, such as batch, sex or age.")
+    ] = None,
+    control: Annotated[
+        str | None,
+        _design(
+            metavar="GROUP",
+            help="The group that the others are compared with.",
+            show_default="one with a name like control, else the first in alphabetical order",
+        ),
+    ] = None,
+    groups: Annotated[list[str] | None, _design(metavar="A,B", help="Only these groups, the control first.")] = None,
+    of_parent: Annotated[
+        bool, _design("--of-parent", help="Test each gate's frequency of its parent, not of all events.")
+    ] = False,
+    ok_only: Annotated[bool, _design("--ok-only", help="Leave out the samples whose status is `check`.")] = False,
+    sheet: Annotated[
+        Path | None, _design(metavar="FILE", help="Table that adds columns, with a `sample` or a `file` column.")
+    ] = None,
+    output: Output = None,
+    output_format: OutputFormat = None,
+    report: Report = None,
+    quiet: Quiet = False,
+) -> None:
+    """Test each population between groups of samples, by propeller's method."""
+    destination = Destination.choose(output, output_format)
+
+    from cytoprop.output.comparison import comparison_table, describe, findings, print_comparison
+    from cytoprop.stats.design import Question
+    from cytoprop.workflows.compare import compare_study
+    from cytoprop.workflows.counted import read_study
+
+    study = read_study(results)
+    check_outputs([output, report], filter(None, [*study.files, sheet]))
+    question = Question(by, pair, _names(adjust), control, _names(groups), of_parent, ok_only)
+    comparison = compare_study(study, question, sheet)
+    narrator = Narrator(quiet)
+    for line in (describe(comparison), *comparison.notes):
+        narrator.say(line)
+    for warning in comparison.warnings:
+        warn(warning)
+    if destination.format is Format.TABLE:
+        print_comparison(comparison)
+    else:
+        as_json = destination.format is Format.JSON
+        destination.write(json_text(comparison) if as_json else csv_text(*comparison_table(comparison)))
+        for test in comparison.populations:
+            if test.differs and test.doubt:
+                warn(f"{test.name}: {test.doubt}.")
+    if report:
+        from cytoprop.output.report.comparison import write_report
+
+        write_report(report, comparison)
+    narrator.say(findings(comparison))
+
+
+def _names(given: list[str] | None) -> tuple[str, ...]:
+    return tuple(name.strip() for text in given or () for name in text.split(",") if name.strip())

@@ -15,6 +15,10 @@ class InputError(CytopropError):
     """A file cannot be read, written or used. Exit status 1."""
 
 
+class OutputError(InputError):
+    """An output cannot be written, or would replace something that must stay."""
+
+
 class UsageError(CytopropError):
     """An option has an impossible value, or options contradict each other. Exit status 2."""
 

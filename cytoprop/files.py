@@ -214,7 +214,9 @@ def _check_folder(output: Path, folder: Path) -> None:
         probe.touch(exist_ok=False)
         probe.unlink()
     except OSError as error:
-        raise OutputError(f"{output}: cannot be written in {folder} ({error.strerror}). Choose another place.") from error
+        raise OutputError(
+            f"{output}: cannot be written in {folder} ({error.strerror}). Choose another place."
+        ) from error
 
 
 def _partial_in(folder: Path) -> Path:

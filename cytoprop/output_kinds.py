@@ -148,6 +148,6 @@ _RECOGNISERS: dict[Kind, Callable[[Path], bool]] = {
     Kind.EVENT_LABELS: _is_event_labels,
     Kind.CLUSTER_LABELS: _is_cluster_labels,
     Kind.FCS_COPY: _is_fcs_copy,
-    Kind.FCS_KEY: lambda path: next(table_rows(path), []) == ["number", "population"],
+    Kind.FCS_KEY: lambda path: [*islice(table_rows(path), 2)] == [["number", "population"], ["0", "NA"]],
     Kind.SIMULATION: _is_simulated,
 }

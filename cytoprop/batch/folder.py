@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 from cytoprop import __version__
 from cytoprop.batch.targets import Target, absolute, file_stem
 from cytoprop.errors import InputError
-from cytoprop.files import file_digest, write_text
+from cytoprop.files import file_digest, make_folder, write_text
 from cytoprop.formats.access import unreadable
 from cytoprop.output.documents import json_text, parse_document
 from cytoprop.results import Run, SampleResult
@@ -155,13 +155,6 @@ def recipe_of(model_recipe: str, run: Run) -> str:
 def batch_name(paths: Sequence[Path], sheet: Path | None) -> str:
     """The same for every shard of a command, and after its sheet or its folders have changed."""
     return _digest_of(sorted(str(absolute(path)) for path in [*paths, sheet] if path))
-
-
-def make_folder(path: Path) -> None:
-    try:
-        path.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be made a folder ({error.strerror}). Choose another place.") from error
 
 
 def _digest_of(content: object) -> str:

@@ -10,14 +10,20 @@ from pathlib import Path
 
 from cytoprop.batch.sheet import SheetRow, read_sheet
 from cytoprop.errors import InputError
+from cytoprop.files import folded
 from cytoprop.formats.access import unreadable
 from cytoprop.formats.opening import FCS_SUFFIXES, SAMPLE_SUFFIXES
 from cytoprop.formats.sample import Sample
+from cytoprop.output_kinds import PREDICTED_SUFFIX, Kind
 from cytoprop.settings import Outputs
 
-# Not .labels.csv, which is what users call their own gating.
-_EVENT_LABELS_SUFFIX = ".predicted.csv"
-_UNSAFE_IN_FILE_NAMES = re.compile(r'^[.-]|[\x00-\x1f\x7f/\\:*?"<>|%]')
+FILE_KINDS = {"labels": Kind.EVENT_LABELS, "gate columns": Kind.EVENT_LABELS, "fcs": Kind.FCS_COPY}
+
+# Windows takes CON, NUL and the like for devices, whatever suffix follows.
+_UNSAFE_IN_FILE_NAMES = re.compile(
+    r'^[.-]|[\x00-\x1f\x7f/\\:*?"<>|%]|^(?=(con|conin\$|conout\$|prn|aux|nul|(com|lpt)[0-9¹²³]) *(\.|$)).',
+    re.IGNORECASE,
+)
 _LONGEST_STEM_BYTES = 200
 
 
@@ -57,7 +63,7 @@ def _sample_names(rows: Sequence[SheetRow], sheet: Path | None) -> list[str]:
     """The sheet's name, else the file's. Names differ in more than case, since they also name files."""
     first_lines: dict[str | Path, int] = {}
     for row in rows:
-        key = row.sample.casefold() or absolute(row.path)
+        key = folded(row.sample) or absolute(row.path)
         if key in first_lines:
             raise InputError(
                 f"{sheet}: lines {first_lines[key]} and {row.line} are both {row.sample or row.path.name!r}. "
@@ -66,8 +72,8 @@ def _sample_names(rows: Sequence[SheetRow], sheet: Path | None) -> list[str]:
         first_lines[key] = row.line
     choices = [[row.sample] if row.sample else _names_of(absolute(row.path), place) for place, row in enumerate(rows)]
     while True:
-        uses = Counter(names[0].casefold() for names in choices)
-        clashing = [names for names in choices if uses[names[0].casefold()] > 1 and len(names) > 1]
+        uses = Counter(folded(names[0]) for names in choices)
+        clashing = [names for names in choices if uses[folded(names[0])] > 1 and len(names) > 1]
         if not clashing:
             return [names[0] for names in choices]
         for names in clashing:
@@ -88,7 +94,7 @@ def target_files(outputs: Outputs, sample: str) -> dict[str, Path]:
     files = {}
     if outputs.event_labels:
         kind = "gate columns" if outputs.gate_columns else "labels"
-        files[kind] = outputs.event_labels / f"{file_stem(sample)}{_EVENT_LABELS_SUFFIX}"
+        files[kind] = outputs.event_labels / f"{file_stem(sample)}{PREDICTED_SUFFIX}"
     if outputs.fcs_out:
         files["fcs"] = outputs.fcs_out / f"{file_stem(sample)}.fcs"
     return files
@@ -122,7 +128,7 @@ def _samples_in(folder: Path) -> list[Path]:
         files = sorted(path for path in folder.iterdir() if not path.name.startswith(".") and not path.is_dir())
     except OSError as error:
         raise unreadable(folder, error) from error
-    files = [path for path in files if not path.name.lower().endswith((".labels.csv", _EVENT_LABELS_SUFFIX))]
+    files = [path for path in files if not path.name.lower().endswith((".labels.csv", PREDICTED_SUFFIX))]
     for suffixes in (FCS_SUFFIXES, SAMPLE_SUFFIXES):
         if samples := [path for path in files if path.suffix.lower() in suffixes]:
             return samples

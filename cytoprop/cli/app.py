@@ -1,6 +1,5 @@
 """The `cytoprop` command: its subcommands, and the exit status of each kind of error."""
 
-import io
 import sys
 from typing import Annotated
 
@@ -11,9 +10,10 @@ from cytoprop.cli.cluster import cluster
 from cytoprop.cli.estimate import estimate
 from cytoprop.cli.evaluate import evaluate
 from cytoprop.cli.fit import fit
+from cytoprop.cli.help import GroupedHelp
 from cytoprop.cli.inspect import inspect
 from cytoprop.cli.merge import merge
-from cytoprop.cli.messages import error
+from cytoprop.cli.messages import discard, error, open_streams
 from cytoprop.cli.options import with_settings
 from cytoprop.cli.simulate import simulate
 from cytoprop.cli.sweep import sweep
@@ -23,6 +23,7 @@ from cytoprop.runtime import exit_on_termination, start_no_threads
 app = typer.Typer(
     name="cytoprop",
     no_args_is_help=True,
+    rich_markup_mode=None,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
@@ -37,7 +38,7 @@ for command in (
     simulate,
     sweep,
 ):
-    app.command()(with_settings(command))
+    app.command(cls=GroupedHelp)(with_settings(command))
 
 
 def _show_version(wanted: bool) -> None:
@@ -59,10 +60,15 @@ def main(arguments: list[str] | None = None) -> None:
     """Always ends in `SystemExit`."""
     start_no_threads()
     exit_on_termination()
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    open_streams()
     try:
-        app(arguments, prog_name="cytoprop")
+        try:
+            app(arguments, prog_name="cytoprop")
+        finally:
+            sys.stdout.flush()
     except Exception as fault:
-        error(failure_reason(fault))
+        if isinstance(fault, OSError):  # Else Python would try again on leaving, and complain.
+            discard(sys.stdout)
+        if not isinstance(fault, BrokenPipeError):
+            error(failure_reason(fault))
         sys.exit(2 if isinstance(fault, UsageError) else 1)

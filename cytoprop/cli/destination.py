@@ -1,5 +1,7 @@
 """Where a command's results go, and in what form."""
 
+import os
+import stat
 import sys
 from dataclasses import dataclass
 from enum import StrEnum
@@ -9,8 +11,9 @@ from typing import Annotated
 
 from typer import Option
 
-from cytoprop.errors import InputError, UsageError
-from cytoprop.files import write_text
+from cytoprop.cli.messages import discard
+from cytoprop.errors import OutputError, UsageError
+from cytoprop.files import csv_start, rescue, write_output
 from cytoprop.output.documents import for_reading, json_text
 from cytoprop.output.tables import Measure, check_wide, csv_text, evaluation_table, long_table, wide_table
 from cytoprop.results import Evaluation, Run
@@ -30,7 +33,13 @@ Output = Annotated[
 ]
 OutputFormat = Annotated[
     Format | None,
-    _output("--format", case_sensitive=False, help="Of standard output.", show_default="table on a terminal, else csv"),
+    _output(
+        "--format",
+        metavar="csv|json|table",
+        case_sensitive=False,
+        help="Of standard output.",
+        show_default="table on a terminal, else csv",
+    ),
 ]
 Wide = Annotated[
     Measure | None,
@@ -92,14 +101,26 @@ class Destination:
             self.write(json_text(evaluation) if self.format is Format.JSON else csv_text(*evaluation_table(evaluation)))
 
     def write(self, text: str) -> None:
+        start = csv_start(text) if self.format is Format.CSV else b""
         if self.path:
-            write_text(self.path, text)
+            write_output(self.path, start + text.encode())
             return
         try:
-            # UTF-8 whatever the locale, so that a pipe gives the same bytes as a file.
-            sys.stdout.buffer.write(text.encode())
+            # UTF-8 whatever the locale.
+            sys.stdout.buffer.write((start if _output_is_new_file() else b"") + text.encode())
             sys.stdout.buffer.flush()
-        except BrokenPipeError:
-            raise
         except OSError as fault:
-            raise InputError(f"Standard output cannot be written ({fault.strerror}). Check the free space.") from fault
+            discard(sys.stdout)
+            if isinstance(fault, BrokenPipeError):
+                raise
+            kept = rescue(Path(f"results.{self.format}"), start + text.encode())
+            raise OutputError(f"Standard output cannot be written ({fault.strerror}). {kept}") from fault
+
+
+def _output_is_new_file() -> bool:
+    """As after `> results.csv`, which may be opened in Excel, unlike a pipe or the middle of a file."""
+    try:
+        status = os.fstat(sys.stdout.fileno())
+    except OSError:
+        return False
+    return stat.S_ISREG(status.st_mode) and not status.st_size

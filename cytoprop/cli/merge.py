@@ -8,7 +8,7 @@ from typer import Argument, Exit
 from cytoprop.cli.destination import Destination, Disjoint, Output, OutputFormat, Wide
 from cytoprop.cli.messages import Narrator, announce_status, tally, warn
 from cytoprop.cli.options import GatesOut, GroupBy, Medians, Quiet, Report
-from cytoprop.files import check_outputs
+from cytoprop.files import write_each
 from cytoprop.output.tables import covariate_names
 from cytoprop.results import Status
 from cytoprop.settings import Outputs
@@ -31,19 +31,19 @@ def merge(
     outputs = Outputs(report, group_by, medians, gates_out)
 
     from cytoprop.batch.merge import merge_folder
+    from cytoprop.workflows.estimate import check_run_files
     from cytoprop.workflows.outputs import grouping_column, write_outputs
 
     merged = merge_folder(folder, previews=bool(report), ignored=output)
     run = merged.run
-    check_outputs([output, report, medians], merged.files)
+    check_run_files([result.sample for result in run.results], outputs, output, merged.files)
     group_by = grouping_column(outputs, covariate_names(run))
     destination.check_measure(run)
     for warning in merged.warnings:
         warn(warning)
     for result in run.results:
         announce_status(result)
-    destination.write_run(run)
-    write_outputs(run, outputs, group_by)
+    write_each(lambda: write_outputs(run, outputs, group_by), lambda: destination.write_run(run))
     Narrator(quiet).say(tally(run.results))
     if any(result.status is Status.FAILED for result in run.results):
         raise Exit(1)

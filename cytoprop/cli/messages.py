@@ -1,11 +1,16 @@
 """Messages and progress, all on standard error."""
 
+import io
+import os
+import shlex
 import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
+from typing import TextIO
 
 import typer
 
@@ -13,6 +18,28 @@ from cytoprop.output.text import printable
 from cytoprop.results import SampleAccuracy, SampleResult, Status
 
 _SECONDS_BETWEEN_LOG_LINES = 10
+
+
+def open_streams() -> None:
+    """Stand in for streams that the caller closed: messages are dropped, and results fail to be written."""
+    if sys.stdout is None:
+        sys.stdout = os.fdopen(os.open(os.devnull, os.O_RDONLY), "w")
+    if sys.stderr is None:
+        sys.stderr = os.fdopen(os.open(os.devnull, os.O_WRONLY), "w", errors="replace")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
+def discard(stream: TextIO) -> None:
+    """Drop what a broken stream holds, and all that it is given later."""
+    with suppress(OSError), Path(os.devnull).open("wb") as nowhere:
+        os.dup2(nowhere.fileno(), stream.fileno())
+
+
+def quoted(path: Path) -> str:
+    """As one word of a command in this system's shell."""
+    word = shlex.quote(path.as_posix())
+    return word if os.sep == "/" else f'"{path}"' if "'" in word else str(path)
 
 
 def warn(message: str) -> None:
@@ -82,5 +109,8 @@ def _bar(description: str, total: int) -> Iterator[Callable[[], None]]:
 
 
 def _write(prefix: str, message: str) -> None:
-    # Looked up at each call, since a progress bar replaces the stream to keep messages above itself.
-    typer.echo(prefix + "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+    try:
+        # Looked up at each call, since a progress bar replaces the stream to keep messages above itself.
+        typer.echo(prefix + "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+    except OSError:  # Nobody reads the messages, which is no reason to lose the results.
+        discard(sys.stderr)

@@ -1,21 +1,23 @@
 """Estimating a study: its outputs are checked first, then its targets are run, then the outputs are written."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from cytoprop.batch.folder import Origin, ResultFolder, make_folder, recipe_of
+from cytoprop.batch.folder import Origin, ResultFolder, recipe_of
 from cytoprop.batch.run import Runner
 from cytoprop.batch.shards import Shard
-from cytoprop.batch.targets import Target, absolute, sharing_gates, target_files
-from cytoprop.errors import InputError, UsageError
-from cytoprop.files import check_outputs
+from cytoprop.batch.targets import FILE_KINDS, Target, file_stem, sharing_gates, target_files
+from cytoprop.errors import UsageError
+from cytoprop.files import Output, check_outputs, make_folder
+from cytoprop.output_kinds import Kind
 from cytoprop.settings import Outputs
 from cytoprop.workflows.fit import Analysis
 from cytoprop.workflows.outputs import sheet_column
 from cytoprop.workflows.target import estimate_target
+
+_KEY = "populations.csv"
 
 
 def share_gates(analysis: Analysis, targets: list[Target], typed: str | None) -> tuple[Analysis, list[Target]]:
@@ -35,18 +37,31 @@ def check_files(
     if outputs.gate_columns and not outputs.event_labels:
         raise UsageError("--gate-columns changes the files of --event-labels. Add that, or leave it out.")
     folder = ResultFolder(outputs.out_dir) if outputs.out_dir else None
-    written = [folder.result_path(target.sample) for target in targets] if folder else []
-    written += [path for target in targets for path in target_files(outputs, target.sample).values()]
-    written += filter(None, [table, outputs.report, outputs.medians])
-    # In a folder that this command is yet to make, only its own outputs can be in the way.
-    unmade = {absolute(each) for each in _folders(outputs) if not each.exists()}
-    inputs = [*inputs, *(target.path for target in targets)]
-    check_outputs([path for path in written if absolute(path).parent not in unmade], inputs)
-    for path, uses in Counter([*unmade, *map(absolute, written)]).items():
-        if uses > 1:
-            raise InputError(f"{path}: is also another output of this command. Choose another name.")
+    written: list[Output] = [
+        (folder.result_path(each.sample), Kind.STORED_RESULT) for each in targets if folder is not None
+    ]
+    for target in targets:
+        written += [(path, FILE_KINDS[name]) for name, path in target_files(outputs, target.sample).items()]
+    written += [(outputs.fcs_out and outputs.fcs_out / _KEY, Kind.FCS_KEY)]
+    check_run_files(
+        [target.sample for target in targets], outputs, table, [*inputs, *(each.path for each in targets)], written
+    )
     if folder:
         folder.check_free(batch, targets)
+
+
+def check_run_files(
+    samples: Sequence[str], outputs: Outputs, table: Path | None, inputs: Sequence[Path], others: Sequence[Output] = ()
+) -> None:
+    """The same for the outputs that are made from a whole run, which `merge` writes too."""
+    written = [*others, table, (outputs.report, Kind.REPORT), outputs.medians]
+    folders = _folders(outputs)
+    if outputs.gates_out and outputs.gates_out.suffix.lower() != ".wsp":
+        written += [(outputs.gates_out / f"{file_stem(sample)}.xml", Kind.GATES) for sample in samples]
+        folders.append(outputs.gates_out)
+    else:
+        written.append((outputs.gates_out, Kind.GATES))
+    check_outputs(written, inputs, folders)
 
 
 def start(

@@ -7,6 +7,7 @@ import typer
 
 from cytoprop import __version__
 from cytoprop.cli.cluster import cluster
+from cytoprop.cli.compare import compare
 from cytoprop.cli.estimate import estimate
 from cytoprop.cli.evaluate import evaluate
 from cytoprop.cli.fit import fit
@@ -32,6 +33,7 @@ for command in (
     estimate,
     fit,
     merge,
+    compare,
     evaluate,
     inspect,
     cluster,

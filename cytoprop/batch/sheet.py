@@ -1,6 +1,7 @@
 """Sample sheets: a row per file."""
 
 import os
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -57,14 +58,14 @@ def read_sheet(sheet: Path, *, gated: bool = False) -> list[SheetRow]:
 
 
 def _is_total(row: list[str]) -> bool:
-    """A spreadsheet's closing row: the word, and nothing else but numbers."""
+    """A closing row of a spreadsheet or of FlowJo's table: the word, and nothing else but numbers."""
     words = [cell.casefold().rstrip(":") for cell in row if cell and parse_number(cell) is None]
-    return words in (["total"], ["sum"])
+    return words in (["total"], ["sum"], ["mean"], ["sd"])
 
 
 def _plain(text: str) -> str:
-    """Spaces that look alike are alike, or they would split a group in two."""
-    return " ".join(text.split())
+    """Spaces and accents that look alike are alike, or they would split a group in two."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 def _base_folder(sheet: Path, cells: list[str]) -> Path:

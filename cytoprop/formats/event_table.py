@@ -103,13 +103,18 @@ def _header(path: Path, head: list[list[str]]) -> tuple[list[str], int]:
     if found is None:
         raise InputError(f"{path}: has no header above its numbers. Add a row of marker or channel names.")
     # One row of units may follow it. Any other row there is a faulty event, to be reported.
-    units = found.row + 1 < first and len(set(head[found.row + 1]) - _MISSING) > 0
+    units = found.row + 1 < first and _is_units(head[found.row + 1], numeric)
     return [*found.cells, ""][:width], found.row + 1 + units
 
 
 def _is_heading(cells: list[str]) -> bool:
     words = [cell for cell in cells if cell not in _MISSING and parse_number(cell) is None]
     return 2 * len(words) >= len(cells)
+
+
+def _is_units(row: list[str], numeric: list[int]) -> bool:
+    cells = {row[column] for column in numeric if column < len(row)} - _MISSING
+    return bool(cells) and all(parse_number(cell) is None for cell in cells)
 
 
 def _is_event(cells: list[str]) -> bool:

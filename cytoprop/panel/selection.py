@@ -1,5 +1,7 @@
 """Which of the source's channels are markers."""
 
+import re
+
 import numpy as np
 
 from cytoprop.errors import InputError, UsageError
@@ -7,6 +9,7 @@ from cytoprop.formats.channels import Channel, Role, split_pulse
 from cytoprop.formats.sample import Sample
 from cytoprop.panel.matching import usable_columns
 
+_NUMBERED_STAIN = re.compile(r"(?<![a-z])(fl|cd|ch) ?\d", re.IGNORECASE)
 _ENOUGH_EVENTS = 200  # to know a channel by its values
 _MOST_CODES = 100
 _TAIL = 0.01
@@ -37,7 +40,7 @@ def find_bookkeeping(
     whole = (probe == np.round(probe)).all(axis=0)
     signals = [column for column, channel in enumerate(source.channels) if channel.role is Role.SIGNAL]
     linear = [column for column in signals if not source.channels[column].log_amplified]
-    among_fractions = not whole[linear].all()
+    among_fractions = 2 * whole[linear].sum() < len(linear)
     unmixed = any(channel.declared == "unmixedfluorescence" for channel in source.channels)
 
     def is_bookkeeping(column: int, channel: Channel) -> bool:
@@ -60,10 +63,9 @@ def find_bookkeeping(
 
 
 def _is_detector(channel: Channel) -> bool:
-    """Whether the file says so, by a marker, a type, an amplifier or the name of a metal or a pulse."""
-    return bool(
-        channel.marker or channel.declared or channel.log_amplified or channel.metal or split_pulse(channel.name)[1]
-    )
+    """Whether the file says so: by a marker, a type, an amplifier, or a name such as FL3, CD8, PE-A or Nd145Di."""
+    named = channel.metal or split_pulse(channel.name)[1] or _NUMBERED_STAIN.search(channel.name)
+    return bool(channel.marker or channel.declared or channel.log_amplified or named)
 
 
 def _is_clock(values: np.ndarray) -> bool:

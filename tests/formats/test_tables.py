@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from cytoprop.batch.sheet import read_sheet
 from cytoprop.errors import InputError
 from cytoprop.formats import event_table
 from cytoprop.formats.opening import open_sample
@@ -154,3 +155,18 @@ def test_thousands_that_begin_late_in_a_sorted_table_are_found(table):
     values = np.arange(1, 5000) // 4
     text = "CD3;CD4\n" + "".join(f"{value:,};7\n".replace(",", ".") for value in values)
     assert np.array_equal(open_sample(table(text)).read([0])[:, 0], values)
+
+
+def test_a_first_event_with_missing_values_keeps_its_row(table):
+    sample = open_sample(table("CD3,CD4,CD8\n1,NA,NA\n" + "2,3,4\n" * 5))
+    assert sample.read([0])[:, 0].tolist() == [1, 2, 2, 2, 2, 2]
+
+
+def test_a_large_table_that_was_cut_short_is_refused(table):
+    with pytest.raises(InputError, match="line 4,002 has 2 cells"):
+        open_sample(table("CD3,CD4,CD8\n" + "2.5,3,4\n" * 4000 + "2.5,3"))
+
+
+def test_groups_of_a_sheet_that_look_alike_are_alike(table):
+    rows = read_sheet(table("file,group\na.fcs,trait\u00e9  A\nb.fcs,traite\u0301\u00a0A\nMean,\nSD,\n"))
+    assert [row.covariates["group"] for row in rows] == ["traité A"] * 2

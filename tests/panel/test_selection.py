@@ -48,11 +48,12 @@ def test_names_near_those_of_bookkeeping_are_markers(name):
 
 
 def test_sorted_whole_or_dim_values_are_markers():
-    assert is_marker("CD8", np.sort(TRUE[:, 2].round()))
-    assert is_marker("CD8", np.sort(RNG.normal(2000, 300, 3000)))
-    assert is_marker("FL7", RNG.poisson(3, 3000), beside=TRUE.round())
+    assert is_marker("Foxp3", np.sort(TRUE[:, 2].round()))
+    assert is_marker("Foxp3", np.sort(RNG.normal(2000, 300, 3000)))
+    assert is_marker("Foxp3", RNG.poisson(3, 3000), beside=TRUE.round())
+    assert is_marker("CD69", RNG.poisson(3, 3000))
     assert is_marker("Y89Di", RNG.poisson(0.1, 3000))
-    assert is_marker("FL7 :: CD8", RNG.poisson(3, 3000))
+    assert is_marker("P7 :: Foxp3", RNG.poisson(3, 3000))
 
 
 def test_a_clean_up_channel_is_a_marker_only_if_the_labels_are_cut_on_it():

@@ -29,7 +29,6 @@ ClassKey = tuple[GatePath, ...]  # sorted; empty for events in no gate
 class Population:
     name: str
     parent: str | None
-    classes: np.ndarray = field(compare=False)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -60,7 +59,7 @@ class Gating:
         """One for each gate, then Ungated if any event is in none."""
         names = unique_names(self.gates)
         named = [*((names[gate], names.get(gate[:-1])) for gate in self.gates), (UNGATED, None)]
-        return tuple(Population(*each, np.flatnonzero(row)) for each, row in zip(named, self.membership, strict=False))
+        return tuple(Population(*each) for each in named[: len(self.membership)])
 
     @cached_property
     def class_keys(self) -> tuple[ClassKey, ...]:

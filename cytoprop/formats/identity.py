@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
+from cytoprop.formats.numbers import parse_number
 from cytoprop.formats.sample import Sample
-from cytoprop.formats.tables import parse_number
 
 _CLOCK = ("btim", "begindatetime")
 KEYWORDS = (*_CLOCK, "etim", "date", "guid", "spillover", "spill", "fil")

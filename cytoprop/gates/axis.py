@@ -19,6 +19,10 @@ class Matrix(Struct, frozen=True):
     channels: tuple[str, ...]
     rows: tuple[tuple[float, ...], ...]
 
+    @classmethod
+    def of(cls, channels: tuple[str, ...], values: np.ndarray) -> "Matrix":
+        return cls(channels, tuple(map(tuple, values.tolist())))
+
 
 class Parameter(Struct, frozen=True, omit_defaults=True):
     """One column of linear values. Time is in seconds."""

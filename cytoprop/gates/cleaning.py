@@ -36,7 +36,7 @@ def _span(tree: GateTree, gate: Gate, *, time: bool) -> Gate:
 
 def cut_for_time(tree: GateTree, cuts: tuple[Gate, ...], values: np.ndarray) -> np.ndarray:
     """The events that, whatever their values, came too early or too late for every gate that depends on time."""
-    about_time, dependent = set(tree.time_gates), set()
+    about_time, dependent = set(tree.time_gates), set[int]()
     for place in tree.order:
         shape, needs = tree.gates[place].shape, {tree.places[path] for path in tree.gates[place].needs}
         if isinstance(shape, Boolean) and about_time >= {tree.places[path] for path, _ in shape.operands}:
@@ -44,7 +44,7 @@ def cut_for_time(tree: GateTree, cuts: tuple[Gate, ...], values: np.ndarray) -> 
         elif needs & (about_time | dependent) and place not in about_time:
             dependent.add(place)
     open_gates = [
-        replace(gate, shape=Rectangle(((None, None),) * len(gate.axes)), inverted=False)
+        replace(gate, shape=Rectangle.everything(len(gate.axes)), inverted=False)
         for place, gate in enumerate(tree.gates)
         if gate.axes and place not in about_time
     ]
@@ -54,4 +54,4 @@ def cut_for_time(tree: GateTree, cuts: tuple[Gate, ...], values: np.ndarray) -> 
     drawn, passed = (
         each.membership(values)[sorted(dependent)].any(axis=0) for each in (by_time, by_time.without_time())
     )
-    return passed & ~drawn
+    return np.logical_and(passed, ~drawn)

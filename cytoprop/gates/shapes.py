@@ -9,10 +9,13 @@ from msgspec import Struct
 
 from cytoprop.gates.axis import Axis, Map
 from cytoprop.gates.polygons import cell_of, grid_mask, in_polygon
+from cytoprop.gates.scales import Biex
 
 GatePath = tuple[str, ...]
 Axes = tuple[Axis, ...]
 Maps = Sequence[Map | None]
+
+_NEAR_THE_EDGE = 1.1
 
 
 class Rectangle(Struct, frozen=True, tag="rectangle"):
@@ -26,6 +29,10 @@ class Rectangle(Struct, frozen=True, tag="rectangle"):
     def limits(self, axes: Axes) -> list[tuple[float, float]]:
         """The sides as they act: infinite where they are open, or at or past an edge of the axis."""
         return [_limits(axis, *side) for axis, side in zip(axes, self.sides, strict=True)]
+
+    @classmethod
+    def everything(cls, axes: int) -> "Rectangle":
+        return cls(((None, None),) * axes)
 
     def contains(self, axes: Axes, linear: Sequence[np.ndarray]) -> np.ndarray:
         inside = np.ones(len(linear[0]), bool)
@@ -53,7 +60,7 @@ class Rectangle(Struct, frozen=True, tag="rectangle"):
             np.where(np.isfinite(ends), axis.display(np.nan_to_num(ends, posinf=0, neginf=0)), ends > 0)
             for axis, ends in zip(axes, np.array(self.limits(axes)), strict=True)
         ]
-        (left, right), (bottom, top) = [*spans, (0, 1)][:2]
+        (left, right), (bottom, top) = [*spans, np.array([0, 1])][:2]
         return np.array([[left, bottom], [right, bottom], [right, top], [left, top]], float)
 
     def times(self, factors: Sequence[float]) -> "Rectangle":
@@ -68,7 +75,9 @@ def _limits(axis: Axis, low: float | None, high: float | None) -> tuple[float, f
     places = np.where(np.isfinite(ends), axis.scale.forward(ends), ends)
     if axis.at_floor(places)[1] or (axis.ceiling is not None and places[0] > axis.ceiling):
         return np.inf, np.inf
-    return -np.inf if axis.at_floor(places)[0] else ends[0], np.inf if axis.at_ceiling(places)[1] else ends[1]
+    # Biex shows only part of its range, and a side far above that was not dragged to the edge, so it keeps its value.
+    open_top = axis.at_ceiling(places)[1] and not (isinstance(axis.scale, Biex) and places[1] > _NEAR_THE_EDGE)
+    return -np.inf if axis.at_floor(places)[0] else float(ends[0]), np.inf if open_top else float(ends[1])
 
 
 class Polygon(Struct, frozen=True, tag="polygon"):

@@ -179,6 +179,6 @@ class GateTree(Struct, frozen=True, dict=True):
             if gate.path in cut_out and isinstance(gate.shape, Boolean) and gate.shape.operator == "or":
                 cut_out |= {path for path, negated in gate.shape.operands if not negated}
         return self.with_gates(
-            replace(gate, shape=Rectangle(((None, None),) * len(gate.axes)), inverted=gate.path in cut_out - parents)
+            replace(gate, shape=Rectangle.everything(len(gate.axes)), inverted=gate.path in cut_out - parents)
             for gate in (self.gates[place] for place in self.time_gates)
         )

@@ -65,7 +65,7 @@ def parameter_reader(tree: GateTree, events: Events, aliases: Aliases | None = N
     """Finds the tree's parameters in any sample, as the panel finds its markers."""
     sample = events.sample
     wanted = [Channel(each.channel, each.marker) for each in tree.parameters if not each.time]
-    found = {
+    found: dict[Channel, int | None] = {
         Channel(each.channel, each.marker): column
         for each, place in zip(tree.parameters, panel_places(tree, events.markers), strict=True)
         if place is not None and (column := events.columns[place]) is not None
@@ -98,10 +98,10 @@ def time_column(sample: Sample, name: str = "") -> int | None:
     return min(clocks, key=lambda column: sample.channels[column].name != name, default=None)
 
 
-def _as_drawn(parameter: Parameter, channels: Sequence[Channel], found: dict[Channel, int]) -> int | None:
+def _as_drawn(parameter: Parameter, channels: Sequence[Channel], found: dict[Channel, int | None]) -> int | None:
     """A gate on raw values takes the raw channel of a file that has a compensated copy too."""
     column = found[Channel(parameter.channel, parameter.marker)]
-    if parameter.compensated or not channels[column].compensated:
+    if column is None or parameter.compensated or not channels[column].compensated:
         return column
     key = detector_key(channels[column].name)
     return next(

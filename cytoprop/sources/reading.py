@@ -14,7 +14,6 @@ from cytoprop.formats.gating import Gating, from_labels
 from cytoprop.formats.label_table import read_label_table
 from cytoprop.formats.opening import FCS_SUFFIXES, SAMPLE_SUFFIXES, XML_SUFFIXES, open_sample
 from cytoprop.formats.sample import Sample
-from cytoprop.sources.stretches import without_blank_stretches
 
 _OTHER_WORKSPACES = (".jo", ".flowjo", ".acs")
 

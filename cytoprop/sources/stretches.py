@@ -17,7 +17,7 @@ _ALIKE = 0.35  # Of two like sets of events, half have their nearest neighbour i
 
 def without_blank_stretches(gating: Gating, sample: Sample) -> Gating:
     removed = np.zeros(len(gating.classes), bool)
-    for ungated in np.flatnonzero(~gating.patterns.any(axis=0)):
+    for ungated in np.flatnonzero(~gating.patterns.any(axis=0)).tolist():
         for order, clocked in _orders(sample):
             removed[order] |= _stretches(gating, ungated, sample, order, clocked)
     return gating.without(removed, "their labels are blank over a stretch of the acquisition")
@@ -50,7 +50,7 @@ def _stretches(gating: Gating, ungated: int, sample: Sample, order: np.ndarray, 
 def _long_runs(blank: np.ndarray) -> list[tuple[int, int]]:
     """Runs of blanks too long for the share of blanks among the other events."""
     starts, stops = np.flatnonzero(np.diff(blank, prepend=False, append=False)).reshape(-1, 2).T
-    lengths, labelled = stops - starts, np.count_nonzero(~blank)
+    lengths, labelled = stops - starts, int(np.count_nonzero(~blank))
     long = np.zeros(len(lengths), bool)
     for _ in range(3):
         others = lengths[~long].sum() + 1

@@ -8,10 +8,12 @@ import numpy as np
 from cytoprop.errors import InputError
 from cytoprop.formats.drawing import Drawing, Listed
 from cytoprop.formats.gate_files.building import TreeBuilder
+from cytoprop.formats.gate_files.stable import STABLE, stretch_of
 from cytoprop.formats.gating import MAX_POPULATIONS, Gating, from_membership
 from cytoprop.formats.identity import Acquisition
 from cytoprop.formats.spillover import Spillover
 from cytoprop.gates.cleaning import cut_for_time, marker_cuts
+from cytoprop.gates.tree import GateTree
 from cytoprop.panel.axes import ParameterReader
 from cytoprop.panel.events import BLOCK_ROWS
 
@@ -27,30 +29,45 @@ def check_gate_count(origin: Path, count: int) -> None:
 def apply_gates(origin: Path, builder: TreeBuilder, spillover: Spillover | None) -> Gating:
     """`spillover` is the matrix that the gates' file gives in place of the sample's own."""
     check_gate_count(origin, len(builder.gates) + len(builder.unusable))
-    tree, sample = builder.finish(), builder.sample
+    (tree, stable), sample = builder.finish(), builder.sample
     if not tree.gates:
-        path, fault = next(each for each in builder.unusable.items() if each[1])
+        path, fault = next((each for each in builder.unusable.items() if each[1]), ((STABLE,), "has none under it"))
         raise InputError(
             f"{origin}: has no gate that can be used on {sample.path}: {path[-1]!r} {fault}. "
             "Redraw it, or export a file per population and give their folder as --labels."
         )
-    columns = tuple(builder.column(parameter.channel, False) for parameter in tree.parameters)
-    reader = ParameterReader(sample, tree.parameters, columns, builder.spillover)
+    reader = _reader(builder, tree)
     cuts = marker_cuts(tree, reader.read(sample.probe_rows(BLOCK_ROWS))) if tree.time_gates else ()
-    blocks, removed = [], np.zeros(sample.event_count, bool)
+    blocks, removed = [], _unstable(builder, stable)
     for start in range(0, sample.event_count, BLOCK_ROWS):
         rows = np.arange(start, min(start + BLOCK_ROWS, sample.event_count))
         values = reader.read(rows)
-        blocks.append(np.packbits(tree.membership(values), axis=0).T)
+        blocks.append(np.packbits(tree.membership(values) & ~removed[rows], axis=0).T)
         if tree.time_gates:
-            removed[rows] = cut_for_time(tree, cuts, values)
+            removed[rows] |= cut_for_time(tree, cuts, values)
     own = Listed(Acquisition.of(sample), 0 if spillover else None, tuple(tree.gates[at] for at in tree.time_gates))
     gating = replace(
         from_membership(origin, [gate.path for gate in tree.gates], np.concatenate(blocks)),
-        markers=tuple(sample.channels[column].name for column in sorted(set(columns))),
+        markers=tuple(channel.name for column, channel in enumerate(sample.channels) if column in reader.columns),
         spillover=spillover,
         drawing=Drawing(tree, (own,), (), (spillover,) if spillover else (), cuts),
         unusable=tuple(builder.unusable),
         warnings=tuple(f"{origin}: {each}" for each in builder.warnings()),
     )
     return gating
+
+
+def _reader(builder: TreeBuilder, tree: GateTree) -> ParameterReader:
+    columns = tuple(builder.column(parameter.channel, False) for parameter in tree.parameters)
+    return ParameterReader(builder.sample, tree.parameters, columns, builder.spillover)
+
+
+def _unstable(builder: TreeBuilder, stable: GateTree) -> np.ndarray:
+    """The events that the gates written around unstable stretches leave out."""
+    removed = np.zeros(builder.sample.event_count, bool)
+    for gate in stable.gates:
+        if stretch := stretch_of(gate, builder.unstable):
+            removed[slice(*stretch.rows)] = True
+        else:
+            removed |= ~gate.contains(_reader(builder, stable).read())
+    return removed

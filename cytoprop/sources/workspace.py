@@ -14,6 +14,7 @@ from cytoprop.formats.drawing import Drawing, Listed
 from cytoprop.formats.gate_files.building import TreeBuilder
 from cytoprop.formats.gate_files.document import UnusableGateError
 from cytoprop.formats.gate_files.flowjo_gates import FlowJoGates
+from cytoprop.formats.gate_files.stable import plain_path
 from cytoprop.formats.gate_files.workspace import WorkspaceSample, workspace_samples
 from cytoprop.formats.gating import Gating
 from cytoprop.formats.identity import Acquisition, best_named, find_acquisition
@@ -35,7 +36,7 @@ def read_workspace(path: Path, sample: Sample) -> Gating:
     spillover = entry.matrix.spillover if entry.matrix else None
     if entry.matrix and spillover is None:
         raise InputError(f"{path}: the compensation matrix of {entry.name!r} is damaged. Apply it again.")
-    builder = TreeBuilder(sample, spillover or sample.spillover, with_gain=True)
+    builder = TreeBuilder(sample, spillover or sample.spillover, with_gain=True, unstable=entry.unstable)
     reader = FlowJoGates(builder, scales, entry.matrix, sample.time_step)
     for node in nodes:
         builder.add(node.path, partial(reader.gate, node, nodes))
@@ -45,7 +46,7 @@ def read_workspace(path: Path, sample: Sample) -> Gating:
         )
     gating = apply_gates(path, builder, spillover)
     assert gating.drawing
-    recorded = {node.path: node.count for node in nodes}
+    recorded = {plain_path(node.path): node.count for node in nodes}
     gating = replace(
         gating,
         drawing=_with_others(gating.drawing, builder, [each for each in entries if each is not entry]),
@@ -62,6 +63,8 @@ def _entry_for(path: Path, entries: Sequence[WorkspaceSample], sample: Sample) -
     counted = {at: each for at, each in enumerate(listed) if each.events == file.events}
     named = {at: each for at, each in enumerate(listed) if each.likeness(file)}
     found = find_acquisition(file, listed) or best_named(file, counted or named)
+    here = (sample.path.resolve().as_posix().lstrip("/"), sample.path.absolute().as_posix().lstrip("/"))
+    found = [at for at in found if entries[at].file.lstrip("/") in here] or found
     if len(found) == 1:
         return entries[found[0]]
     names = ", ".join(repr(entries[index].name) for index in (found or range(len(entries)))[:5]) or "none"
@@ -102,9 +105,9 @@ def _time_gates(tree: GateTree, builder: TreeBuilder, entry: WorkspaceSample) ->
     reader = FlowJoGates(builder, scales, entry.matrix, entry.time_step or builder.sample.time_step)
     gates = []
     for node in nodes:
-        if tree.places.get(node.path) in tree.time_gates:
+        if tree.places.get(plain_path(node.path)) in tree.time_gates:
             with suppress(UnusableGateError):
-                gates.append(reader.region(node.path, node.shape))
+                gates.append(reader.region(plain_path(node.path), node.shape))
     return tuple(gate for gate in gates if all(axis.parameter < len(tree.parameters) for axis in gate.axes))
 
 

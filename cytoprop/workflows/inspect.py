@@ -17,7 +17,7 @@ from cytoprop.panel.panel import choose_panel
 from cytoprop.settings import PanelSettings
 from cytoprop.sources.reading import read_gating
 
-MEDIAN_EVENTS = 500_000
+MEDIAN_EVENTS = 100_000
 
 Record = dict[str, Any]
 
@@ -47,7 +47,7 @@ def _table(path: Path, settings: PanelSettings) -> Record:
     try:
         sample = open_event_table(path)
         signals = [index for index, channel in enumerate(sample.channels) if channel.role is not Role.BOOKKEEPING]
-        if len(signals) > 1 or any(len(np.unique(sample.values[:, index])) > 1000 for index in signals):
+        if len(signals) > 1 or any(len(np.unique(sample.values[:MEDIAN_EVENTS, index])) > 1000 for index in signals):
             return {"kind": "sample", "datasets": [_dataset(sample, settings, None)]}
     except InputError as error:
         fault = error

@@ -8,7 +8,9 @@ from msgspec.structs import replace
 
 from cytoprop.formats.channels import Channel, Role, detector_key, name_key
 from cytoprop.formats.gate_files.document import UnusableGateError
+from cytoprop.formats.gate_files.stable import plain_path, without_stable_gate
 from cytoprop.formats.sample import Sample
+from cytoprop.formats.sample_gates import Unstable
 from cytoprop.formats.spillover import Spillover
 from cytoprop.gates.axis import Matrix, Parameter
 from cytoprop.gates.scales import Arcsinh, Linear, Scale
@@ -23,6 +25,7 @@ class TreeBuilder:
     sample: Sample
     spillover: Spillover | None
     with_gain: bool
+    unstable: tuple[Unstable, ...] = ()  # if cytoprop wrote the file
     parameters: list[Parameter] = field(default_factory=list)
     gates: dict[GatePath, Gate] = field(default_factory=dict)
     unusable: dict[GatePath, str] = field(default_factory=dict)  # each with the reason
@@ -79,8 +82,8 @@ class TreeBuilder:
             self.gates.pop(path, None)
             self.unusable[path] = str(error)
 
-    def finish(self) -> GateTree:
-        """The gates that need nothing unusable, with the parameters that they use."""
+    def finish(self) -> tuple[GateTree, GateTree]:
+        """The gates that need nothing unusable: the populations, and those written around unstable stretches."""
         usable: set[GatePath] = set()
         while ready := {path for path, gate in self.gates.items() if usable.issuperset(gate.needs)} - usable:
             usable |= ready
@@ -90,7 +93,11 @@ class TreeBuilder:
                 self.unusable[path] = (
                     "" if lacking == path[:-1] else f"depends on {lacking[-1]!r}, which cannot be used"
                 )
-        gates = [gate for path, gate in self.gates.items() if path in usable]
+        self.unusable = {plain_path(path) or path: reason for path, reason in self.unusable.items()}
+        populations, stable = without_stable_gate([gate for path, gate in self.gates.items() if path in usable])
+        return self._tree(populations), self._tree(stable)
+
+    def _tree(self, gates: list[Gate]) -> GateTree:
         used = sorted({at for gate in gates for axis in gate.axes for at in axis.parameters})
         return GateTree(tuple(self.parameters[at] for at in used), tuple(_renumbered(gate, used) for gate in gates))
 

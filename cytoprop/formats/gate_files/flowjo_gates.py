@@ -18,6 +18,7 @@ from cytoprop.formats.gate_files.document import (
     points,
     sides,
 )
+from cytoprop.formats.gate_files.remarks import REMARK, exact_gate
 from cytoprop.formats.gate_files.workspace import OPERATORS, Node, WorkspaceMatrix
 from cytoprop.gates.axis import Axis
 from cytoprop.gates.scales import Arcsinh, Biex, Linear, Log, Logicle, Scale, is_usable
@@ -66,7 +67,7 @@ class FlowJoGates:
             self.doubts.append(f"the scale of {unknown[0]!r} is not supported, so {path[-1]!r} is approximate")
         gate = Gate(path, shape, axes, inverted=element.get("eventsInside") == "0")
         units = [self._unit(name, axis) for name, axis in zip(names, axes, strict=True)]
-        return gate.times(units)
+        return exact_gate(gate.times(units), element, element.getparent().get(REMARK))
 
     def _plain(self, name: str) -> str:
         prefix, suffix = (self.matrix.prefix, self.matrix.suffix) if self.matrix else ("Comp-", "")

@@ -25,13 +25,15 @@ from cytoprop.formats.gate_files.document import (
 )
 from cytoprop.formats.gate_files.flowjo_gates import FlowJoGates
 from cytoprop.formats.gate_files.gatingml_populations import Declared, declared_populations
-from cytoprop.formats.gate_files.workspace import squared
+from cytoprop.formats.gate_files.remarks import REMARK, exact_gate, read_sample_remark
 from cytoprop.formats.sample import Sample
-from cytoprop.formats.spillover import Spillover
+from cytoprop.formats.spillover import Spillover, squared
 from cytoprop.gates.axis import Axis, Matrix, Ratio
 from cytoprop.gates.scales import Arcsinh, Hyperlog, Linear, Log, Logicle, Scale, is_usable
 from cytoprop.gates.shapes import Boolean, Ellipse, GatePath, Polygon, Rectangle, Region
 from cytoprop.gates.tree import Gate
+
+_REMARK = f"{DATA_TYPE}custom_info/{REMARK}"
 
 
 def read_root(path: Path) -> Element:
@@ -59,7 +61,9 @@ def read_gates(path: Path, root: Element, sample: Sample) -> tuple[TreeBuilder, 
     if main != "FCS" and spillover is None:
         raise InputError(f"{path}: its spectrum matrix is damaged, or cannot be inverted. Export the gates again.")
     from_flowjo = is_flowjo_export(root)
-    builder = TreeBuilder(sample, spillover or sample.spillover, with_gain=from_flowjo)
+    builder = TreeBuilder(
+        sample, spillover or sample.spillover, from_flowjo, read_sample_remark(root.findtext(_REMARK)).unstable
+    )
     transforms = {element.get(TRANSFORMS + "id"): element for element in root.iterfind(TRANSFORMS + "transformation")}
     paths = {each.identifier: each.path for each in declared}
     reader = _Reader(builder, transforms, matrices, main, paths, from_flowjo)
@@ -88,7 +92,8 @@ class _Reader:
         else:
             dimensions, limits = _dimensions(element, declared.quadrant)
             axes, units = zip(*map(self._axis, dimensions), strict=True)
-            gate = Gate(declared.path, _shape(element, axes, np.array(units), limits), axes)
+            gate = Gate(declared.path, _shape(element, axes, np.array(units), limits), axes, declared.inverted)
+            gate = exact_gate(gate, element, element.findtext(_REMARK))
         return replace(gate, identifier=declared.identifier)
 
     def _boolean(self, element: Element) -> Boolean:
@@ -136,7 +141,7 @@ class _Reader:
             return self.builder.parameter(name, True)
         if (other := _spectrum_matrix(self.matrices[reference])) is None:
             raise UnusableGateError(f"uses the matrix {reference!r}, which cannot be inverted")
-        return self.builder.parameter(name, True, Matrix(other.channels, tuple(map(tuple, other.matrix.tolist()))))
+        return self.builder.parameter(name, True, Matrix.of(other.channels, other.matrix))
 
 
 def _matrix_names(element: Element) -> list[list[str]]:
@@ -171,7 +176,8 @@ def _scale(element: Element) -> Scale:
     def values(names: str) -> list[float]:
         return [number(element, TRANSFORMS + name) for name in names]
 
-    kind, scale = local_name(element), None
+    kind = local_name(element)
+    scale: Scale | None = None
     if kind == "flin":
         scale = Linear(0.0 - values("A")[0], values("T")[0])
     elif kind == "flog" and abs(values("M")[0]) < 100:

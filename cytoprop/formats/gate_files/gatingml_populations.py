@@ -22,6 +22,7 @@ class Declared:
     parent: str | None
     element: Element
     quadrant: Element | None = None
+    inverted: bool = False
     fault: str = ""
     path: GatePath = ()
 
@@ -37,6 +38,11 @@ def declared_populations(path: Path, root: Element, sample: Sample | None) -> li
                 raise InputError(f"{path}: the gate identifier {identifier!r} is missing or used twice. Export again.")
             name = own.findtext(f"{DATA_TYPE}custom_info//{{*}}name", "").strip() or identifier
             declared[identifier] = Declared(identifier, name, element.get(GATING + "parent_id"), element, quadrant)
+    # cytoprop writes an inverted gate as its outline and a Boolean gate of the rest.
+    for outline in list(declared.values()):
+        if (rest := outline.element.findtext(f"{DATA_TYPE}custom_info/outline_of")) in declared:
+            declared[rest] = replace(declared[rest], element=outline.element, inverted=True)
+            del declared[outline.identifier]
     if any(_is_gate_set(each) for each in declared.values()):
         declared = _cytobank_populations(declared, sample)
     return _nested(declared)

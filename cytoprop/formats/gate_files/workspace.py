@@ -12,19 +12,22 @@ from urllib.parse import unquote
 
 import numpy as np
 from lxml import etree
+from msgspec.structs import replace
 
 from cytoprop.errors import InputError
 from cytoprop.formats.access import read_bytes
 from cytoprop.formats.gate_files.document import DATA_TYPE, GATING, TRANSFORMS, Element, growing_root
+from cytoprop.formats.gate_files.remarks import REMARK, read_sample_remark
 from cytoprop.formats.identity import KEYWORDS, Acquisition
-from cytoprop.formats.spillover import MAX_CHANNELS, Spillover
-from cytoprop.formats.tables import parse_number
+from cytoprop.formats.numbers import parse_number
+from cytoprop.formats.sample_gates import Unstable
+from cytoprop.formats.spillover import Spillover, squared
 from cytoprop.gates.shapes import GatePath
 
 OPERATORS: dict[str, Literal["and", "or", "not"]] = {"AndNode": "and", "OrNode": "or", "NotNode": "not"}
 _WANTED = {
     prefix + spelt: key
-    for key in (*KEYWORDS, "tot", "timestep")
+    for key in (*KEYWORDS, "tot", "timestep", REMARK)
     for prefix in ("$", "")
     for spelt in (key, key.upper())
 }
@@ -55,11 +58,16 @@ class WorkspaceMatrix:
 @dataclass(frozen=True)
 class WorkspaceSample:
     name: str
-    file_name: str
+    file: str  # as a path on the computer that saved the workspace
     acquisition: Acquisition
     time_step: float | None
     matrix: WorkspaceMatrix | None
+    unstable: tuple[Unstable, ...]
     packed: bytes  # its scales and populations, as compressed XML
+
+    @property
+    def file_name(self) -> str:
+        return _file_name(self.file)
 
     def unpack(self) -> tuple[dict[str, Element], list[Node]]:
         """Each channel's scale, and the populations, parents before their children."""
@@ -103,19 +111,26 @@ def _sample(element: Element, matrices: dict[bytes, Spillover | None]) -> Worksp
         if (name := each.get("name")) in _WANTED
     }
     name = element.xpath("string(SampleNode/@name)", smart_strings=False)
-    file_name = re.split(r"[/\\]", unquote(element.xpath("string(DataSet/@uri)", smart_strings=False)))[-1]
+    file = unquote(element.xpath("string(DataSet/@uri)", smart_strings=False)).removeprefix("file:")
     events = _count(element.xpath("string(SampleNode/@count)")) or _count(keywords.get("tot", ""))
     found = element.find(TRANSFORMS + "spilloverMatrix")
     matrix = None if found is None else _matrix(found, matrices)
     etree.strip_elements(element, "Keywords", "Graph", TRANSFORMS + "spilloverMatrix", etree.Entity)
+    acquisition = Acquisition.described(events, [name, _file_name(file)], keywords)
+    remark = read_sample_remark(keywords.get(REMARK))
     return WorkspaceSample(
         name,
-        file_name,
-        Acquisition.described(events, [name, file_name], keywords),
+        file,
+        replace(acquisition, marks=acquisition.marks | remark.marks),
         parse_number(keywords.get("timestep", "")),
         matrix,
+        remark.unstable,
         zlib.compress(etree.tostring(element, with_tail=False), 1),
     )
+
+
+def _file_name(file: str) -> str:
+    return re.split(r"[/\\]", file)[-1]
 
 
 def _descendants(parent: Element, above: GatePath) -> Iterator[Node]:
@@ -165,13 +180,3 @@ def read_matrix(element: Element) -> Spillover | None:
     except (StopIteration, KeyError, TypeError, ValueError):
         return None
     return squared(detectors, values)
-
-
-def squared(detectors: tuple[str, ...], spectra: np.ndarray) -> Spillover | None:
-    """Spectral matrices have more detectors than dyes. With the rows added here, the inverse is least squares."""
-    if not len(spectra) <= len(detectors) <= MAX_CHANNELS or not (np.abs(spectra) < 1e9).all():
-        return None
-    if len(spectra) < len(detectors):
-        spectra = np.vstack([spectra, np.linalg.svd(spectra)[2][len(spectra) :]])
-    spillover = Spillover(detectors, spectra)
-    return spillover if spillover.is_invertible else None

@@ -1,0 +1,66 @@
+"""One sample's own gates, with all that is needed to write them when its file is no longer at hand."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+
+from cytoprop.formats.identity import Acquisition
+from cytoprop.gates.axis import Matrix
+from cytoprop.gates.tree import GateTree
+
+
+class ChannelInfo(Struct, frozen=True, omit_defaults=True):
+    name: str
+    marker: str | None = None
+    gain: float = 1.0
+    range: float | None = None
+    time: bool = False
+
+
+class Unstable(Struct, frozen=True):
+    """A stretch that was left out. Several events can share a time, so only its rows are exact."""
+
+    rows: tuple[int, int]
+    seconds: tuple[float, float]
+
+
+class SampleGates(Struct, frozen=True, omit_defaults=True):
+    """The tree's parameters and the matrix bear the sample's own channel names. `msgspec.to_builtins` gives JSON."""
+
+    tree: GateTree
+    counts: tuple[int, ...]
+    channels: tuple[ChannelInfo, ...]
+    acquisition: Acquisition
+    matrix: Matrix | None = None
+    time_step: float = 1.0
+    duration: float = 0.0  # the time of the last event, in seconds
+    unstable: tuple[Unstable, ...] = ()
+
+    def with_gain(self, wanted: bool) -> "SampleGates":
+        """The same gates for a program that leaves $PnG in the values, or for one that divides it out."""
+        if all(parameter.with_gain == wanted for parameter in self.tree.parameters):
+            return self
+        factors = {each.name: 1.0 if each.time else each.gain if wanted else 1 / each.gain for each in self.channels}
+        by_place = [factors[parameter.channel] for parameter in self.tree.parameters]
+        tree = GateTree(
+            tuple(replace(parameter, with_gain=wanted) for parameter in self.tree.parameters),
+            tuple(gate.times([by_place[axis.parameter] for axis in gate.axes]) for gate in self.tree.gates),
+        )
+        if self.matrix is None:
+            return replace(self, tree=tree)
+        own = np.array([factors[name] for name in self.matrix.channels])
+        return replace(self, tree=tree, matrix=Matrix.of(self.matrix.channels, self.matrix.rows * own / own[:, None]))
+
+
+@dataclass(frozen=True)
+class GatedFile:
+    """A sample to be written. A relative `file` is taken from the workspace's folder."""
+
+    name: str
+    file: Path
+    gates: SampleGates
+    groups: Sequence[str] = ()

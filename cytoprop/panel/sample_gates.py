@@ -1,0 +1,78 @@
+"""Describing a gated sample for the writers of workspaces and Gating-ML."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec.structs import replace
+
+from cytoprop.formats.channels import Role
+from cytoprop.formats.identity import Acquisition
+from cytoprop.formats.numbers import parse_number
+from cytoprop.formats.sample import Sample
+from cytoprop.formats.sample_gates import ChannelInfo, SampleGates, Unstable
+from cytoprop.formats.spillover import Spillover
+from cytoprop.gates.axis import Matrix, Parameter
+from cytoprop.gates.tree import GateTree
+from cytoprop.panel.axes import ParameterReader, parameter_reader, time_column
+from cytoprop.panel.compensation import effective
+from cytoprop.panel.events import Events, Stretch
+from cytoprop.panel.matching import Aliases, find_named
+
+
+def sample_gates(tree: GateTree, events: Events, counts: np.ndarray, aliases: Aliases | None = None) -> SampleGates:
+    """`tree` is the sample's own, and `counts` begin with those of its gates."""
+    return _describe(tree, parameter_reader(tree, events, aliases), counts, events.unstable)
+
+
+def hand_drawn(tree: GateTree, sample: Sample) -> SampleGates:
+    """For a tree built in code, whose parameters name the sample's channels. The sample's own matrix is used."""
+    columns = tuple(find_named(sample, [parameter.channel], {})[0] for parameter in tree.parameters)
+    reader = ParameterReader(sample, tree.parameters, columns, effective(sample.spillover))
+    return _describe(tree, reader, tree.membership(reader.read()).sum(axis=1), ())
+
+
+def _describe(tree: GateTree, reader: ParameterReader, counts: np.ndarray, unstable: Sequence[Stretch]) -> SampleGates:
+    sample, matrix = reader.sample, _in_own_names(reader.spillover, reader.sample)
+
+    def renamed(parameter: Parameter, column: int | None) -> Parameter:
+        # Without a clock, time gates pass everything, which they can do on any channel.
+        channel = sample.channels[column or 0]
+        mixed = parameter.matrix is not None or (matrix is not None and channel.name in matrix.channels)
+        compensated, time = parameter.compensated and mixed, parameter.time and column is not None
+        return replace(parameter, channel=channel.name, marker=channel.marker, compensated=compensated, time=time)
+
+    ranges = [parse_number(sample.keywords.get(f"p{at + 1}r", "")) for at in range(len(sample.channels))]
+    return SampleGates(
+        GateTree(tuple(map(renamed, tree.parameters, reader.columns)), tree.gates),
+        tuple(np.asarray(counts)[: len(tree.gates)].tolist()),
+        tuple(
+            ChannelInfo(each.name, each.marker, each.gain, top if top and top < 1e30 else None, each.role is Role.TIME)
+            for each, top in zip(sample.channels, ranges, strict=True)
+        ),
+        Acquisition.of(sample),
+        matrix,
+        sample.time_step,
+        _time_before(sample, sample.event_count),
+        tuple(
+            Unstable((int(start), int(stop)), (_time_before(sample, start), _time_before(sample, stop)))
+            for start, stop in unstable
+        ),
+    )
+
+
+def _in_own_names(spillover: Spillover | None, sample: Sample) -> Matrix | None:
+    """The part of the matrix that the sample has channels for."""
+    columns = spillover.columns(sample.channels) if spillover else []
+    found = {row: sample.channels[column].name for row, column in enumerate(columns) if column is not None}
+    if spillover is None or not found:
+        return None
+    return Matrix.of(tuple(found.values()), spillover.matrix[np.ix_(list(found), list(found))])
+
+
+def _time_before(sample: Sample, row: int) -> float:
+    """In seconds, between this row and the one before it; half a tick beyond the first or last at the file's ends."""
+    column = time_column(sample)
+    if column is None or not sample.event_count:
+        return 0.0
+    ticks = sample.read([column], np.arange(max(row - 1, 0), min(row + 1, sample.event_count))).mean()
+    return float(np.nan_to_num(ticks + 0.5 * (row == sample.event_count) - 0.5 * (row == 0)) * sample.time_step)

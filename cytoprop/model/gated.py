@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol, Self
+from typing import TYPE_CHECKING, Protocol, Self
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from cytoprop.gates.tree import GateTree
 from cytoprop.panel.events import Events
 from cytoprop.settings import ModelSettings
 from cytoprop.solver.losses import TransportLoss
+
+if TYPE_CHECKING:
+    from cytoprop.model.trust.acquisition import Trace
 
 RowsMap = Callable[[np.ndarray], np.ndarray]  # From sorted rows of the target's file.
 
@@ -82,6 +85,7 @@ class GatedTarget:
     odd: RowsMap | None = None
     gates: GateTree | None = None
     unmoved: np.ndarray | None = None
+    trace: "Trace | None" = None
 
 
 class Gater(Protocol):

@@ -9,9 +9,12 @@ import numpy as np
 from cytoprop.errors import UsageError
 from cytoprop.formats.channels import detector_key
 from cytoprop.formats.sample import Sample
-from cytoprop.model.gated import GatedTarget, Gater
+from cytoprop.model.gated import Flag, GatedTarget, Gater
 from cytoprop.model.gaters.classifier.gater import Classifier
 from cytoprop.model.transport import Transport
+from cytoprop.model.trust.acquisition import Acquisition, check_acquisition
+from cytoprop.model.trust.controls import find_control, find_saturation
+from cytoprop.model.trust.signal import Signal, summarise_signal
 from cytoprop.panel.events import Events
 from cytoprop.panel.panel import Panel
 from cytoprop.results import GatedPopulation, Source
@@ -31,6 +34,8 @@ class Model:
     settings: ModelSettings
     panel: Panel
     sources: tuple[Source, ...]
+    fingerprints: tuple[str, ...]
+    signals: tuple[Signal, ...]
     nested: bool
     classifier: Classifier
     transport: Transport | None = None
@@ -51,15 +56,44 @@ class Model:
 
     def of_sources(self, chosen: Sequence[int]) -> "Model":
         """As if only these sources had been given, but for the panel."""
-        return replace(self, classifier=self.classifier.of_sources(chosen))
-
-    def read(self, sample: Sample) -> Events:
-        return self.panel.events(sample)
+        return replace(
+            self,
+            fingerprints=tuple(self.fingerprints[at] for at in chosen),
+            signals=tuple(self.signals[at] for at in chosen),
+            classifier=self.classifier.of_sources(chosen),
+        )
 
     def gate(self, target: Events, group: Sequence[Events] = ()) -> GatedTarget:
-        """`group` has the tubes that get the same gates, `target` among them."""
-        gated = self.gater.gate(target, group or [target], fixed_markers(self.panel, self.settings), self.settings)
-        return self.transport.estimate(gated, self.parents, self.settings) if self.transport else gated
+        """`target` is as the panel reads it. `group` has the tubes that get the same gates, `target` among them."""
+        used, markers = self.gater.marker_weights > 0, self.panel.entries
+        events, acquisition = self._cleaned(target, used)
+        tubes = [events if tube is target else self._cleaned(tube, used)[0] for tube in group] or [events]
+        gated = self.gater.gate(events, tubes, fixed_markers(self.panel, self.settings), self.settings)
+        if self.transport:
+            gated = self.transport.estimate(gated, self.parents, self.settings)
+
+        signal = summarise_signal(events)
+        notes, saturated = find_saturation(signal, self.signals, markers, used)
+        control = find_control(signal, self.signals, markers)
+        # What the tube is, or what happened to it, comes first: it explains the rest.
+        causes = [self._doubting(flag) for flag in (control, *acquisition.flags, *saturated) if flag]
+        return replace(
+            gated,
+            events=replace(events, notes=(*events.notes, *acquisition.notes, *notes)),
+            flags=(*causes, *gated.flags),
+            trace=acquisition.trace,
+        )
+
+    def _cleaned(self, events: Events, used: np.ndarray) -> tuple[Events, Acquisition]:
+        """A source is left as it was gated."""
+        if not self.settings.clean or events.sample.fingerprint in self.fingerprints:
+            return events, Acquisition()
+        acquisition = check_acquisition(events, used)
+        return replace(events, unstable=acquisition.unstable), acquisition
+
+    def _doubting(self, flag: Flag) -> Flag:
+        """A fault of the whole tube puts all its populations in doubt."""
+        return replace(flag, populations=flag.populations or tuple(range(len(self.populations))))
 
 
 def fixed_markers(panel: Panel, settings: ModelSettings) -> np.ndarray:

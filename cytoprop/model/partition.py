@@ -48,6 +48,11 @@ def label_events(
     return labels, codes
 
 
+def population_numbers(members: np.ndarray, populations: Sequence[GatedPopulation]) -> np.ndarray:
+    """Each event's deepest population, from 1, and the first of them where gates overlap; 0 if it was left out."""
+    return np.where(members.any(axis=0), deepest(members, populations).argmax(axis=0) + 1, 0)
+
+
 def disjoint_counts(blocks: Iterator[np.ndarray], populations: Sequence[GatedPopulation]) -> dict[str, int]:
     """Events by their deepest gates, with "rest of X" for those that X's children leave. Overlaps come last."""
     parents = {population.parent for population in populations}

@@ -49,11 +49,8 @@ class Transport:
         sizes = points_per_class(counts, settings.per_class)
         drawn = np.sort(gated[draw_by_class(everyone[gated], sizes, generator(settings.seed, Purpose.SOURCE_POINTS))])
 
-        weights = gater.marker_weights
-        if settings.normalize is not Normalize.AUTO:
-            weights = (
-                weights > 0 if first.gating.hierarchical and first.gating.markers else np.ones_like(weights)
-            ).astype(np.float32)
+        required = np.array([marker.required for marker in first.events.markers], np.float32)
+        weights = gater.marker_weights if settings.normalize is Normalize.AUTO else required
         values, classes, start = [], [], 0
         for source in sources:
             stop = start + source.events.sample.event_count
@@ -88,7 +85,7 @@ class Transport:
 
     def estimate(self, gated: GatedTarget, parents: Sequence[int | None], settings: ModelSettings) -> GatedTarget:
         """The target with this loss's weights in place of its gates' counts."""
-        events, used = gated.events, (self.weights > 0) & gated.events.present
+        events, used = gated.events, self.weights > 0
         size = target_points(events.stable_count, settings)
         self._check_memory(settings, size)
         target = events.scaled(events.draw(size, settings.seed))

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from cytoprop.files import atomic_writer
-from cytoprop.model.partition import label_events
+from cytoprop.files import atomic_writer, write_text
+from cytoprop.model.partition import NO_LABEL, label_events
 from cytoprop.output.tables import csv_text
 from cytoprop.results import GatedPopulation
 
@@ -37,3 +37,9 @@ def write_gate_columns(path: Path, populations: Sequence[GatedPopulation], block
             text = np.full((members.shape[1], 2 * len(members)), ord(","), np.uint8)
             text[:, ::2], text[:, -1] = members.T + ord("0"), ord("\n")
             handle.write(text.tobytes())
+
+
+def write_key(path: Path, populations: Sequence[GatedPopulation]) -> None:
+    """What the numbers of a `population` channel mean."""
+    rows = [(number, population.name) for number, population in enumerate(populations, 1)]
+    write_text(path, csv_text(["number", "population"], [(0, NO_LABEL), *rows]))

@@ -104,7 +104,7 @@ class LeaveOneOut:
         sources, at = list(self.samples.values()), list(self.samples).index(name)
         chosen = sorted((at + step) % len(sources) for step in range(1, self.source_count + 1))
         model = with_transport(self.model.of_sources(chosen), [sources[other] for other in chosen])
-        events = model.read(sources[at].events.sample)
+        events = model.panel.events(sources[at].events.sample)
         gated = model.gate(events)
         manual, error, f1 = _compare(model, gated, sources[at])
         unmoved_error, unmoved, unmoved_f1 = None, [None] * len(f1), [None] * len(f1)

@@ -30,11 +30,12 @@ from cytoprop.model.gaters.classifier.gater import learn
 from cytoprop.model.model import Model, fixed_markers
 from cytoprop.model.storage import load_model, model_checksum, pack
 from cytoprop.model.transport import Transport
+from cytoprop.model.trust.signal import summarise_signal
 from cytoprop.output.report.plots import source_plots
 from cytoprop.panel.panel import choose_panel
 from cytoprop.results import GatedPopulation, Run, Source
 from cytoprop.runtime import one_thread
-from cytoprop.settings import ModelSettings, PanelSettings
+from cytoprop.settings import ModelSettings, Normalize, PanelSettings
 from cytoprop.solver.losses import theory_note
 from cytoprop.workflows.sources import GatedSample, pair_up
 
@@ -142,14 +143,20 @@ def learn_model(
     content = [(_sample_digest(each.events.sample), each.gating.classes) for each in sources]
     described = tuple(_describe(number, source) for number, source in enumerate(sources, 1))
     names = [(population.name, population.parent) for population in described[0].populations]
+    gater = learn(sources, settings)
+    # The published estimator weighs every marker alike.
+    bare = not settings.gates_count and settings.normalize is not Normalize.AUTO
+    needed = panel.required if bare else gater.marker_weights > 0
     model = Model(
         recipe=_digest([marker_options, settings, content, names, gatings[0].membership]),
         marker_options=marker_options,
         settings=settings,
-        panel=panel,
+        panel=panel.requiring(needed),
         sources=described,
+        fingerprints=tuple(source.events.sample.fingerprint for source in sources),
+        signals=tuple(summarise_signal(source.events) for source in sources),
         nested=gatings[0].hierarchical,
-        classifier=learn(sources, settings),
+        classifier=gater,
     )
     return model, sources
 
@@ -197,7 +204,7 @@ def _describe(number: int, source: GatedSource) -> Source:
     populations = tuple(
         GatedPopulation(population.name, population.parent, count, count / events, recorded)
         for population, count, recorded in zip_longest(
-            gating.populations, (gating.membership @ gating.class_counts).tolist(), gating.recorded_counts
+            gating.populations, gating.counts.tolist(), gating.recorded_counts
         )
     )
     return Source(f"source {number}", "", events, populations)

@@ -7,10 +7,11 @@ from datetime import UTC, datetime
 
 from cytoprop.batch.targets import Target, target_files
 from cytoprop.errors import InputError
+from cytoprop.formats.fcs_writer import write_labelled
 from cytoprop.formats.opening import open_sample
 from cytoprop.model.gated import GatedTarget
 from cytoprop.model.model import Model
-from cytoprop.model.partition import disjoint_counts, member_blocks
+from cytoprop.model.partition import disjoint_counts, member_blocks, population_numbers
 from cytoprop.output.event_labels import write_gate_columns, write_populations
 from cytoprop.output.report.plots import target_plots
 from cytoprop.panel.events import Events
@@ -31,7 +32,7 @@ def gate_target(model: Model, target: Target, timer: StageTimer | None = None) -
         with timer.stage("read"):
             sample = tube.events or open_sample(tube.path, model.marker_options["dataset"])
         with timer.stage("prepare"):
-            return model.read(sample)
+            return model.panel.events(sample)
 
     events, group = read(target), []
     for tube in target.group:
@@ -53,6 +54,9 @@ def estimate_target(model: Model, outputs: Outputs, target: Target) -> SampleRes
         write_populations(path, model.populations, member_blocks(gated))
     if path := files.get("gate columns"):
         write_gate_columns(path, model.populations, member_blocks(gated))
+    if path := files.get("fcs"):
+        numbers = (population_numbers(members, model.populations) for members in member_blocks(gated))
+        write_labelled(path, events.sample, numbers, len(model.populations))
     return SampleResult(
         sample=target.sample,
         file=str(target.path),

@@ -30,7 +30,7 @@ def generator(seed: int, purpose: Purpose) -> np.random.Generator:
 
 def source_rows(classes: np.ndarray, settings: ModelSettings) -> np.ndarray:
     """The rows worth reading from a source: all of its small classes, and plenty of its large ones."""
-    counts = np.bincount(classes)
+    counts = np.bincount(classes + 1)[1:]
     sizes = np.maximum(np.minimum(counts, SOURCE_EVENTS_PER_CLASS), points_per_class(counts, settings.per_class))
     return np.sort(draw_by_class(classes, sizes, generator(settings.seed, Purpose.READING)))
 
@@ -61,8 +61,9 @@ def target_points(event_count: int, settings: ModelSettings) -> int:
 
 
 def rows_by_class(classes: np.ndarray, class_count: int) -> list[np.ndarray]:
-    ends = np.cumsum(np.bincount(classes, minlength=class_count))
-    return np.split(np.argsort(classes, kind="stable"), ends[:-1])
+    """Rows of the class -1, which were removed from the source, are in none."""
+    ends = np.cumsum(np.bincount(classes + 1, minlength=class_count + 1))
+    return np.split(np.argsort(classes, kind="stable"), ends[:-1])[1:]
 
 
 def draw_by_class(classes: np.ndarray, sizes: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -8,7 +8,6 @@ import numpy as np
 
 from cytoprop.errors import UsageError
 from cytoprop.formats.channels import detector_key
-from cytoprop.formats.sample import Sample
 from cytoprop.model.gated import Flag, GatedTarget, Gater
 from cytoprop.model.gaters.classifier.gater import Classifier
 from cytoprop.model.transport import Transport

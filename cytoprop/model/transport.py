@@ -45,9 +45,8 @@ class Transport:
         counts = np.sum([source.gating.class_counts for source in sources], axis=0)
         # Overlapping gates make any number of tiny classes, and each would need a weight of its own.
         counts[np.argsort(-counts, kind="stable")[MAX_CLASSES:]] = 0
-        gated = np.flatnonzero(everyone >= 0)
         sizes = points_per_class(counts, settings.per_class)
-        drawn = np.sort(gated[draw_by_class(everyone[gated], sizes, generator(settings.seed, Purpose.SOURCE_POINTS))])
+        drawn = np.sort(draw_by_class(everyone, sizes, generator(settings.seed, Purpose.SOURCE_POINTS)))
 
         required = np.array([marker.required for marker in first.events.markers], np.float32)
         weights = gater.marker_weights if settings.normalize is Normalize.AUTO else required

@@ -15,6 +15,7 @@ from cytoprop.formats.gating import from_sequence
 from cytoprop.formats.opening import open_sample
 from cytoprop.formats.sample import Sample
 from cytoprop.sources.reading import read_gating
+from cytoprop.sources.stretches import without_blank_stretches
 from cytoprop.workflows.sources import GatedSample, pair_up
 
 FilePath = str | os.PathLike[str]
@@ -39,7 +40,7 @@ def _gated(name: str, events: Any, labels: Any, columns: Sequence[str] | None, d
         return GatedSample(sample, read_gating(Path(labels), sample))
     if np.ndim(labels) != 1:
         raise UsageError(f"The labels of {name} must be a path, or one label for each event.")
-    return GatedSample(sample, from_sequence(sample, labels))
+    return GatedSample(sample, without_blank_stretches(from_sequence(sample, labels), sample))
 
 
 def named_targets(given: Any, sheet: FilePath | None, columns: Sequence[str] | None) -> list[Target]:

@@ -18,6 +18,7 @@ from cytoprop.panel.events import Events
 from cytoprop.results import PopulationEstimate, SampleResult, Status, Timings
 from cytoprop.runtime import StageTimer
 from cytoprop.settings import Outputs
+from cytoprop.stats.medians import population_medians
 
 # Events are not lost at random, so losing more than this share can move a proportion.
 TOLERATED_LOSS = 0.05
@@ -47,7 +48,7 @@ def estimate_target(model: Model, outputs: Outputs, target: Target) -> SampleRes
     gated = gate_target(model, target, timer)
     events, transport = gated.events, gated.transport
     timings = Timings(**timer.seconds, total=timer.total, transport=transport.seconds)
-    flags = flags_of(gated)
+    flags, names = flags_of(gated), [population.name for population in model.populations]
 
     files = target_files(outputs, target.sample)
     if path := files.get("labels"):
@@ -77,6 +78,7 @@ def estimate_target(model: Model, outputs: Outputs, target: Target) -> SampleRes
         populations=tuple(_populations(model, gated)),
         date=datetime.now(UTC).isoformat(timespec="seconds"),
         disjoint=_disjoint(model, gated) if outputs.whole or outputs.disjoint else None,
+        medians=population_medians(gated, names) if outputs.whole or outputs.medians else None,
         preview=target_plots(model, gated) if outputs.whole or outputs.report else None,
     )
 

@@ -1,4 +1,4 @@
-"""Sources and targets as Python passes them: paths, tables and arrays."""
+"""Sources and targets as Python passes them: paths, tables, AnnData and arrays."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -10,6 +10,7 @@ import pandas as pd
 
 from cytoprop.batch.targets import Target, gather_targets
 from cytoprop.errors import InputError, UsageError
+from cytoprop.formats.anndata import from_anndata, is_anndata
 from cytoprop.formats.event_table import from_array
 from cytoprop.formats.gating import from_sequence
 from cytoprop.formats.opening import open_sample
@@ -35,6 +36,8 @@ def _gated(name: str, events: Any, labels: Any, columns: Sequence[str] | None, d
             labels = events[labels]
         if isinstance(labels, pd.Series) and labels.name in events.columns and labels.equals(events[labels.name]):
             events = events.drop(columns=[labels.name])
+    elif is_anndata(events) and isinstance(labels, str) and labels in events.obs.columns:
+        labels = events.obs[labels]
     sample = open_sample(Path(events), dataset) if _is_path(events) else _in_memory(name, events, columns)
     if _is_path(labels):
         return GatedSample(sample, read_gating(Path(labels), sample))
@@ -53,7 +56,8 @@ def named_targets(given: Any, sheet: FilePath | None, columns: Sequence[str] | N
     if isinstance(given, Mapping):
         paths, named = [], [target(str(name), events) for name, events in given.items()]
     else:
-        items = [given] if _is_path(given) or isinstance(given, pd.DataFrame | np.ndarray) else list(given)
+        single = _is_path(given) or is_anndata(given) or isinstance(given, pd.DataFrame | np.ndarray)
+        items = [given] if single else list(given)
         paths = [Path(item) for item in items if _is_path(item)]
         named = [target(f"target {number}", item) for number, item in enumerate(items, 1) if not _is_path(item)]
     targets = [*gather_targets(paths, Path(sheet) if sheet else None), *named]
@@ -65,6 +69,8 @@ def named_targets(given: Any, sheet: FilePath | None, columns: Sequence[str] | N
 
 
 def _in_memory(name: str, events: Any, columns: Sequence[str] | None) -> Sample:
+    if is_anndata(events):
+        return from_anndata(name, events)
     if isinstance(events, pd.DataFrame):
         numeric = events.select_dtypes("number")
         return from_array(name, list(map(str, numeric.columns)), numeric.to_numpy(float, na_value=np.nan))

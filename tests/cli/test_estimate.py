@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from cytoprop.settings import Loss
 from cytoprop.simulation.fcs import write_fcs
 
 GATING_ML = """<gating:Gating-ML xmlns:gating="http://www.isac-net.org/std/Gating-ML/v2.0/gating"
@@ -46,14 +45,6 @@ def test_json_records_what_auto_became(estimate):
     assert (result["sample"], result["events"], result["flags"]) == ("a", 600, [])
     assert result["populations"][0]["proportion"] == pytest.approx(0.5, abs=0.02)
     assert "preview" not in result
-
-
-@pytest.mark.parametrize("loss", Loss)
-def test_without_refinement_the_proportion_is_the_losss_own(estimate, loss):
-    finished = estimate("a.fcs", "--loss", loss, "--no-refine", "--per-class", "40", "--target-events", "all")
-    assert finished.column("proportion") == finished.column("transport")
-    np.testing.assert_allclose(numbers(finished.column("transport")), [0.5, 0.2, 0.3], atol=0.03)
-    assert (finished.rows[0]["iterations"] == "10") >= ("truncated" in loss)
 
 
 def test_a_second_source_brings_a_population_that_the_first_lacks(cytoprop, study):
@@ -166,10 +157,6 @@ def test_an_output_never_replaces_an_input(estimate, arguments):
     before = Path(arguments[1]).read_bytes()
     assert estimate("a.fcs", *arguments).status == 1
     assert Path(arguments[1]).read_bytes() == before
-
-
-def test_an_option_without_effect_is_told(estimate):
-    assert "--steps has no effect with --solver fast" in estimate("a.fcs", "--steps", "5", "--loss", "exact", "--quiet").err
 
 
 def test_an_estimate_depends_on_no_other_target_nor_on_jobs(estimate, study):

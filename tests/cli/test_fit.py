@@ -1,0 +1,97 @@
+import hashlib
+import json
+import shutil
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+
+from cytoprop.model import storage
+
+MODEL = ("--model", "panel.cytoprop")
+
+
+@pytest.fixture
+def fit(cytoprop, study):
+    return lambda *options: cytoprop("fit", *study.gated, "-o", "panel.cytoprop", *options)
+
+
+def estimates(finished):
+    document = json.loads(finished.out)
+    return document["model_sha256"], [(each["populations"], each["flags"]) for each in document["results"]]
+
+
+@pytest.mark.parametrize("options", [(), ("--loss", "entropic", "--per-class", "30", "--seed", "3")])
+def test_a_model_gives_what_its_sources_give(cytoprop, estimate, fit, study, options):
+    direct = estimate(*study.targets, *options, "--format", "json", "--report", "direct.html")
+    assert fit(*options).status == 0
+    for path in Path().glob("source.*"):
+        path.unlink()
+    saved = cytoprop("estimate", *MODEL, *study.targets, "--format", "json", "--report", "saved.html")
+    assert estimates(saved) == estimates(direct)
+    assert estimates(saved)[0] in Path("panel.cytoprop").read_bytes()[:100].decode("latin-1")
+
+
+def test_results_record_their_date_and_their_targets_checksum(estimate):
+    before = datetime.now(UTC).replace(microsecond=0)
+    (result,) = json.loads(estimate("a.fcs", "--format", "json").out)["results"]
+    assert result["target_sha256"] == hashlib.sha256(Path("a.fcs").read_bytes()).hexdigest()
+    assert before <= datetime.fromisoformat(result["date"]) <= datetime.now(UTC)
+
+
+def test_a_model_names_no_file(cytoprop, study):
+    shutil.copy("source.fcs", "Patient Zero.fcs")
+    shutil.copy("source.labels.csv", "Patient Zero.csv")
+    Path("Patient aliases.csv").write_text("marker,alias\nCD3,T3\n")
+    gated = ("--source", "Patient Zero.fcs", "--labels", "Patient Zero.csv", "--aliases", "Patient aliases.csv")
+    assert cytoprop("fit", *gated, "-o", "panel.cytoprop").status == 0
+    content = storage.pack(storage.load_model(Path("panel.cytoprop")))
+    assert b"CD19" in content
+    assert b"patient" not in content.lower()
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda content: content[:-9], "is damaged"),
+        (lambda content: content[:900] + bytes([content[900] ^ 1]) + content[901:], "is damaged"),
+        (lambda content: content.replace(b"model 1\n", b"model 2\n", 1), "later release"),
+        (lambda content: b"", "not a cytoprop model"),
+    ],
+)
+def test_a_damaged_or_newer_model_is_refused(cytoprop, fit, change, cause):
+    fit()
+    Path("panel.cytoprop").write_bytes(change(Path("panel.cytoprop").read_bytes()))
+    finished = cytoprop("estimate", *MODEL, "a.fcs")
+    assert (finished.status, finished.out) == (1, "")
+    assert cause in finished.err
+
+
+def test_a_model_freezes_its_options(cytoprop, fit, study):
+    fit("--seed", "2")
+    assert cytoprop("estimate", *MODEL, "a.fcs", "--seed", "2", "--fixed-markers", "cd3", "--no-clean").status == 0
+    for options in (
+        ("--seed", "0"),
+        ("--loss", "exact"),
+        ("--markers", "CD3"),
+        ("--fixed-markers", "CD4"),
+        study.gated,
+    ):
+        refused = cytoprop("estimate", *MODEL, "a.fcs", *options)
+        assert refused.status == 2
+        assert options[0] in refused.err
+
+
+def test_results_of_a_model_and_of_its_sources_are_one_batch(cytoprop, estimate, fit):
+    estimate("a.fcs", "--out-dir", "results")
+    fit()
+    assert "1 reused" in cytoprop("estimate", *MODEL, "a.fcs", "--out-dir", "results").err
+    assert "reused" not in cytoprop("estimate", *MODEL, "a.fcs", "--out-dir", "results", "--fixed-markers", "all").err
+
+
+def test_debug_shows_the_traceback_of_our_own_fault(estimate, monkeypatch):
+    monkeypatch.setenv("CYTOPROP_DEBUG", "")
+    monkeypatch.setattr("cytoprop.workflows.target.flags_of", lambda gated: 1 / 0)
+    plain, debugged = estimate("a.fcs"), estimate("a.fcs", "--debug")
+    assert ("Traceback" in plain.err, "--debug" in plain.err) == (False, True)
+    assert "Traceback" in debugged.err

@@ -1,0 +1,128 @@
+"""The gater for drawn gates: it moves the sources' own gates for each target, and counts with them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from cytoprop.errors import InputError
+from cytoprop.formats.drawing import Drawing
+from cytoprop.gates.tree import GateTree
+from cytoprop.model.drift.gains import remove_gains
+from cytoprop.model.gated import GatedSource, GatedTarget, TransportFit
+from cytoprop.model.gaters.drawn.counting import Counter, count_events
+from cytoprop.model.gaters.drawn.drift import Drift, find_drift
+from cytoprop.model.gaters.drawn.moving import Mover, PlacedPlot
+from cytoprop.model.gaters.drawn.sources import SourceGates, finite_values, learn_source, like_first
+from cytoprop.model.gaters.drawn.uncertainty import placement_errors, population_errors
+from cytoprop.model.gaters.drawn.weights import GRID_LOSS
+from cytoprop.model.trust.intervals import shares
+from cytoprop.panel.axes import in_panel_names, panel_places
+from cytoprop.panel.events import BLOCK_ROWS, Events
+from cytoprop.settings import ModelSettings
+
+
+@dataclass(frozen=True, eq=False)
+class DrawnGater:
+    """All the sources' trees have the same parameters, and the same gates in the same order.
+
+    `drawing` is the first source's, which knows each acquisition's own time gates.
+    """
+
+    drawing: Drawing
+    sources: tuple[SourceGates, ...]
+    names: tuple[str, ...]
+    marker_weights: np.ndarray
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return ()
+
+    def of_sources(self, chosen: Sequence[int]) -> Self:
+        return replace(self, sources=tuple(self.sources[at] for at in chosen))
+
+    def gate(self, target: Events, group: Sequence[Events], fixed: np.ndarray, settings: ModelSettings) -> GatedTarget:
+        sources, tubes = list(self.sources), list(group or [target])
+        own = next((each for tube in [target, *tubes] for each in sources if each.is_sample(tube.sample)), None)
+        drift = find_drift(sources, tubes, fixed, settings.seed)
+        gains = np.where(fixed, 0, drift.beliefs[0].drift)
+        unmoved = Counter.of(self._tree_for(own or sources[0], target), target, len(self.names))
+        if own:
+            drift, sources, fixed = Drift([drift.beliefs[sources.index(own)]], None), [own], np.ones_like(fixed)
+
+        # Tubes that share their gates must place them on the same events, whatever their own time gates.
+        tree = unmoved.tree if len(tubes) == 1 else sources[0].tree.without_time()
+        size = -(-BLOCK_ROWS // len(tubes))
+        draws = [finite_values(tree, drift.read(tube), tube.draw(size, settings.seed)) for tube in tubes]
+        values = draws[0] if len(draws) == 1 else np.asfortranarray(np.concatenate(draws))
+        mover = Mover(sources, drift.beliefs, values, panel_places(tree, target.markers), fixed, settings)
+        tree, plots, _ = mover.move(tree)
+        tree = tree.with_gates(unmoved.tree.gates[place] for place in tree.time_gates)
+
+        events = drift.read(target)
+        moved = Counter.of(tree, events, len(self.names))
+        usable, counts, unmoved_counts = count_events(events, moved, unmoved)
+        if not usable:
+            raise InputError(f"{events.sample.path}: no event has finite values for the gates. Check the export.")
+        own_errors = np.zeros((2, len(tree.gates))) if own else placement_errors(tree, plots, values)
+        within, overall = population_errors(tree, own_errors, counts / usable)
+        parents = np.array([usable if at is None else counts[at] for at in (*tree.parents, None)][: len(counts)])
+        logarithmic = np.array([marker.cofactor is not None for marker in target.markers])
+        return GatedTarget(
+            events=events,
+            usable=usable,
+            counts=counts,
+            of_all=shares(counts, np.full(len(counts), usable), tuple(overall)),
+            of_parent=shares(counts, parents, tuple(within)),
+            members=moved.members,
+            correct=partial(remove_gains, logarithmic, gains),
+            transport=_transport_fit(tree, plots, counts / np.maximum(parents, 1)),
+            unmoved=unmoved_counts,
+            gates=tree,
+        )
+
+    def _tree_for(self, source: SourceGates, target: Events) -> GateTree:
+        """The source's gates, unmoved, with the time gates that belong to the target."""
+        if source.tree.time_gates and not source.is_sample(target.sample):
+            timed = self.drawing.tree_for(target.sample)
+            return source.tree.without_time().with_gates(timed.gates[place] for place in timed.time_gates)
+        return source.tree
+
+
+def learn(sources: Sequence[GatedSource], settings: ModelSettings) -> DrawnGater:
+    """Every source must have a `drawing`."""
+    drawings = [source.gating.drawing for source in sources if source.gating.drawing]
+    trees = [in_panel_names(drawing.tree, source.events) for drawing, source in zip(drawings, sources, strict=True)]
+    shared = GateTree(tuple(dict.fromkeys(each for tree in trees for each in tree.parameters)), trees[0].gates)
+    learnt: list[SourceGates] = []
+    for tree, source in zip(trees, sources, strict=True):
+        first = learnt[0] if learnt else None
+        learnt.append(learn_source(like_first(tree, shared), source.events, source.gating.counts, first))
+    markers = sources[0].events.markers
+    weights = np.isin(np.arange(len(markers)), [at for at in panel_places(shared, markers) if at is not None])
+    names = tuple(population.name for population in sources[0].gating.populations)
+    return DrawnGater(drawings[0], tuple(learnt), names, weights.astype(np.float32))
+
+
+def _transport_fit(tree: GateTree, plots: Sequence[PlacedPlot], counted: np.ndarray) -> TransportFit:
+    """The plots' weights multiplied down the tree. A gate without one keeps its `counted` share of its parent."""
+    weights, fits = counted.copy(), [placed.transport for placed in plots if placed.transport]
+    for placed in plots:
+        if placed.transport:
+            weights[list(placed.plot.gates)] = placed.transport.of_parent
+    if len(weights) > len(tree.gates):
+        top = [place for place, parent in enumerate(tree.parents) if parent is None]
+        weights[-1] += (counted[top] - weights[top]).sum()
+    for place, parent in enumerate(tree.parents):
+        weights[place] *= 1 if parent is None else weights[parent]
+    values = [fit.value for fit in fits if fit.value is not None]
+    return TransportFit(
+        proportions=weights.clip(0, 1),
+        loss=fits[0].loss if fits else GRID_LOSS,
+        value=float(np.mean(values)) if values else None,
+        iterations=max((fit.iterations for fit in fits), default=0),
+        converged=all(fit.converged for fit in fits),
+        seconds=sum(fit.seconds for fit in fits),
+    )

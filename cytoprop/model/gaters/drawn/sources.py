@@ -1,0 +1,105 @@
+"""What is kept of each gated source: its gates, and histograms in place of its events."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+from msgspec import Struct, structs
+
+from cytoprop.formats.sample import Sample
+from cytoprop.gates.axis import Axis
+from cytoprop.gates.tree import GateTree, Plot
+from cytoprop.model.gaters.drawn.detectors import Channels, Profile
+from cytoprop.model.gaters.drawn.templates import Template, learn_template
+from cytoprop.panel.axes import panel_places, parameter_reader
+from cytoprop.panel.events import BLOCK_ROWS, Events
+
+CHANNEL_EVENTS = 6000  # Enough for the histogram of an ungated channel.
+MARKER_EVENTS = 3000
+
+
+class SourceGates(Struct, frozen=True, eq=False, dict=True):
+    """`measured` is the profile before compensation, if the source has a matrix. `scaled` is a small draw."""
+
+    fingerprint: str
+    tree: GateTree
+    templates: tuple[Template, ...]
+    compensated: Profile
+    measured: Profile | None
+    scaled: np.ndarray
+    counts: np.ndarray
+
+    @cached_property
+    def by_gates(self) -> dict[tuple[int, ...], Template]:
+        return {template.gates: template for template in self.templates}
+
+    def is_sample(self, sample: Sample) -> bool:
+        return sample.fingerprint == self.fingerprint
+
+
+def uncompensated(events: Events) -> Events:
+    return replace(events, compensation=replace(events.compensation, spillover=None))
+
+
+def axis_markers(tree: GateTree, axes: tuple[Axis, ...], events: Events) -> list[int | None]:
+    """Each axis's place in the panel; None for one that no gain describes, such as time or a ratio."""
+    places = panel_places(tree, events.markers)
+    return [None if axis.ratio else places[axis.parameter] for axis in axes]
+
+
+def finite_values(tree: GateTree, events: Events, rows: np.ndarray) -> np.ndarray:
+    values = parameter_reader(tree, events).read(rows)
+    finite = np.isfinite(values).all(axis=1)
+    return values if finite.all() else np.asfortranarray(values[finite])
+
+
+def learn_source(tree: GateTree, events: Events, counts: np.ndarray, first: SourceGates | None) -> SourceGates:
+    """Its channels get the bins of the `first` source, so that a target's histograms serve for all."""
+    values = finite_values(tree, events, events.draw(2 * BLOCK_ROWS))
+    inside = tree.membership(values)
+
+    def template(plot: Plot) -> Template | None:
+        markers = [marker for marker in axis_markers(tree, plot.axes, events) if marker is not None]
+        if not len(values) or not len(markers) == len(plot.axes) <= 2:
+            return None
+        parent = np.arange(len(values)) if plot.parent is None else np.flatnonzero(inside[plot.parent])
+        gates = {place: tree.gates[place] for place in plot.gates}
+        return learn_template(gates, plot.axes, [events.markers[at].kind for at in markers], values, parent)
+
+    def profile(read: Events, like: Profile | None) -> Profile:
+        linear = read.linear(rows)
+        return Profile.of(like.channels if like else Channels.of(linear, [each.kind for each in read.markers]), linear)
+
+    rows = _in_time(tree, events, events.draw(4 * CHANNEL_EVENTS))
+    scaled = events.scaled(rows[:: -(-len(rows) // MARKER_EVENTS)])
+    return SourceGates(
+        fingerprint=events.sample.fingerprint,
+        tree=tree,
+        templates=tuple(filter(None, map(template, tree.plots))),
+        compensated=profile(events, first and first.compensated),
+        measured=profile(uncompensated(events), first and first.measured) if events.compensation.spillover else None,
+        scaled=scaled[np.isfinite(scaled).all(axis=1)],
+        counts=counts,
+    )
+
+
+def _in_time(tree: GateTree, events: Events, rows: np.ndarray) -> np.ndarray:
+    """The rows without those that the time gates cut out, unless that is nearly all."""
+    if not tree.time_gates:
+        return rows
+    values = parameter_reader(tree, events).read(rows)
+    kept = rows[(tree.membership(values) >= tree.without_time().membership(values)).all(axis=0)]
+    return kept if 10 * len(kept) > len(rows) else rows
+
+
+def like_first(tree: GateTree, first: GateTree) -> GateTree:
+    """The same gates in the order of the `first` tree's, and on its parameters followed by any others."""
+    parameters = tuple(dict.fromkeys([*first.parameters, *tree.parameters]))
+    places = [parameters.index(parameter) for parameter in tree.parameters]
+
+    def renumbered(axis: Axis) -> Axis:
+        ratio = axis.ratio and structs.replace(axis.ratio, denominator=places[axis.ratio.denominator])
+        return structs.replace(axis, parameter=places[axis.parameter], ratio=ratio)
+
+    gates = (tree.gates[tree.places[gate.path]] for gate in first.gates)
+    return GateTree(parameters, tuple(structs.replace(gate, axes=tuple(map(renumbered, gate.axes))) for gate in gates))

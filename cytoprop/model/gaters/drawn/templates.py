@@ -1,0 +1,89 @@
+"""What one plot looks like in a source: its parent's events, and the regions into which its gates cut them."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from msgspec import Struct
+
+from cytoprop.gates.axis import Axis
+from cytoprop.gates.tree import Gate
+from cytoprop.model.gaters.drawn.grids import SINGLE, Bins, histogram
+from cytoprop.model.gaters.drawn.rulers import Ruler
+from cytoprop.panel.scales import Kind
+
+_MOST_REGIONS = 40  # The smallest beyond these share one weight.
+_ENOUGH_FOR_RANGE = 200
+
+
+class Template(Struct, frozen=True, eq=False, dict=True):
+    """`counts` and `regions` have a value for each pair of bins; a region is a combination of the plot's gates.
+
+    `holds` is the share of each region that each of `gates` covers, (gates, regions).
+    """
+
+    gates: tuple[int, ...]
+    axes: tuple[Axis, ...]
+    bins: tuple[Bins, Bins]
+    counts: np.ndarray
+    regions: np.ndarray
+    holds: np.ndarray
+
+    @cached_property
+    def events(self) -> int:
+        return int(self.counts.sum())
+
+    @property
+    def masks(self) -> np.ndarray:
+        """Booleans, (regions, bins, bins)."""
+        return self.regions == np.arange(self.holds.shape[1])[:, None, None]
+
+    @property
+    def borders(self) -> np.ndarray:
+        """Weights that turn a histogram into the events that cross a border for each unit of gain."""
+        weights = np.zeros(self.regions.shape, np.float32)
+        for bins, regions, view in zip(self.bins, (self.regions, self.regions.T), (weights, weights.T), strict=True):
+            crossed = (regions[1:] != regions[:-1]) * np.float32(bins.ruler.unit / bins.width / 2)
+            view[1:] += crossed
+            view[:-1] += crossed
+        return weights
+
+
+def plot_columns(axes: Sequence[Axis], values: np.ndarray, rows: np.ndarray | None) -> np.ndarray:
+    """Linear values, (2, rows). The second row of a plot with one axis is zero."""
+    columns = [axis.linear(values, rows) for axis in axes]
+    return np.array([*columns, np.zeros(len(columns[0]))][:2])
+
+
+def learn_template(
+    gates: dict[int, Gate], axes: tuple[Axis, ...], kinds: Sequence[Kind], values: np.ndarray, parent: np.ndarray
+) -> Template:
+    """From the source's finite `values`, (events, parameters), and the rows of the plot's `parent`."""
+    corners = [gate.outline(axes) for gate in gates.values()]
+    bins = []
+    for at, (axis, kind) in enumerate(zip(axes, kinds, strict=True)):
+        column = axis.linear(values)
+        probe = column[:: 1 + len(column) // 10_000]
+        ruler = Ruler.of(probe, kind)
+        # A stain that the parent lacks in the source may be there in a target. Scatter needs its detail more.
+        narrow = kind is Kind.LINEAR and len(parent) >= _ENOUGH_FOR_RANGE
+        low, high = ruler.span(column[parent] if narrow else probe, 0.15)
+        sides = ruler.forward(
+            axis.scale.inverse(np.array([(each[:, at].min(), each[:, at].max()) for each in corners]))
+        )
+        # A gate beyond all the source's events still gets its bins.
+        room = 0.05 * (high - low)
+        bins.append(Bins(ruler, min(low, float(sides[:, 1].min()) - room), max(high, float(sides[:, 0].max()) + room)))
+    x, y = [*bins, SINGLE][:2]
+
+    centres = np.zeros((x.count * y.count, values.shape[1]), order="F")
+    for axis, grid, own in zip(axes, np.meshgrid(x.centres, y.centres, indexing="ij"), bins, strict=False):
+        centres[:, axis.parameter] = own.ruler.inverse(grid.ravel())
+    inside = np.array([gate.contains(centres) for gate in gates.values()])
+    regions = np.zeros(len(centres), np.intp)
+    for row in inside:
+        regions = np.unique(2 * regions + row, return_inverse=True)[1]
+    regions = np.minimum(np.argsort(np.argsort(-np.bincount(regions), kind="stable")), _MOST_REGIONS - 1)[regions]
+    holds = np.array([np.bincount(regions, row) for row in inside]) / np.bincount(regions)
+    counts = histogram((x, y), plot_columns(axes, values, parent), np.zeros(2))
+    return Template(tuple(gates), axes, (x, y), counts, regions.astype(np.uint8).reshape(counts.shape), holds)

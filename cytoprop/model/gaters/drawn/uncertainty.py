@@ -1,0 +1,59 @@
+"""How much the doubt about where gates belong matters to each population's frequency."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from cytoprop.gates.shapes import Boolean
+from cytoprop.gates.tree import GateTree
+from cytoprop.model.gaters.drawn.moving import PlacedPlot
+from cytoprop.model.gaters.drawn.tuning import TUNING
+
+_EVENTS = 2500
+
+
+def placement_errors(tree: GateTree, plots: Sequence[PlacedPlot], values: np.ndarray) -> np.ndarray:
+    """Standard errors of each drawn gate's share of its parent, downwards and upwards, (2, gates)."""
+    errors = np.zeros((2, len(tree.gates)))
+    for placed in plots:
+        if placed.template and len(placed.parent):
+            errors[:, placed.plot.gates] = _plot_errors(tree, placed, values)
+    return errors
+
+
+def _plot_errors(tree: GateTree, placed: PlacedPlot, values: np.ndarray) -> np.ndarray:
+    """Counts again with the events moved to the ends of the gains' 95% range, each way along its main directions."""
+    assert placed.template
+    axes, rows = placed.plot.axes, placed.parent[:: 1 + len(placed.parent) // _EVENTS]
+    units = np.array([bins.ruler.unit for bins in placed.template.bins[: len(axes)]])
+    covariance = placed.covariance[: len(axes), : len(axes)] + np.diag((TUNING.analyst_spread * units) ** 2)
+    variances, directions = np.linalg.eigh(covariance)
+    steps = 2 * (directions * np.sqrt(variances)).T
+    factors = np.exp(np.vstack([np.zeros(len(axes)), steps, -steps]))
+    nudged = np.empty((len(factors) * len(rows), values.shape[1]), order="F")
+    for axis, by in zip(axes, factors.T, strict=True):
+        nudged[:, axis.parameter] = np.outer(by, axis.linear(values, rows)).ravel()
+    inside = np.array([tree.gates[place].contains(nudged) for place in placed.plot.gates])
+    shares = inside.reshape(len(inside), len(factors), -1).mean(axis=2)
+    changes = (shares[:, 1:] - shares[:, :1]).reshape(len(inside), 2, len(axes)) / 2
+    return np.linalg.norm([changes.min(axis=1).clip(max=0), changes.max(axis=1).clip(min=0)], axis=2)
+
+
+def population_errors(tree: GateTree, own: np.ndarray, of_all: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """From `placement_errors`, those of each population's share of its parent and of all events, (2, populations)."""
+    within, overall = np.zeros((2, 2, len(of_all)))
+    within[:, : len(tree.gates)] = own
+    for place in tree.order:
+        shape, parent = tree.gates[place].shape, tree.parents[place]
+        whole = 1.0 if parent is None else of_all[parent] + 1e-12
+        if isinstance(shape, Boolean):
+            # An operand's error can go either way here, and counts as far as this gate is large enough to feel it.
+            operands = [tree.places[path] for path, _ in shape.operands]
+            felt = np.minimum(1, np.sqrt(of_all[place] / (of_all[operands] + 1e-12)))
+            within[:, place] = np.linalg.norm(overall[:, operands].max(axis=0) * felt) / whole
+        inherited = 0.0 if parent is None else overall[:, parent] * of_all[place] / whole
+        overall[:, place] = np.hypot(within[:, place] * whole, inherited)
+    if len(of_all) > len(tree.gates):
+        top = [place for place, parent in enumerate(tree.parents) if parent is None]
+        within[:, -1] = overall[:, -1] = np.linalg.norm(overall[::-1, top], axis=1)
+    return within, overall

@@ -82,12 +82,21 @@ def channel_kinds(
 
 
 def _written_alike(columns: list[int], shapes: Sequence[Shape]) -> list[list[int]]:
-    """All together, unless some channels lie wholly within the noise of the others, as in a partly transformed file."""
+    """All together, unless the file may be partly transformed."""
     small = [index for index in columns if shapes[index].small]
-    large = [index for index in columns if index not in small]
-    if small and large and min(shapes[index].quartile_range for index in large) > LARGEST_LOGARITHM:
-        return [small, large]
+    others = [index for index in columns if index not in small]
+    # Raw values could not lie wholly within the noise of the other detectors.
+    if small and others and min(shapes[index].quartile_range for index in others) > LARGEST_LOGARITHM:
+        return [small, others]
+    displayed = [index for index in columns if _fills_an_axis(shapes[index])]
+    if len(displayed) >= max(2, len(columns) / 4) and any(shapes[index].p999 > _LONGEST_AXIS for index in columns):
+        return [displayed, [index for index in columns if index not in displayed]]
     return [columns] if columns else []
+
+
+def _fills_an_axis(shape: Shape) -> bool:
+    """Spread over 0 to 1,024 or 4,096, without the bright stragglers that every raw channel has."""
+    return 0 < 2 * shape.p3 < shape.p99 and 700 < shape.p999 < min(4200, 4 * shape.median)
 
 
 def _prior(shapes: Sequence[Shape], beside_log_amplifiers: bool) -> float:

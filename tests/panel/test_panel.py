@@ -117,6 +117,11 @@ def test_each_channel_of_a_partly_transformed_file_is_treated_by_its_own_kind():
     ]
 
 
+def test_stains_on_a_display_scale_beside_a_raw_one_are_left_alone():
+    values = np.column_stack([TRUE[:, :3], displayed(TRUE[:, 3:5])])
+    assert panel_of(from_array("x", CHANNELS[:5], values)).logarithmic.tolist() == [False, False, True, False, False]
+
+
 def test_empty_detectors_do_not_make_a_raw_file_look_transformed(tmp_path):
     values = TRUE * [1, 1, 1, 0, 0, 1]
     sample = open_sample(write_raw(tmp_path / "x.fcs", values, np.eye(3) + np.diag([0, 0.1], 1)))

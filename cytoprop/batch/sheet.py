@@ -45,15 +45,20 @@ def read_sheet(sheet: Path, *, gated: bool = False) -> list[SheetRow]:
     file, labels = filled(*_FILE_HEADINGS), filled("labels", "label") if gated else None
     sample = table.column("sample")
     folder = _base_folder(sheet, [row[file] for row in rows.values()])
+    covariates = {
+        name: _spelt_alike([_plain(row[at]) for row in rows.values()])
+        for at, name in enumerate(table.header)
+        if at not in (file, sample, labels)
+    }
     return [
         SheetRow(
             line,
             _locate(folder, row[file]),
             "" if sample is None or row[sample] == "NA" else _plain(row[sample]),
             None if labels is None else _locate_labels(folder, row[labels]),
-            {name: _plain(row[at]) for at, name in enumerate(table.header) if at not in (file, sample, labels)},
+            {name: values[place] for name, values in covariates.items()},
         )
-        for line, row in rows.items()
+        for place, (line, row) in enumerate(rows.items())
     ]
 
 
@@ -66,6 +71,19 @@ def _is_total(row: list[str]) -> bool:
 def _plain(text: str) -> str:
     """Spaces and accents that look alike are alike, or they would split a group in two."""
     return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+def _spelt_alike(values: list[str]) -> list[str]:
+    """Words that differ only in case are one, under the commonest spelling. `aB` and `Ab` may be codes or genotypes."""
+
+    def key(value: str) -> str:
+        ordinary = len(value) > 2 and value in (value.lower(), value.upper(), value.capitalize(), value.title())
+        return value.casefold() if ordinary and "/" not in value else value
+
+    usual: dict[str, str] = {}
+    for value, _ in Counter(values).most_common():
+        usual.setdefault(key(value), value)
+    return [usual[key(value)] for value in values]
 
 
 def _base_folder(sheet: Path, cells: list[str]) -> Path:

@@ -8,7 +8,6 @@ from pathlib import Path
 from cytoprop.errors import InputError
 from cytoprop.formats.cells import MAX_TITLE_ROWS, read_rows
 from cytoprop.formats.channels import name_key
-from cytoprop.formats.numbers import parse_number  # noqa: F401
 
 
 @dataclass(frozen=True)

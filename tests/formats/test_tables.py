@@ -168,5 +168,6 @@ def test_a_large_table_that_was_cut_short_is_refused(table):
 
 
 def test_groups_of_a_sheet_that_look_alike_are_alike(table):
-    rows = read_sheet(table("file,group\na.fcs,trait\u00e9  A\nb.fcs,traite\u0301\u00a0A\nMean,\nSD,\n"))
-    assert [row.covariates["group"] for row in rows] == ["traité A"] * 2
+    groups = ["trait\u00e9  a", "traite\u0301\u00a0a", "TRAITÉ A", "Aa", "AA"]
+    rows = read_sheet(table("file,group\n" + "".join(f"x.fcs,{group}\n" for group in groups) + "Mean,\nSD,\n"))
+    assert [row.covariates["group"] for row in rows] == ["traité a"] * 3 + ["Aa", "AA"]

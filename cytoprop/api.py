@@ -16,6 +16,7 @@ from cytoprop.files import check_outputs
 from cytoprop.model.partition import NO_LABEL, label_events, member_blocks
 from cytoprop.model.storage import save_model
 from cytoprop.output.tables import Measure, Table, check_wide, long_table, medians_table, wide_table
+from cytoprop.output_kinds import Kind
 from cytoprop.results import Run, Status
 from cytoprop.runtime import one_thread
 from cytoprop.settings import ModelSettings, Outputs, PanelSettings
@@ -118,7 +119,7 @@ class FittedModel:
         return f"<cytoprop model: {len(model.populations)} populations on {len(model.panel.markers)} markers>"
 
     def save(self, path: FilePath) -> None:
-        check_outputs([Path(path)], [])
+        check_outputs([(Path(path), Kind.MODEL)], [])
         save_model(self._analysis.model, Path(path))
 
     def estimate(self, targets: Any = (), **options: Any) -> pd.DataFrame:
@@ -175,6 +176,33 @@ def estimate(
     results = _run(model if isinstance(model, FittedModel) else load(model), targets, options, keep=False)
     disjoint = bool(options.get("disjoint"))
     return results.wide(wide or "count", disjoint=disjoint) if wide or disjoint else results.table
+
+
+def compare(results: Results | pd.DataFrame | FilePath, by: str, **options: Any) -> pd.DataFrame:
+    """Test each population between groups, as `cytoprop compare` does.
+
+    `results` are those of `estimate`: its table, its file or folder, or `Results`. The options are `pair`, `adjust`,
+    `control`, `groups`, `of_parent` and `ok_only`.
+    """
+    from cytoprop.formats.tables import Table as TextTable
+    from cytoprop.output.comparison import comparison_table
+    from cytoprop.stats.design import Question
+    from cytoprop.workflows.compare import compare_study
+    from cytoprop.workflows.counted import read_study, study_of_table
+
+    if isinstance(results, Results | pd.DataFrame):
+        frame = (results.table if isinstance(results, Results) else results).astype("string").fillna("")
+        table = TextTable(list(frame.columns), frame.to_numpy().tolist(), list(range(2, len(frame) + 2)))
+        study = study_of_table(table, "the table")
+    else:
+        study = read_study(Path(results))
+    for name in options.keys() & {"adjust", "groups"}:
+        options[name] = tuple(options[name].split(",") if isinstance(options[name], str) else options[name])
+    comparison = compare_study(study, Question(by, **options), None)
+    for message in comparison.warnings:
+        warnings.warn(message, stacklevel=2)
+    header, rows = comparison_table(comparison)
+    return pd.DataFrame(list(rows), columns=header)
 
 
 def _fit(

@@ -1,5 +1,7 @@
 """`cytoprop evaluate`."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +11,8 @@ from cytoprop.choices import ignored_options
 from cytoprop.cli.destination import Destination, Output, OutputFormat
 from cytoprop.cli.messages import Narrator, announce_status, warn
 from cytoprop.cli.options import Jobs, Quiet, Report
-from cytoprop.files import check_outputs
+from cytoprop.files import check_outputs, write_each
+from cytoprop.output_kinds import Kind
 from cytoprop.results import Status
 from cytoprop.runtime import cpus_given
 from cytoprop.settings import ModelSettings, PanelSettings
@@ -43,7 +46,7 @@ def evaluate(
 
     files = gather_gated(sheet)
     samples, labels = zip(*files.values(), strict=True)
-    check_outputs([output, report], input_files(samples, labels, panel, sheet))
+    check_outputs([output, (report, Kind.REPORT)], input_files(samples, labels, panel, sheet))
     narrator = Narrator(quiet)
     study = LeaveOneOut.open(files, panel, settings, sources)
     narrator.say(study.describe())
@@ -53,18 +56,19 @@ def evaluate(
         evaluation = study.run(jobs or cpus_given(), advance)
     for sample in evaluation.samples:
         announce_status(sample)
-    destination.write_evaluation(evaluation)
+    writers: list[Callable[[], None]] = [partial(destination.write_evaluation, evaluation)]
     if report:
         from cytoprop.output.report.evaluation import write_report
 
-        write_report(report, evaluation)
+        writers.insert(0, partial(write_report, report, evaluation))
+    write_each(*writers)
     unmoved = ""
     if evaluation.unmoved_error is not None:
         unmoved = f", against {evaluation.unmoved_error:.2%} and {evaluation.unmoved_f1:.3f} with the gates unmoved"
     narrator.say(
         f"Mean error {evaluation.mean_error:.2%} of events and mean F1 {evaluation.mean_f1:.3f}{unmoved}. "
-        f"The 95% intervals hold {evaluation.coverage:.0%} of the "
-        f"manual values, at a mean width of {evaluation.mean_width:.2%}."
+        f"The 95% intervals hold {evaluation.coverage:.0%} of the manual values, "
+        f"at a mean width of {evaluation.mean_width:.2%}."
     )
     if any(sample.status is Status.FAILED for sample in evaluation.samples):
         raise Exit(1)

@@ -1,6 +1,7 @@
 """`cytoprop sweep`."""
 
 import sys
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -11,7 +12,7 @@ from cytoprop.choices import ignored_options, parse_settings
 from cytoprop.cli.messages import Narrator, warn
 from cytoprop.cli.options import Jobs, Quiet, Seed
 from cytoprop.errors import UsageError
-from cytoprop.files import check_outputs, write_text
+from cytoprop.files import check_outputs, write_csv, write_each
 from cytoprop.runtime import cpus_given
 from cytoprop.settings import Loss, ModelSettings, PanelSettings, Solver
 
@@ -105,18 +106,18 @@ def sweep(
     with narrator.progress("Solving", repeats * len(chosen)) as advance:
         results = study.run(chosen, jobs or cpus_given(), advance)
 
-    if output:
-        write_text(output, tidy_csv(results, solver))
-    if sys.stdout.isatty() and not (output and quiet):
-        from cytoprop.output.terminal import print_table
-
-        print_table("Squared error of the proportions", SUMMARY_COLUMNS, summary_rows(results))
-    elif not output:
-        print(tidy_csv(results, solver), end="")
+    writers: list[Callable[[], None]] = [partial(write_csv, output, tidy_csv(results, solver))] if output else []
     if plot:
         from cytoprop.output.sweep_figure import write_figure
 
-        write_figure(plot, results, study.theory_regs(), study.describe())
+        writers.append(partial(write_figure, plot, results, study.theory_regs(), study.describe()))
+    if sys.stdout.isatty() and not (output and quiet):
+        from cytoprop.output.terminal import print_table
+
+        writers.append(partial(print_table, "Squared error of the proportions", SUMMARY_COLUMNS, summary_rows(results)))
+    elif not output:
+        writers.append(partial(print, tidy_csv(results, solver), end=""))
+    write_each(*writers)
     if unsettled := sum(not trial.converged for series in results for trial in series.trials):
         warn(f"{unsettled:,} of {repeats * len(chosen):,} solves did not converge; see the `converged` column.")
     for line in advice(results):

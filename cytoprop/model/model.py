@@ -10,6 +10,7 @@ from cytoprop.errors import UsageError
 from cytoprop.formats.channels import detector_key
 from cytoprop.model.gated import Flag, GatedTarget, Gater
 from cytoprop.model.gaters.classifier.gater import Classifier
+from cytoprop.model.gaters.drawn.gater import DrawnGater
 from cytoprop.model.transport import Transport
 from cytoprop.model.trust.acquisition import Acquisition, check_acquisition
 from cytoprop.model.trust.controls import find_control, find_saturation
@@ -25,7 +26,8 @@ class Model:
     """It is saved whole, so it holds no path, file name or keyword: `sources` are numbered, not named.
 
     `recipe` is a digest of what it was learnt from, which is the same on every machine. `marker_options` are as they
-    were asked for. `transport` is there if a loss gives the estimate, and `preview` if a report may be drawn.
+    were asked for. It has either `drawn` gates or a `classifier`. `transport` is there if a loss gives the estimate,
+    and `preview` if a report may be drawn.
     """
 
     recipe: str
@@ -36,13 +38,16 @@ class Model:
     fingerprints: tuple[str, ...]
     signals: tuple[Signal, ...]
     nested: bool
-    classifier: Classifier
+    classifier: Classifier | None = None
+    drawn: DrawnGater | None = None
     transport: Transport | None = None
     preview: dict[str, Any] | None = None
 
     @property
     def gater(self) -> Gater:
-        return self.classifier
+        gater = self.drawn or self.classifier
+        assert gater is not None
+        return gater
 
     @property
     def populations(self) -> tuple[GatedPopulation, ...]:
@@ -53,13 +58,18 @@ class Model:
         places: dict[str | None, int] = {population.name: at for at, population in enumerate(self.populations)}
         return [places.get(population.parent) for population in self.populations]
 
+    @property
+    def counts_in_drawn_gates(self) -> bool:
+        return bool(self.drawn) and not self.transport
+
     def of_sources(self, chosen: Sequence[int]) -> "Model":
         """As if only these sources had been given, but for the panel."""
         return replace(
             self,
             fingerprints=tuple(self.fingerprints[at] for at in chosen),
             signals=tuple(self.signals[at] for at in chosen),
-            classifier=self.classifier.of_sources(chosen),
+            classifier=self.classifier and self.classifier.of_sources(chosen),
+            drawn=self.drawn and self.drawn.of_sources(chosen),
         )
 
     def gate(self, target: Events, group: Sequence[Events] = ()) -> GatedTarget:

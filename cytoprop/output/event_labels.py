@@ -1,12 +1,14 @@
-"""A population for each event, as a one-column CSV."""
+"""Each event's population, as a CSV or as a channel of an FCS copy."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from cytoprop.files import atomic_writer, write_text
-from cytoprop.model.partition import NO_LABEL, label_events
+from cytoprop.files import atomic_writer, csv_start, write_csv
+from cytoprop.formats.fcs_writer import write_labelled
+from cytoprop.model.gated import GatedTarget
+from cytoprop.model.partition import NO_LABEL, label_events, member_blocks, population_numbers
 from cytoprop.output.tables import csv_text
 from cytoprop.results import GatedPopulation
 
@@ -20,26 +22,34 @@ def write_event_labels(path: Path, names: Sequence[str], stretches: Iterable[np.
             handle.write(b"".join(lines[classes]))
 
 
-def write_populations(path: Path, populations: Sequence[GatedPopulation], blocks: Iterable[np.ndarray]) -> None:
-    """`blocks` hold booleans (populations, events)."""
+def write_populations(path: Path, gated: GatedTarget, populations: Sequence[GatedPopulation]) -> None:
     with atomic_writer(path) as handle:
-        handle.write(b"population\n")
-        for members in blocks:
+        handle.write(_start(populations) + b"population\n")
+        for members in member_blocks(gated):
             labels, codes = label_events(members, populations)
             handle.write(b"".join(np.array([csv_text([label], []).encode() for label in labels], dtype=object)[codes]))
 
 
-def write_gate_columns(path: Path, populations: Sequence[GatedPopulation], blocks: Iterable[np.ndarray]) -> None:
+def write_gate_columns(path: Path, gated: GatedTarget, populations: Sequence[GatedPopulation]) -> None:
     """A column of 0 and 1 for each population."""
     with atomic_writer(path) as handle:
-        handle.write(csv_text([population.name for population in populations], []).encode())
-        for members in blocks:
+        handle.write(_start(populations) + csv_text([population.name for population in populations], []).encode())
+        for members in member_blocks(gated):
             text = np.full((members.shape[1], 2 * len(members)), ord(","), np.uint8)
             text[:, ::2], text[:, -1] = members.T + ord("0"), ord("\n")
             handle.write(text.tobytes())
 
 
+def write_fcs_copy(path: Path, gated: GatedTarget, populations: Sequence[GatedPopulation]) -> None:
+    numbers = (population_numbers(members, populations) for members in member_blocks(gated))
+    write_labelled(path, gated.events.sample, numbers, len(populations))
+
+
 def write_key(path: Path, populations: Sequence[GatedPopulation]) -> None:
     """What the numbers of a `population` channel mean."""
     rows = [(number, population.name) for number, population in enumerate(populations, 1)]
-    write_text(path, csv_text(["number", "population"], [(0, NO_LABEL), *rows]))
+    write_csv(path, csv_text(["number", "population"], [(0, NO_LABEL), *rows]))
+
+
+def _start(populations: Sequence[GatedPopulation]) -> bytes:
+    return csv_start("".join(population.name for population in populations))

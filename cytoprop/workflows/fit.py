@@ -23,10 +23,11 @@ from cytoprop.choices import (
 from cytoprop.errors import UsageError
 from cytoprop.files import file_digest
 from cytoprop.formats.event_table import TableSample
-from cytoprop.formats.gating import unite
+from cytoprop.formats.gating import Gating, unite
 from cytoprop.formats.sample import Sample
 from cytoprop.model.gated import GatedSource
-from cytoprop.model.gaters.classifier.gater import learn
+from cytoprop.model.gaters.classifier import gater as by_labels
+from cytoprop.model.gaters.drawn import gater as by_drawing
 from cytoprop.model.model import Model, fixed_markers
 from cytoprop.model.storage import load_model, model_checksum, pack
 from cytoprop.model.transport import Transport
@@ -37,6 +38,7 @@ from cytoprop.results import GatedPopulation, Run, Source
 from cytoprop.runtime import one_thread
 from cytoprop.settings import ModelSettings, Normalize, PanelSettings
 from cytoprop.solver.losses import theory_note
+from cytoprop.workflows.gates_out import source_gates
 from cytoprop.workflows.sources import GatedSample, pair_up
 
 # These concern only how a target is read and gated, so a saved model leaves them open.
@@ -74,6 +76,7 @@ def fit(
             replace(described, file=str(source.events.sample.path), labels=str(source.gating.origin))
             for described, source in zip(model.sources, sources, strict=True)
         ),
+        gates=source_gates(model, sources) if model.counts_in_drawn_gates else None,
         notes=(*run.notes, *notes),
         warnings=tuple(dict.fromkeys([*warnings, *run.warnings])),
         seconds_sources=round(time.perf_counter() - start, 4),
@@ -140,24 +143,26 @@ def learn_model(
     ]
     marker_options = _marker_options(panel_settings)
     # By what the gates mean, so that saving their file again changes nothing.
-    content = [(_sample_digest(each.events.sample), each.gating.classes) for each in sources]
+    content = [(_sample_digest(each.events.sample), _gates_of(each.gating)) for each in sources]
     described = tuple(_describe(number, source) for number, source in enumerate(sources, 1))
     names = [(population.name, population.parent) for population in described[0].populations]
-    gater = learn(sources, settings)
-    # The published estimator weighs every marker alike.
-    bare = not settings.gates_count and settings.normalize is not Normalize.AUTO
-    needed = panel.required if bare else gater.marker_weights > 0
+    drawn = by_drawing.learn(sources, settings) if all(gating.drawing for gating in gatings) else None
+    classifier = None if drawn else by_labels.learn(sources, settings)
     model = Model(
-        recipe=_digest([marker_options, settings, content, names, gatings[0].membership]),
+        recipe=_digest([marker_options, settings, content, names]),
         marker_options=marker_options,
         settings=settings,
-        panel=panel.requiring(needed),
+        panel=panel,
         sources=described,
         fingerprints=tuple(source.events.sample.fingerprint for source in sources),
         signals=tuple(summarise_signal(source.events) for source in sources),
         nested=gatings[0].hierarchical,
-        classifier=gater,
+        classifier=classifier,
+        drawn=drawn,
     )
+    # The published estimator weighs every marker alike, and so needs them all.
+    if settings.gates_count or settings.normalize is Normalize.AUTO:
+        model = replace(model, panel=panel.requiring(model.gater.marker_weights > 0))
     return model, sources
 
 
@@ -208,6 +213,10 @@ def _describe(number: int, source: GatedSource) -> Source:
         )
     )
     return Source(f"source {number}", "", events, populations)
+
+
+def _gates_of(gating: Gating) -> object:
+    return gating.drawing or (gating.classes, gating.membership)
 
 
 def _sample_digest(sample: Sample) -> str | None:

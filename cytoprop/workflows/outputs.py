@@ -1,13 +1,16 @@
 """The files that are made from a whole run, whether it was just estimated or merged from a folder."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from functools import partial
+from pathlib import Path
 
 from cytoprop.errors import InputError, UsageError
-from cytoprop.files import write_text
+from cytoprop.files import write_csv, write_each
 from cytoprop.output.tables import csv_text, medians_table
 from cytoprop.output.text import some_of
 from cytoprop.results import Run
 from cytoprop.settings import Outputs
+from cytoprop.workflows.gates_out import write_gates_out
 
 
 def sheet_column(option: str, typed: str, columns: Collection[str]) -> str:
@@ -28,11 +31,21 @@ def grouping_column(outputs: Outputs, columns: Collection[str]) -> str | None:
 
 
 def write_outputs(run: Run, outputs: Outputs, group_by: str | None) -> None:
-    if outputs.medians:
-        if any(result.populations and result.medians is None for result in run.results):
-            raise InputError(f"{outputs.medians}: these results hold no medians. Estimate them again.")
-        write_text(outputs.medians, csv_text(*medians_table(run)))
-    if outputs.report:
-        from cytoprop.output.report.estimate import write_report
+    writers: list[tuple[Path | None, Callable[[Path, Run], None]]] = [
+        (outputs.medians, _write_medians),
+        (outputs.gates_out, write_gates_out),
+        (outputs.report, partial(_write_report, group_by=group_by)),
+    ]
+    write_each(*(partial(write, path, run) for path, write in writers if path))
 
-        write_report(outputs.report, run, group_by)
+
+def _write_medians(path: Path, run: Run) -> None:
+    if any(result.populations and result.medians is None for result in run.results):
+        raise InputError(f"{path}: these results hold no medians. Estimate them again.")
+    write_csv(path, csv_text(*medians_table(run)))
+
+
+def _write_report(path: Path, run: Run, group_by: str | None) -> None:
+    from cytoprop.output.report.estimate import write_report
+
+    write_report(path, run, group_by)

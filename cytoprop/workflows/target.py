@@ -4,21 +4,23 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 
 from cytoprop.batch.targets import Target, target_files
 from cytoprop.errors import InputError
-from cytoprop.formats.fcs_writer import write_labelled
+from cytoprop.files import write_each
 from cytoprop.formats.opening import open_sample
 from cytoprop.model.gated import GatedTarget
 from cytoprop.model.model import Model
-from cytoprop.model.partition import disjoint_counts, member_blocks, population_numbers
-from cytoprop.output.event_labels import write_gate_columns, write_populations
+from cytoprop.model.partition import disjoint_counts, member_blocks
+from cytoprop.output.event_labels import write_fcs_copy, write_gate_columns, write_populations
 from cytoprop.output.report.plots import target_plots
 from cytoprop.panel.events import Events
 from cytoprop.results import PopulationEstimate, SampleResult, Status, Timings
 from cytoprop.runtime import StageTimer
 from cytoprop.settings import Outputs
 from cytoprop.stats.medians import population_medians
+from cytoprop.workflows.gates_out import stored_gates
 
 # Events are not lost at random, so losing more than this share can move a proportion.
 TOLERATED_LOSS = 0.05
@@ -50,14 +52,10 @@ def estimate_target(model: Model, outputs: Outputs, target: Target) -> SampleRes
     timings = Timings(**timer.seconds, total=timer.total, transport=transport.seconds)
     flags, names = flags_of(gated), [population.name for population in model.populations]
 
+    writers = {"labels": write_populations, "gate columns": write_gate_columns, "fcs": write_fcs_copy}
     files = target_files(outputs, target.sample)
-    if path := files.get("labels"):
-        write_populations(path, model.populations, member_blocks(gated))
-    if path := files.get("gate columns"):
-        write_gate_columns(path, model.populations, member_blocks(gated))
-    if path := files.get("fcs"):
-        numbers = (population_numbers(members, model.populations) for members in member_blocks(gated))
-        write_labelled(path, events.sample, numbers, len(model.populations))
+    write_each(*(partial(writers[kind], path, gated, model.populations) for kind, path in files.items()))
+    with_gates = model.counts_in_drawn_gates and (outputs.whole or outputs.gates_out)
     return SampleResult(
         sample=target.sample,
         file=str(target.path),
@@ -79,6 +77,7 @@ def estimate_target(model: Model, outputs: Outputs, target: Target) -> SampleRes
         date=datetime.now(UTC).isoformat(timespec="seconds"),
         disjoint=_disjoint(model, gated) if outputs.whole or outputs.disjoint else None,
         medians=population_medians(gated, names) if outputs.whole or outputs.medians else None,
+        gates=stored_gates(model, events, gated.gates, gated.counts) if with_gates and gated.gates else None,
         preview=target_plots(model, gated) if outputs.whole or outputs.report else None,
     )
 

@@ -9,11 +9,15 @@ from cytoprop.formats.numbers import parse_number
 from cytoprop.formats.sample import Sample
 
 _CLOCK = ("btim", "begindatetime")
+_VALUES = "values"
 KEYWORDS = (*_CLOCK, "etim", "date", "guid", "spillover", "spill", "fil")
 
 
 class Acquisition(Struct, frozen=True):
-    """`marks` has a digest of each keyword that a copy keeps and that another acquisition would not share."""
+    """`marks` has a digest of each keyword that a copy keeps and that another acquisition would not share.
+
+    Where the file itself has been seen, there is one of its values too.
+    """
 
     events: int | None
     file_names: tuple[str, ...]
@@ -33,25 +37,26 @@ class Acquisition(Struct, frozen=True):
 
     @classmethod
     def of(cls, sample: Sample) -> "Acquisition":
-        return cls.described(sample.event_count, [sample.path.name], {"fil": sample.acquired_name, **sample.keywords})
+        file = cls.described(sample.event_count, [sample.path.name], {"fil": sample.acquired_name, **sample.keywords})
+        return cls(file.events, file.file_names, file.marks | {_VALUES: sample.fingerprint})
 
     def likeness(self, file: "Acquisition") -> int:
         """How well a file's names fit: 2 for its own, and 1 more for the one that it was acquired under."""
         known = {*self.file_names, *filter(None, [self.marks.get("fil")])}
         return 2 * bool(known.intersection(file.file_names)) + (file.marks.get("fil") in known)
 
-    def conflicts_with(self, file: "Acquisition") -> bool:
-        """FlowJo renames a sample by changing its $FIL, so that alone is no conflict."""
-        return any(file.marks.get(key, mark) != mark for key, mark in self.marks.items() if key != "fil")
-
     def is_acquisition_of(self, file: "Acquisition") -> bool:
-        if self.events not in (None, file.events) or self.conflicts_with(file):
+        """A name is enough only where nothing else is known: tubes of every day are called Tube_001."""
+        shared = self.marks.keys() & file.marks.keys()
+        differing = {key for key in shared if self.marks[key] != file.marks[key]}
+        # FlowJo renames a sample by changing its $FIL, and a processed copy has other values.
+        if self.events not in (None, file.events) or differing - {"fil", _VALUES}:
             return False
-        clocks = self.marks.keys() & _CLOCK
-        if not clocks:
-            return self.likeness(file) > 0
-        named_apart = "fil" in self.marks and "fil" in file.marks and not self.likeness(file)
-        return bool(clocks & file.marks.keys()) and not named_apart
+        if _VALUES in shared - differing:
+            return True
+        if self.marks.keys() & {*_CLOCK, _VALUES}:
+            return bool(shared.intersection(_CLOCK)) and (not differing or self.likeness(file) > 0)
+        return self.likeness(file) > 0
 
 
 def find_acquisition(file: Acquisition, listed: Sequence[Acquisition]) -> list[int]:

@@ -57,6 +57,6 @@ def on_scales(vertices: np.ndarray, drawn_on: Sequence[Scale], wanted: Sequence[
         halfway = (places + np.roll(places, -1, axis=0)) / 2
         middles = np.column_stack([scale.inverse(at) for scale, at in zip(drawn_on, halfway.T, strict=True)])
         (x, y), (to_x, to_y) = (np.roll(shown, -1, axis=0) - shown).T, (forward(wanted, middles) - shown).T
-        bent = np.flatnonzero(np.abs(x * to_y - y * to_x) > _TOLERANCE * np.hypot(x, y))
+        bent = np.flatnonzero((x * y != 0) & (np.abs(x * to_y - y * to_x) > _TOLERANCE * np.hypot(x, y)))
         vertices = np.insert(vertices, bent + 1, middles[bent], axis=0)
     return vertices

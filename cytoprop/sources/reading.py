@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from cytoprop.errors import InputError
+from cytoprop.files import same_file
 from cytoprop.formats.access import unreadable
 from cytoprop.formats.channels import LABEL_NAMES, name_key
 from cytoprop.formats.event_table import TableSample, open_event_table
@@ -14,6 +15,7 @@ from cytoprop.formats.gating import Gating, from_labels
 from cytoprop.formats.label_table import read_label_table
 from cytoprop.formats.opening import FCS_SUFFIXES, SAMPLE_SUFFIXES, XML_SUFFIXES, open_sample
 from cytoprop.formats.sample import Sample
+from cytoprop.sources.stretches import without_blank_stretches
 
 _OTHER_WORKSPACES = (".jo", ".flowjo", ".acs")
 
@@ -21,7 +23,7 @@ _OTHER_WORKSPACES = (".jo", ".flowjo", ".acs")
 def read_gating(labels: Path | str, sample: Sample) -> Gating:
     """From a table, a workspace, Gating-ML, a folder of exports, or the sample's own channel or column of that name."""
     gating = _read(labels, sample)
-    return gating
+    return gating if gating.drawing else without_blank_stretches(gating, sample)
 
 
 def _read(labels: Path | str, sample: Sample) -> Gating:
@@ -31,7 +33,7 @@ def _read(labels: Path | str, sample: Sample) -> Gating:
         return _from_own_column(sample, str(labels))
     if path.is_dir():
         return _from_folder(path, sample)
-    if sample.path.exists() and path.samefile(sample.path):
+    if same_file(path, sample.path):
         return _from_own_column(sample, None)
     if suffix in XML_SUFFIXES:
         return _from_xml(path, sample)

@@ -54,7 +54,7 @@ def apply_gates(origin: Path, builder: TreeBuilder, spillover: Spillover | None)
         unusable=tuple(builder.unusable),
         warnings=tuple(f"{origin}: {each}" for each in builder.warnings()),
     )
-    return gating
+    return gating.without(removed, "a time gate leaves them out")
 
 
 def _reader(builder: TreeBuilder, tree: GateTree) -> ParameterReader:

@@ -65,8 +65,8 @@ def test_a_workspace_shows_its_samples_and_gate_tree(cytoprop, shared):
     path = shared / "workspaces" / "flowsom_68983.wsp"
     (sample,) = json.loads(cytoprop("inspect", path, "--format", "json").out)["samples"]
     assert (sample["name"], sample["events"], len(sample["gates"])) == ("68983.fcs", 19_225, 15)
-    assert "   Singlets " in cytoprop("inspect", path).out
-    assert "In FlowJo" in cytoprop("inspect", shared / "fcs" / "bd_lsr2_flowsom_68983.fcs", "--labels", path).out
+    assert "  Singlets " in cytoprop("inspect", path).out
+    assert "FlowJo" in cytoprop("inspect", shared / "fcs" / "bd_lsr2_flowsom_68983.fcs", "--labels", path).out
 
 
 def test_half_of_the_gated_file_gives_flowjo_s_frequencies(cytoprop, shared, tmp_path):

@@ -61,3 +61,10 @@ def test_sources_with_different_trees_are_refused():
 def test_labels_in_memory_are_counted():
     with pytest.raises(InputError, match="3 events, but 2 labels"):
         from_sequence(from_array("x", ["CD3"], np.zeros((3, 1))), ["a", "b"])
+
+
+@pytest.mark.parametrize("gates", [20, 70])
+def test_gates_may_overlap_in_any_number_of_ways(gates):
+    inside = np.random.default_rng(0).random((20_000, gates)) < 0.5
+    (gating,) = unite([nested(inside, [(str(gate),) for gate in range(gates)])])
+    assert np.array_equal(gating.membership[:gates, gating.classes], inside.T)

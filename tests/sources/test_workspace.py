@@ -10,93 +10,26 @@ from cytoprop.formats.opening import open_sample
 from cytoprop.panel.panel import choose_panel
 from cytoprop.settings import PanelSettings, Transform
 from cytoprop.sources import tree
-from cytoprop.formats.gate_files.document import NAMESPACES
 from cytoprop.sources.reading import read_gating
-from tests.builders import CHANNELS, MARKERS, SPILL, members_of, spill_keyword, spilled, stained, write, write_raw
-
-XMLNS = " ".join(f'xmlns:{prefix}="{namespace}"' for prefix, namespace in NAMESPACES.items())
-TRUE = stained()
-CD3, CD4, DR = (TRUE[:, 2:5] >= 1000).T
-OTHER_SPILL = np.array([[1, 0.1, 0], [0.05, 1, 0.1], [0, 0, 1]])
-
-
-def dimension(name, attributes=""):
-    return f'<gating:dimension {attributes}><data-type:fcs-dimension data-type:name="{name}"/></gating:dimension>'
-
-
-def vertices(*points):
-    return "".join(
-        "<gating:vertex>" + "".join(f'<gating:coordinate data-type:value="{x}"/>' for x in point) + "</gating:vertex>"
-        for point in points
-    )
-
-
-def above(channel, bound=1000, tag="RectangleGate", attributes=""):
-    return f"<gating:{tag} {attributes}>{dimension(channel, f'gating:min={str(bound)!r}')}</gating:{tag}>"
-
-
-def population(name, shape, *children, count=-1):
-    inner = f"<Gate>{shape}</Gate><Subpopulations>{''.join(children)}</Subpopulations>"
-    return f'<Population name="{name}" count="{count}">{inner}</Population>'
-
-
-def boolean(tag, name, *operands):
-    dependents = "".join(f'<Dependent name="{operand}"/>' for operand in operands)
-    return f'<{tag} name="{name}"><Dependents>{dependents}</Dependents></{tag}>'
-
-
-def scale(kind, channel, **parameters):
-    attributes = " ".join(f'transforms:{name}="{value}"' for name, value in parameters.items())
-    return f'<transforms:{kind} {attributes}><data-type:parameter data-type:name="{channel}"/></transforms:{kind}>'
-
-
-T_CELLS = population("T", above("Comp-FITC-A"), population("CD4", above("Comp-PE-A")))
-
-
-def entry(name="source.fcs", gates=T_CELLS, events=3000, matrix=SPILL, scales="", fil=""):
-    rows = "".join(
-        f'<transforms:spillover data-type:parameter="{dye}">'
-        + "".join(
-            f'<transforms:coefficient data-type:parameter="{detector}" transforms:value="{value}"/>'
-            for detector, value in zip(CHANNELS[2:5], row, strict=True)
-        )
-        + "</transforms:spillover>"
-        for dye, row in zip(CHANNELS[2:5], matrix, strict=False)
-    )
-    return (
-        f'<Sample><DataSet uri="file:/D:/data/{name}"/>'
-        f'<transforms:spilloverMatrix prefix="Comp-" suffix="" name="edited">{rows}</transforms:spilloverMatrix>'
-        f'<Transformations>{scales}</Transformations><Keywords><Keyword name="$FIL" value="{fil}"/></Keywords>'
-        f'<SampleNode name="{name}" count="{events}"><Subpopulations>{gates}</Subpopulations></SampleNode></Sample>'
-    )
-
-
-def workspace(*entries):
-    return f'<Workspace flowJoVersion="10.8.1" {XMLNS}><SampleList>{"".join(entries)}</SampleList></Workspace>'
-
-
-def gatingml(*elements):
-    return f"<gating:Gating-ML {XMLNS}>{''.join(elements)}</gating:Gating-ML>"
-
-
-@pytest.fixture
-def source(tmp_path):
-    return open_sample(write_raw(tmp_path / "source.fcs", TRUE, keywords={"$FIL": "Tube_001.fcs", "$TIMESTEP": 0.01}))
-
-
-@pytest.fixture
-def gate(tmp_path, source):
-    def read(text, sample=source):
-        (tmp_path / "gates.wsp").write_text(text)
-        return read_gating(tmp_path / "gates.wsp", sample)
-
-    return read
-
-
-def assert_members(gating, **expected):
-    members = members_of(gating)
-    for name, inside in expected.items():
-        assert np.array_equal(members[name], inside), name
+from tests.builders import CHANNELS, MARKERS, SPILL, members_of, spill_keyword, spilled, write
+from tests.sources.gate_xml import (
+    CD3,
+    CD4,
+    DR,
+    OTHER_SPILL,
+    T_CELLS,
+    TRUE,
+    above,
+    assert_members,
+    boolean,
+    dimension,
+    entry,
+    gatingml,
+    population,
+    scale,
+    vertices,
+    workspace,
+)
 
 
 def test_overlapping_siblings_and_events_in_no_child(gate, source, monkeypatch):
@@ -233,50 +166,6 @@ def test_a_spectral_matrix_is_unmixed_by_least_squares(gate, source):
     assert_members(gate(workspace(entry(matrix=SPILL[:2]))), CD4=(unmixed >= 1000).all(axis=0))
 
 
-def test_standard_gatingml_with_a_matrix_a_transform_a_ratio_and_a_boolean(gate):
-    def names(tag, *channels):
-        listed = "".join(f'<data-type:fcs-dimension data-type:name="{name}"/>' for name in channels)
-        return f"<transforms:{tag}>{listed}</transforms:{tag.split()[0]}>"
-
-    def rectangle(attributes, inner):
-        return f"<gating:RectangleGate {attributes}>{inner}</gating:RectangleGate>"
-
-    spectra = "".join(
-        "<transforms:spectrum>"
-        + "".join(f'<transforms:coefficient transforms:value="{x}"/>' for x in row)
-        + "</transforms:spectrum>"
-        for row in SPILL
-    )
-    ratio = names('fratio transforms:A="1" transforms:B="0" transforms:C="0"', "FSC-A", "SSC-A")
-    text = gatingml(
-        f'<transforms:spectrumMatrix transforms:id="M">{names("fluorochromes", "F", "P", "A")}'
-        f"{names('detectors', *CHANNELS[2:5])}{spectra}</transforms:spectrumMatrix>",
-        '<transforms:transformation transforms:id="L"><transforms:flin transforms:T="2000" transforms:A="0"/>'
-        f'</transforms:transformation><transforms:transformation transforms:id="R">{ratio}</transforms:transformation>',
-        rectangle(
-            'gating:id="g2" gating:parent_id="T"',
-            "<data-type:custom_info><name>CD4</name></data-type:custom_info>"
-            + dimension("P", 'gating:compensation-ref="M" gating:transformation-ref="L" gating:min="0.5"'),
-        ),
-        rectangle('gating:id="T"', dimension("FITC-A", 'gating:compensation-ref="FCS" gating:min="1000"')),
-        rectangle(
-            'gating:id="long"',
-            '<gating:dimension gating:compensation-ref="uncompensated" gating:min="1">'
-            '<data-type:new-dimension data-type:transformation-ref="R"/></gating:dimension>',
-        ),
-        '<gating:BooleanGate gating:id="rest"><gating:and><gating:gateReference gating:ref="T"/>'
-        '<gating:gateReference gating:ref="g2" gating:use-as-complement="true"/></gating:and></gating:BooleanGate>',
-    )
-    assert_members(gate(text), T=CD3, CD4=CD3 & CD4, rest=CD3 & ~CD4, long=TRUE[:, 0] >= TRUE[:, 1])
-
-
-def test_gatingml_may_use_the_default_namespace(gate):
-    inner = dimension("FITC-A", 'gating:compensation-ref="FCS" gating:min="1000"')
-    text = gatingml(f'<gating:RectangleGate gating:id="T">{inner}</gating:RectangleGate>')
-    unprefixed = re.sub(r"(</?)gating:", r"\1", text).replace(" ", f' xmlns="{NAMESPACES["gating"]}" ', 1)
-    assert_members(gate(unprefixed), T=CD3)
-
-
 def test_damaged_workspaces_are_read_or_refused(gate):
     rng = np.random.default_rng(0)
     scales = scale("biex", "Comp-PE-A", length=512, maxRange=262144, neg=0, width=-100, pos=4.42)
@@ -297,27 +186,3 @@ def test_the_public_workspace_agrees_with_flowjo_under_another_file_name(shared,
     assert len(gating.gates) == 15
     assert gating.counts[:15].tolist() == list(gating.recorded_counts)
     assert not gating.warnings
-
-
-def test_flowjo_s_gatingml_export_finds_the_events_of_the_published_labels(shared):
-    sample = open_sample(shared / "fcs" / "bd_lsr2_flowsom_68983.fcs")
-    gating = read_gating(shared / "workspaces" / "flowsom_68983_flowjo_gatingml.xml", sample)
-    drawn = members_of(gating)
-    labelled = members_of(read_gating(shared / "workspaces" / "flowsom_68983_labels.csv", sample))
-    for identifier, name in [("ID52300206", "B cells"), ("ID1229333490", "NK cells"), ("ID188379411", "gd T cells")]:
-        assert (drawn[identifier] != labelled[name]).mean() < 0.002
-    assert "approximate" in gating.warnings[0]
-
-
-def test_the_public_quadrants_equal_a_direct_evaluation(shared):
-    sample = open_sample(shared / "fcs" / "bd_facscalibur_gatingml.fcs")
-    fl2, fl4 = sample.read([3, 6]).T
-    right, top = fl2 >= 12.14748, fl4 >= 14.22417
-    expected = {
-        "FL2P-FL4P": right & top,
-        "FL2N-FL4P": ~right & top,
-        "FL2N-FL4N": ~right & ~top,
-        "FL2P-FL4N": right & ~top,
-    }
-    gating = read_gating(shared / "workspaces" / "gatingml_quadrant_plus_rect.xml", sample)
-    assert_members(gating, **expected, ParRectangle1=right & top & (fl2 < 14.5) & (fl4 < 16))

@@ -10,7 +10,7 @@ import numpy as np
 from lxml import etree
 from msgspec.structs import replace
 
-from cytoprop.files import atomic_writer
+from cytoprop.files import write_gates
 from cytoprop.formats.gate_files.document import DATA_TYPE, GATING, NAMESPACES, TRANSFORMS, Element
 from cytoprop.formats.gate_files.remarks import REMARK, gate_remark, sample_remark
 from cytoprop.formats.gate_files.stable import under_stable_gate
@@ -30,8 +30,7 @@ def write_gatingml(path: Path, gates: SampleGates) -> None:
     identifiers = {gate.path: writer.identifier(gate.identifier or gate.path[-1]) for gate in writer.gates.tree.gates}
     for gate in writer.gates.tree.gates:
         writer.add_gate(gate, identifiers)
-    with atomic_writer(path) as handle:
-        handle.write(etree.tostring(root, encoding="UTF-8", xml_declaration=True, pretty_print=True))
+    write_gates(path, etree.tostring(root, encoding="UTF-8", xml_declaration=True, pretty_print=True))
 
 
 @dataclass

@@ -56,8 +56,10 @@ def without_stable_gate(gates: Sequence[Gate]) -> tuple[list[Gate], list[Gate]]:
 
 def stretch_of(gate: Gate, written: Sequence[Unstable]) -> Unstable | None:
     """The stretch that this gate was written for, unless it has been edited since."""
-    sides = gate.shape.sides if isinstance(gate.shape, Rectangle) and gate.inverted else ()
-    return next((each for each in written if sides == (each.seconds,)), None)
+    if not (isinstance(gate.shape, Rectangle) and gate.inverted and len(gate.axes) == 1):
+        return None
+    limits = gate.shape.limits(gate.axes)
+    return next((each for each in written if Rectangle((each.seconds,)).limits(gate.axes) == limits), None)
 
 
 def _with_paths(gate: Gate, change: Callable[[GatePath], GatePath]) -> Gate:

@@ -1,6 +1,7 @@
 """A FlowJo workspace in which every sample has its own gates, scales and matrix."""
 
 import uuid
+from collections import Counter
 from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
@@ -11,7 +12,7 @@ from lxml import etree
 from msgspec.structs import astuple, replace
 
 from cytoprop.errors import InputError
-from cytoprop.files import atomic_writer
+from cytoprop.files import write_gates
 from cytoprop.formats.gate_files.document import DATA_TYPE, GATING, NAMESPACES, TRANSFORMS, Element
 from cytoprop.formats.gate_files.flowjo_gates import DISPLAY, SCALES
 from cytoprop.formats.gate_files.remarks import REMARK, gate_remark, sample_remark
@@ -51,36 +52,32 @@ def write_workspace(path: Path, samples: Sequence[GatedFile]) -> None:
         matrix: number for number, matrix in enumerate(dict.fromkeys(each.matrix for each in gated if each.matrix), 1)
     }
     root = etree.Element("Workspace", version="20.0", flowJoVersion="10.8.1", curGroup="All Samples", nsmap=NAMESPACES)
-    files = [sample.file.name for sample in samples]
-    with atomic_writer(path) as handle:
+    files = Counter(sample.file.name for sample in samples)
+    parts = [etree.tostring(root, encoding="UTF-8", xml_declaration=True).removesuffix(b"/>"), b">\n<Matrices>\n"]
+    for matrix, number in matrices.items():
+        _add_matrix(root, matrix, number)
+        parts.append(_taken(root))
+    _add_groups(root, samples)
+    parts += [b"</Matrices>\n", _taken(root), b"<SampleList>\n"]
+    for number, (sample, gates) in enumerate(zip(samples, gated, strict=True), 1):
+        element = add(root, "Sample")
+        add(element, "DataSet", uri=_uri(sample.file), sampleID=number)
+        if gates.matrix:
+            _add_matrix(element, gates.matrix, matrices[gates.matrix])
+        name = sample.file.name if files[sample.file.name] == 1 else sample.name + sample.file.suffix
+        _add_sample(element, name, number, under_stable_gate(gates) if any_unstable else gates)
+        parts.append(_taken(root))
+    write_gates(path, b"".join([*parts, b"</SampleList>\n</Workspace>\n"]))
 
-        def flush(*texts: bytes) -> None:
-            """Only one sample's elements are ever in memory."""
-            for element in root:
-                etree.indent(element)
-                written = etree.tostring(element, encoding="utf-8")
-                for declaration in _XMLNS:
-                    written = written.replace(declaration, b"", 1)
-                handle.write(written + b"\n")
-            handle.writelines(texts)
-            del root[:]
 
-        flush(etree.tostring(root, encoding="UTF-8", xml_declaration=True).removesuffix(b"/>"), b">\n<Matrices>\n")
-        for matrix, number in matrices.items():
-            _add_matrix(root, matrix, number)
-            flush()
-        flush(b"</Matrices>\n")
-        _add_groups(root, samples)
-        flush(b"<SampleList>\n")
-        for number, (sample, gates) in enumerate(zip(samples, gated, strict=True), 1):
-            element = add(root, "Sample")
-            add(element, "DataSet", uri=_uri(sample.file), sampleID=number)
-            if gates.matrix:
-                _add_matrix(element, gates.matrix, matrices[gates.matrix])
-            name = sample.file.name if files.count(sample.file.name) == 1 else sample.name + sample.file.suffix
-            _add_sample(element, name, number, under_stable_gate(gates) if any_unstable else gates)
-            flush()
-        flush(b"</SampleList>\n</Workspace>\n")
+def _taken(root: Element) -> bytes:
+    """The root's only child, removed from it: elements take ten times the memory of their text."""
+    etree.indent(root[0], " ")
+    written = etree.tostring(root[0], encoding="utf-8")
+    del root[0]
+    for declaration in _XMLNS:
+        written = written.replace(declaration, b"", 1)
+    return written + b"\n"
 
 
 def _uri(file: Path) -> str:

@@ -9,9 +9,10 @@ from typer import Argument, Option
 from cytoprop.cli.destination import Destination, Format, Output, OutputFormat
 from cytoprop.cli.messages import Narrator, warn
 from cytoprop.cli.options import Quiet, Report
-from cytoprop.files import check_outputs
+from cytoprop.files import check_outputs, write_each
 from cytoprop.output.documents import json_text
 from cytoprop.output.tables import csv_text
+from cytoprop.output_kinds import Kind
 
 _design = partial(Option, rich_help_panel="What to test")
 
@@ -58,7 +59,7 @@ def compare(
     from cytoprop.workflows.counted import read_study
 
     study = read_study(results)
-    check_outputs([output, report], filter(None, [*study.files, sheet]))
+    check_outputs([output, (report, Kind.REPORT)], filter(None, [*study.files, sheet]))
     question = Question(by, pair, _names(adjust), control, _names(groups), of_parent, ok_only)
     comparison = compare_study(study, question, sheet)
     narrator = Narrator(quiet)
@@ -66,18 +67,25 @@ def compare(
         narrator.say(line)
     for warning in comparison.warnings:
         warn(warning)
-    if destination.format is Format.TABLE:
-        print_comparison(comparison)
-    else:
-        as_json = destination.format is Format.JSON
-        destination.write(json_text(comparison) if as_json else csv_text(*comparison_table(comparison)))
-        for test in comparison.populations:
-            if test.differs and test.doubt:
-                warn(f"{test.name}: {test.doubt}.")
-    if report:
-        from cytoprop.output.report.comparison import write_report
+    for test in comparison.populations:
+        if test.differs and test.doubt and destination.format is not Format.TABLE:
+            warn(f"{test.name}: {test.doubt}.")
 
-        write_report(report, comparison)
+    def write_page() -> None:
+        if report:
+            from cytoprop.output.report.comparison import write_report
+
+            write_report(report, comparison)
+
+    def write_tests() -> None:
+        if destination.format is Format.TABLE:
+            print_comparison(comparison)
+        elif destination.format is Format.JSON:
+            destination.write(json_text(comparison))
+        else:
+            destination.write(csv_text(*comparison_table(comparison)))
+
+    write_each(write_page, write_tests)
     narrator.say(findings(comparison))
 
 

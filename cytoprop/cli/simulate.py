@@ -3,12 +3,16 @@
 import math
 from dataclasses import replace
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from cytoprop.errors import UsageError
+
+_size = partial(typer.Option, metavar="N", rich_help_panel="Size")
+_difference = partial(typer.Option, metavar="X", rich_help_panel="How the targets differ")
 
 
 class Kind(StrEnum):
@@ -22,21 +26,21 @@ def simulate(
         Kind, typer.Option(help="A raw T-cell panel, or the Gaussian mixture of the published experiment.")
     ] = Kind.TCELL,
     targets: Annotated[
-        int | None, typer.Option(min=1, max=100_000, help="Number of targets.", show_default="6; gaussian: 1")
+        int | None, _size(min=1, max=100_000, help="Number of targets.", show_default="6; gaussian: 1")
     ] = None,
     events: Annotated[
-        int | None, typer.Option(min=1, help="Events in each target.", show_default="6000; gaussian: 50")
+        int | None, _size(min=1, help="Events in each target.", show_default="6000; gaussian: 50")
     ] = None,
     source_events: Annotated[
-        int | None, typer.Option(min=1, help="Events in the source.", show_default="12000; gaussian: 250")
+        int | None, _size(min=1, help="Events in the source.", show_default="12000; gaussian: 250")
     ] = None,
     proportions: Annotated[
         str | None,
-        typer.Option(metavar="A,B,...", help="Each population's share of every target, scaled to sum to 1."),
+        _difference(metavar="A,B,...", help="Each population's share of every target, scaled to sum to 1."),
     ] = None,
     variation: Annotated[
         float | None,
-        typer.Option(
+        _difference(
             min=0,
             max=3,
             help="Relative spread of each population's share between targets.",
@@ -45,7 +49,7 @@ def simulate(
     ] = None,
     drift: Annotated[
         float | None,
-        typer.Option(
+        _difference(
             min=0,
             max=10,
             help="How far the targets' signals move from the source's: 0 is not at all, 1 is another day's staining.",
@@ -53,16 +57,16 @@ def simulate(
         ),
     ] = None,
     populations: Annotated[
-        int | None, typer.Option(min=2, max=1000, help="Populations of a gaussian mixture.", show_default="5")
+        int | None, _size(min=2, max=1000, help="Populations of a gaussian mixture.", show_default="5")
     ] = None,
     markers: Annotated[
-        int | None, typer.Option(min=1, max=500, help="Markers of a gaussian mixture.", show_default="6")
+        int | None, _size(min=1, max=500, help="Markers of a gaussian mixture.", show_default="6")
     ] = None,
-    seed: Annotated[int, typer.Option(min=0, help="The same seed and options give the same files.")] = 0,
+    seed: Annotated[int, typer.Option(min=0, metavar="N", help="The same seed and options give the same files.")] = 0,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace files of the same names in DIR.")] = False,
     quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Show only warnings and errors.")] = False,
 ) -> None:
-    """Write simulated FCS files with their labels and true proportions."""
+    """Write simulated FCS files with their gates, labels and true proportions."""
     from cytoprop.simulation.mixtures import Mixture
     from cytoprop.simulation.study import mixture_design, tcell_design, write_study
 

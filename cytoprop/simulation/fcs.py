@@ -1,13 +1,12 @@
-"""Writing simulated events as FCS 3.1."""
+"""Writing an array of simulated events as FCS."""
 
-from array import array
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import flowio
 import numpy as np
 
-from cytoprop.files import atomic_writer
+from cytoprop.formats import fcs_writer
+from cytoprop.formats.channels import Channel
 
 
 def write_fcs(
@@ -17,7 +16,7 @@ def write_fcs(
     markers: Sequence[str] | None = None,
     keywords: Mapping[str, str] | None = None,
 ) -> None:
-    """Write (events, channels) values as 32-bit floats. `channels` become $PnN, and `markers` $PnS unless empty."""
-    events = array("f", np.asarray(values, dtype=np.float32).tobytes())
-    with atomic_writer(path) as handle:
-        flowio.create_fcs(handle, events, channels, markers, keywords)
+    """`values` are (events, channels). An empty marker is none. `keywords` are standard ones, without their $."""
+    named = [Channel(name, marker) for name, marker in zip(channels, markers or [""] * len(channels), strict=True)]
+    standard = {f"${key.upper()}": value for key, value in (keywords or {}).items()}
+    fcs_writer.write_fcs(path, named, len(values), [np.asarray(values)], keywords=standard)

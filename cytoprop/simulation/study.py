@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
 from itertools import cycle, islice
@@ -12,13 +13,16 @@ import numpy as np
 
 from cytoprop.counts import apportion
 from cytoprop.errors import InputError, UsageError
-from cytoprop.files import check_outputs, write_text
-from cytoprop.simulation import tcells
+from cytoprop.files import check_outputs, write_csv
+from cytoprop.output_kinds import Kind
+from cytoprop.simulation import tcell_gates, tcells
 from cytoprop.simulation.fcs import write_fcs
 from cytoprop.simulation.mixtures import PAPER_SOURCE_COUNTS, PAPER_TARGET_COUNTS, Mixture
 
 MAX_VALUES_PER_FILE = 250_000_000
 _SHEETS = ("truth.csv", "samples.csv", "gated.csv")
+_WORKSPACE, _GATE_TRUTH = "gates.wsp", "gate_truth.csv"
+_WITHIN_DONOR = 0.1  # The share of the variance between targets that is not their donor's.
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,7 @@ class Design:
     source_events: int
     target_events: int
     targets: int
+    drawn_gates: bool = False
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,7 @@ class _Tube:
     group: str | None  # None for the source
     file: str
     labels: str
+    donor: int = 0
 
 
 def tcell_design() -> Design:
@@ -62,6 +68,7 @@ def tcell_design() -> Design:
         source_events=12_000,
         target_events=6_000,
         targets=6,
+        drawn_gates=True,
     )
 
 
@@ -98,19 +105,29 @@ def _acquire_mixture(
 def write_study(folder: Path, design: Design, seed: int, overwrite: bool = False) -> None:
     _check_sizes(design)
     tubes = _tubes(design)
-    _make_room(folder, [*_SHEETS, *(name for tube in tubes for name in (tube.file, tube.labels))], overwrite)
-    truth = []
+    drawn = [_WORKSPACE, _GATE_TRUTH] * design.drawn_gates
+    _make_room(folder, [*_SHEETS, *drawn, *(name for tube in tubes for name in (tube.file, tube.labels))], overwrite)
+    truth, in_gates = [], {}
     # A stream for each tube, so that asking for more targets leaves the earlier ones as they were.
     for tube, rng in zip(tubes, np.random.default_rng(seed).spawn(len(tubes)), strict=True):
-        counts = _write_tube(folder, tube, design, rng)
+        counts = _composition(tube, design, seed, rng)
+        if design.drawn_gates:
+            # The same random numbers give the same cells, as they would have been measured without drift.
+            in_gates[tube.name] = tcell_gates.count_gates(design.acquire(counts, 0.0, deepcopy(rng))[0])
+        _write_tube(folder, tube, design, counts, rng)
         truth += [
             (tube.name, population, f"{count / counts.sum():.8g}", count)
             for population, count in zip(design.populations, counts, strict=True)
         ]
     targets = sorted(tubes[1:], key=lambda tube: tube.name)
+    columns = 4 if len(design.group_proportions) > 1 else 3
+    sheet = [(tube.file, tube.name, tube.group, f"donor_{tube.donor}")[:columns] for tube in targets]
     _write_table(folder / "truth.csv", ("sample", "population", "proportion", "count"), truth)
-    _write_table(folder / "samples.csv", ("file", "sample", "group"), [(t.file, t.name, t.group) for t in targets])
+    _write_table(folder / "samples.csv", ("file", "sample", "group", "donor")[:columns], sheet)
     _write_table(folder / "gated.csv", ("file", "labels"), [(t.file, t.labels) for t in (tubes[0], *targets)])
+    if design.drawn_gates:
+        tcell_gates.write_source_gates(folder / _WORKSPACE, folder / tubes[0].file)
+        _write_gate_truth(folder / _GATE_TRUTH, in_gates, design)
 
 
 def _check_sizes(design: Design) -> None:
@@ -134,7 +151,7 @@ def _tubes(design: Design) -> list[_Tube]:
     for index in range(design.targets):
         number, group = divmod(index, len(groups))
         name = f"{groups[group]}_{number + 1:0{digits}}"
-        tubes.append(_Tube(name, groups[group], f"targets/{name}.fcs", f"labels/{name}.labels.csv"))
+        tubes.append(_Tube(name, groups[group], f"targets/{name}.fcs", f"labels/{name}.labels.csv", number + 1))
     return tubes
 
 
@@ -147,24 +164,35 @@ def _make_room(folder: Path, names: Sequence[str], overwrite: bool) -> None:
             parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"{folder}: cannot be used as a folder ({error.strerror}). Choose another.") from error
-    check_outputs(paths, [])
+    check_outputs([(path, Kind.SIMULATION) for path in paths], [])
 
 
-def _write_tube(folder: Path, tube: _Tube, design: Design, rng: np.random.Generator) -> np.ndarray:
+def _composition(tube: _Tube, design: Design, seed: int, rng: np.random.Generator) -> np.ndarray:
     if tube.group is None:
-        counts, drift = apportion(design.source_proportions, design.source_events), 0.0
-    else:
-        donor = rng.lognormal(0, design.variation, len(design.populations))
-        counts = apportion(donor * design.group_proportions[tube.group], design.target_events)
-        drift = design.drift
-    values, classes = design.acquire(counts, drift, rng)
+        return apportion(design.source_proportions, design.source_events)
+    donor = np.random.default_rng([seed, tube.donor]).normal(size=len(design.populations))
+    logs = np.sqrt(1 - _WITHIN_DONOR) * donor + np.sqrt(_WITHIN_DONOR) * rng.normal(size=len(donor))
+    return apportion(np.exp(design.variation * logs) * design.group_proportions[tube.group], design.target_events)
+
+
+def _write_tube(folder: Path, tube: _Tube, design: Design, counts: np.ndarray, rng: np.random.Generator) -> None:
+    values, classes = design.acquire(counts, 0.0 if tube.group is None else design.drift, rng)
     write_fcs(folder / tube.file, values, design.channels, design.markers, design.keywords)
     labels = np.array(design.populations, dtype=object)[classes]
-    write_text(folder / tube.labels, "population\n" + "\n".join(labels) + "\n")
-    return counts
+    write_csv(folder / tube.labels, "population\n" + "\n".join(labels) + "\n")
+
+
+def _write_gate_truth(path: Path, in_gates: Mapping[str, np.ndarray], design: Design) -> None:
+    tree, rows = tcell_gates.TREE, []
+    for place, (sample, counts) in enumerate(in_gates.items()):
+        events = design.target_events if place else design.source_events
+        for gate, above, count in zip(tree.gates, tree.parents, counts, strict=True):
+            parent = "" if above is None else tree.gates[above].path[-1]
+            rows.append((sample, gate.path[-1], f"{count / events:.8g}", count, parent, events))
+    _write_table(path, ("sample", "population", "proportion", "count", "parent", "events"), rows)
 
 
 def _write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows([header, *rows])
-    write_text(path, text.getvalue())
+    write_csv(path, text.getvalue())

@@ -10,7 +10,7 @@ from cytoprop import __version__
 from cytoprop.errors import InputError, UsageError
 from cytoprop.results import Status
 from cytoprop.stats.design import CountedSample, Design, Question, make_design
-from cytoprop.stats.propeller import Tests, logits, moderated_tests
+from cytoprop.stats.propeller import Tests, counting_variances, logits, moderated_tests
 
 FDR_LEVEL = 0.05
 _SMALLEST_PARENT = 10
@@ -130,7 +130,8 @@ def _test(design: Design, parents: Parents, question: Question) -> Tests:
     # Their logits would follow the number of events acquired, and nothing else.
     values[(np.nansum(counts, axis=1) == 0) | (np.nansum(totals - counts, axis=1) == 0)] = np.nan
     means = [np.ma.masked_invalid(values[:, unit]).mean(axis=1).filled(np.nan) for unit in design.units]
-    return moderated_tests(np.column_stack(means), design.contrasts, design.nuisance)
+    floors = counting_variances(counts, totals) * len(design.units) / len(design.samples)
+    return moderated_tests(np.column_stack(means), design.contrasts, design.nuisance, floors)
 
 
 def _doubt(counts: np.ndarray, totals: np.ndarray, in_group: np.ndarray, tested: bool) -> str:

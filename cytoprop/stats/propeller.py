@@ -8,6 +8,8 @@ from scipy import linalg, stats
 from cytoprop.stats.moderation import moderate
 
 _LEAST_VARIANCE = 1e-12
+_RARE = 25  # events
+_MOST_COUNTING_VARIANCE = 0.5  # About the most that the logarithm of a Poisson count plus a half can have.
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +31,21 @@ def logits(counts: np.ndarray, totals: np.ndarray, classes: int = 2) -> np.ndarr
     return np.log((counts + 0.5) / (totals + classes / 2 - counts - 0.5))
 
 
-def moderated_tests(values: np.ndarray, groups: np.ndarray, nuisance: np.ndarray) -> Tests:
-    """`values` are (populations, samples), NaN where missing. `groups` and `nuisance` are columns of the design."""
+def counting_variances(counts: np.ndarray, totals: np.ndarray) -> np.ndarray:
+    """What counting alone adds to the variance of each rare population's logit; zero for the others.
+
+    Moderation pulls a rare population's variance towards those of the common ones, and so can take it below this.
+    """
+    each = np.minimum(1 / (counts + 0.5) + 1 / (totals - counts + 0.5), _MOST_COUNTING_VARIANCE)
+    variances = np.ma.masked_invalid(each).mean(axis=1).filled(0)
+    return variances * (variances > 1 / _RARE)
+
+
+def moderated_tests(values: np.ndarray, groups: np.ndarray, nuisance: np.ndarray, floors: np.ndarray) -> Tests:
+    """`values` are (populations, samples), NaN where missing. `groups` and `nuisance` are columns of the design.
+
+    No population's variance is moderated to below its entry in `floors`.
+    """
     shape = len(values), groups.shape[1]
     effect, unscaled = np.full(shape, np.nan), np.full(shape, np.nan)
     explained, variance, freedom = np.zeros((3, len(values)))
@@ -56,6 +71,7 @@ def moderated_tests(values: np.ndarray, groups: np.ndarray, nuisance: np.ndarray
     reach, (p_value, fdr) = np.full(shape, np.nan), np.full((2, len(values)), np.nan)
     if tested.any():
         variance, added = moderate(np.maximum(variance[tested], _LEAST_VARIANCE), freedom[tested])
+        variance = np.maximum(variance, floors[tested])
         total = freedom[tested] + added
         capped = np.minimum(total, freedom.sum())  # limma caps the t-test's degrees of freedom, and not the F-test's.
         p_value[tested] = stats.f.sf(

@@ -19,7 +19,7 @@ def contents(folder):
 def test_the_defaults_reproduce_sample_data(cytoprop, tmp_path, sample_data):
     assert cytoprop("simulate", tmp_path).status == 0
     made = contents(tmp_path)
-    assert len(made) == 17
+    assert len(made) == 19
     assert sum(map(len, made.values())) < 3_000_000
     for name in made:
         if name.suffix == ".fcs":
@@ -48,6 +48,38 @@ def test_the_truth_is_the_count_of_the_labels(cytoprop, tmp_path, kind):
             assert float(row["proportion"]) == pytest.approx(labels[row["population"]] / labels.total())
 
 
+def test_flowkit_finds_the_workspaces_counts(sample_data):
+    import flowkit
+
+    workspace = flowkit.Workspace(str(sample_data / "gates.wsp"), str(sample_data / "source.fcs"))
+    workspace.analyze_samples(use_mp=False)
+    found = workspace.get_analysis_report().set_index("gate_name")["count"].to_dict()
+    stated = {
+        row["population"]: int(row["count"])
+        for row in rows(sample_data / "gate_truth.csv")
+        if row["sample"] == "source"
+    }
+    # FlowJo tests polygons on a grid, and FlowKit exactly.
+    assert found == pytest.approx(stated, rel=0.01, abs=3)
+    assert stated["CD4 activated"] == pytest.approx(120, abs=10)
+
+
+def test_the_truth_of_the_gates_is_that_without_drift(cytoprop, tmp_path):
+    for drift in "03":
+        cytoprop("simulate", tmp_path / drift, "--drift", drift, *SMALL)
+    still, drifted = contents(tmp_path / "0"), contents(tmp_path / "3")
+    assert {name.parts[0] for name in still if still[name] != drifted[name]} == {"targets"}
+
+
+def test_a_donors_tubes_are_alike(cytoprop, tmp_path):
+    cytoprop("simulate", tmp_path, "--targets", "20", "--variation", "0.5", *SMALL)
+    shares = {
+        row["sample"]: float(row["proportion"]) for row in rows(tmp_path / "truth.csv") if row["population"] == "Non-T"
+    }
+    sheet = sorted(rows(tmp_path / "samples.csv"), key=lambda row: (row["group"], row["donor"]))
+    assert np.corrcoef(np.reshape([shares[row["sample"]] for row in sheet], (2, 10)))[0, 1] > 0.7
+
+
 def test_gaussian_defaults_are_the_published_experiment(cytoprop, tmp_path):
     cytoprop("simulate", tmp_path, "--kind", "gaussian")
     assert [int(row["count"]) for row in rows(tmp_path / "truth.csv")] == [50] * 5 + [20, 5, 8, 7, 10]
@@ -73,8 +105,13 @@ def test_existing_files_are_kept_unless_asked(cytoprop, tmp_path):
     assert refused.status == 1
     assert "--overwrite" in refused.err
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
-    assert cytoprop("simulate", tmp_path, *SMALL, "--overwrite").status == 0
-    assert len(rows(tmp_path / "samples.csv")) == 6
+    assert cytoprop("simulate", tmp_path, *SMALL, "--overwrite").status == 1
+    assert (tmp_path / "samples.csv").read_text() == "mine"
+
+    study = tmp_path / "study"
+    assert [cytoprop("simulate", study, *SMALL).status for _ in range(2)] == [0, 1]
+    assert cytoprop("simulate", study, *SMALL, "--targets", "4", "--overwrite").status == 0
+    assert len(rows(study / "samples.csv")) == 4
 
 
 def test_a_file_is_not_a_folder(cytoprop, tmp_path):

@@ -47,5 +47,17 @@ def test_missing_values_are_treated_as_limma_does(study):
     counts = COUNTS.loc[study].to_numpy()
     values = logits(counts, counts.sum(axis=0), len(counts))
     values[1, [0, 1, 8]] = np.nan
-    tests = moderated_tests(values, np.repeat([[0.0], [1.0]], 6, axis=0), np.ones((12, 1)))
+    tests = moderated_tests(values, np.repeat([[0.0], [1.0]], 6, axis=0), np.ones((12, 1)), np.zeros(len(values)))
     assert_as_limma(np.column_stack([tests.effect, tests.low, tests.p_value, tests.fdr]), study, "missing")
+
+
+def test_a_handful_of_events_does_not_borrow_the_precision_of_thousands():
+    rng = np.random.default_rng(0)
+    counts = np.column_stack([rng.poisson(1000, (6, 8)), [2, 3, 2, 6, 7, 6]])
+    samples = [
+        CountedSample(
+            str(place), "", Status.OK, {"arm": "ab"[place // 3]}, 10_000, dict(zip("ABCDEFGHr", own, strict=True))
+        )
+        for place, own in enumerate(counts)
+    ]
+    assert compare_groups(samples, dict.fromkeys("ABCDEFGHr"), Question("arm")).populations[-1].fdr > 0.05

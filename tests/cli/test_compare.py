@@ -1,0 +1,153 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import special
+
+PARENTS = {"T": "", "CD4": "T", "CD8": "T", "=CD69+": "CD4", "never": "CD8", "B": ""}
+
+
+def study(groups=("stimulated", "unstimulated"), donors=5):
+    """Donors differ widely. Stimulation halves the T cells, and quadruples the odds of CD69 among CD4."""
+    rng, rows = np.random.default_rng(0), []
+    for donor in range(donors):
+        own = rng.normal(-4, 1.5)
+        for group in groups:
+            stimulated = group == "stimulated"
+            t, b = rng.binomial(100_000, [0.3 if stimulated else 0.6, 0.1])
+            cd4, cd8 = rng.binomial(t, [0.6, 0.3])
+            cd69 = rng.binomial(cd4, special.expit(own + np.log(4) * stimulated))
+            sheet = {"sample": f"{group}_{donor}", "group": group, "donor": f"D{donor}", "age": 30 + 7 * donor}
+            rows += [
+                sheet | {"population": name, "count": count, "parent": parent, "status": "ok", "events": 100_000}
+                for (name, parent), count in zip(PARENTS.items(), (t, cd4, cd8, cd69, 0, b), strict=True)
+            ]
+    return pd.DataFrame(rows)
+
+
+@pytest.fixture
+def compare(cytoprop, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def compare(table, *options, **saving):
+        table.to_csv("results.csv", index=False, **saving)
+        done = cytoprop("compare", "results.csv", "--by", "group", *options)
+        done.tests = {row["population"].lstrip("'"): row for row in done.rows}
+        return done
+
+    return compare
+
+
+def effect(done, population):
+    return float(done.tests[population]["effect"])
+
+
+def test_nested_gates_are_parts_of_all_events_or_of_their_parent(compare):
+    of_all, of_parent = (compare(study(), "--pair", "donor", *more) for more in ([], ["--of-parent"]))
+    assert float(of_all.tests["T"]["mean_unstimulated"]) == pytest.approx(0.6, abs=0.005)
+    assert effect(of_all, "T") == pytest.approx(special.logit(0.3) - special.logit(0.6), abs=0.02)
+    assert effect(of_all, "B") == pytest.approx(0, abs=0.03)
+    assert float(of_all.tests["CD4"]["fdr"]) < 0.001 and float(of_parent.tests["CD4"]["fdr"]) > 0.05
+    assert effect(of_parent, "=CD69+") == pytest.approx(np.log(4), abs=0.1)
+    assert (of_all.tests["never"]["p_value"], of_all.tests["never"]["doubt"]) == ("", "not tested: it holds no events")
+
+
+def test_pairing_finds_what_the_donors_hide(compare):
+    assert float(compare(study(), "--of-parent").tests["=CD69+"]["fdr"]) > 0.005
+    assert float(compare(study(), "--of-parent", "--pair", "DONOR").tests["=CD69+"]["fdr"]) < 1e-4
+
+
+def test_the_control_is_said_and_can_be_chosen(compare):
+    usual, reverse = compare(study()), compare(study(), "--control", "Stimulated")
+    assert "against the control, unstimulated" in usual.err and "T (down)" in usual.err
+    assert (reverse.tests["T"]["control"], effect(reverse, "T")) == ("stimulated", pytest.approx(-effect(usual, "T")))
+    assert compare(study(("day 10", "day 2"))).tests["T"]["control"] == "day 2"
+
+
+def test_three_groups_get_one_test_and_an_effect_each(compare):
+    table = study(("control", "drug", "stimulated"))
+    row = compare(table).tests["T"]
+    assert (row["group"], row["effect"]) == ("stimulated", row["effect_stimulated"])
+    assert -0.05 < float(row["low_drug"]) < float(row["high_drug"]) < 0.05 and float(row["fdr"]) < 1e-6
+    assert effect(compare(table, "--groups", "drug,control"), "T") == pytest.approx(-float(row["effect_drug"]))
+
+
+def test_failed_unlabelled_and_unpaired_samples_are_left_out_by_name(compare):
+    table = study()
+    table.loc[table["sample"] == "stimulated_0", ["status", "count"]] = "failed", None
+    table.loc[table["sample"] == "stimulated_1", "group"] = ""
+    done = compare(table, "--pair", "donor")
+    assert "(failed): stimulated_0" in done.err and "(no group): stimulated_1" in done.err
+    assert "another group): unstimulated_0, unstimulated_1" in done.err
+    assert done.out == compare(table[table["donor"] > "D1"], "--pair", "donor").out
+
+
+def test_a_finding_that_rests_on_flagged_samples_is_said_to(compare):
+    table = study()
+    flagged = table["sample"].isin(["stimulated_0", "stimulated_1", "stimulated_2"])
+    table.loc[flagged, "status"] = "check"
+    table.loc[flagged & (table["population"] == "B"), "count"] *= 2
+    done = compare(table)
+    assert "B: rests on flagged samples" in done.err and not done.tests["T"]["doubt"]
+    assert float(compare(table, "--ok-only").tests["B"]["fdr"]) > 0.05
+
+
+def test_repeats_of_a_donor_add_no_evidence(compare):
+    table = study()
+    twice = pd.concat([table, table.assign(sample=table["sample"] + "_again")])
+    once, repeated = (compare(each, "--pair", "donor").tests["T"]["p_value"] for each in (table, twice))
+    assert once == repeated
+
+
+def test_numbered_batches_are_categories_and_ages_are_numbers(compare):
+    table = study(donors=6).assign(batch=lambda rows: rows["age"] % 3, age=lambda rows: rows["age"] + rows.index // 6)
+    done = compare(table, "--adjust", "batch,age")
+    assert "batch, as 3 categories" in done.err and "age, as a number" in done.err
+    assert "age changes nothing" in compare(study(), "--pair", "donor", "--adjust", "age").err
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "message"),
+    [
+        (lambda rows: rows[rows["donor"] == "D0"], [], "Too few samples: group 'unstimulated' has 1"),
+        (lambda rows: rows.assign(day=rows["group"].str[0]), ["--adjust", "day"], "confounded with day"),
+        (lambda rows: rows.assign(donor=rows["sample"]), ["--pair", "donor"], "confounded with donor"),
+        (lambda rows: rows.assign(group="a"), [], "only 'a'"),
+        (lambda rows: rows.drop(columns="group"), [], "only donor, age. Add it with --sheet"),
+        (lambda rows: rows.drop(columns="population"), [], "no column headed 'population'"),
+        (lambda rows: rows.iloc[1:], [], "'stimulated_0' lacks T"),
+        (lambda rows: pd.concat([rows, rows]), [], "twice"),
+        (lambda rows: rows.assign(count=0.25), [], "line 2: '0.25' is not a number of events"),
+        (lambda rows: rows.assign(parent=""), ["--of-parent"], "needs nested gates"),
+        (lambda rows: rows, ["--control", "x"], "among stimulated, unstimulated"),
+        (lambda rows: rows, ["-o", "results.csv"], "results.csv"),
+    ],
+)
+def test_what_cannot_be_tested_is_refused(compare, change, options, message):
+    done = compare(change(study()), *options)
+    assert done.status and message in done.err and not done.out
+
+
+def test_the_table_may_have_been_through_a_spreadsheet(compare):
+    table = study()
+    saved = table.assign(count=table["count"].map("{:,}".format).str.replace(",", ".")).rename(columns=str.title)
+    saved.loc[saved.index % len(PARENTS) > 0, "Group"] = ""
+    assert compare(saved, sep=";", encoding="utf-8-sig").out == compare(table).out
+
+
+def test_every_form_of_results_gives_the_same_tests(cytoprop, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    cytoprop("simulate", ".", "--kind", "gaussian", "--targets", 4, "--events", 300, "--variation", 0.3)
+    cytoprop(
+        "estimate", "--source", "source.fcs", "--labels", "source.labels.csv", "targets", "--out-dir", "out", "-j", 1
+    )
+    for name in ("all.csv", "all.json"):
+        cytoprop("merge", "out", "-o", name)
+    (tmp_path / "arms.csv").write_text("File;Arm\n" + "".join(f"target_{n}.fcs;{'ab'[n % 2]}\n" for n in range(1, 5)))
+    options = "--by", "arm", "--sheet", "arms.csv"
+    first, *others = (cytoprop("compare", results, *options) for results in ("out", "all.csv", "all.json"))
+    assert len(first.rows) == 5 and all(other.out == first.out for other in others)
+    document = json.loads(cytoprop("compare", "out", *options, "--format", "json").out)
+    assert document["populations"][0]["fdr"] == pytest.approx(float(first.rows[0]["fdr"]))
+    assert "b against a" in cytoprop("compare", "out", *options, "--format", "table").out

@@ -68,9 +68,10 @@ def make_design(samples: Sequence[CountedSample], question: Question) -> Design:
     absent = "".join(f" Left out ({reason}): {', '.join(names[:10])}." for reason, names in left_out.items())
     if small := [group for group in groups if sizes[group] < 2]:
         others = ", or name the others with --groups" if len(groups) - len(small) >= 2 else ""
+        listed = ", ".join(f"{group!r} has {sizes[group]}" for group in sorted(groups, key=sizes.__getitem__)[:6])
         raise InputError(
-            f"Too few samples: {question.by} {small[0]!r} has {sizes[small[0]]}, and a test needs at least two in "
-            f"each group.{absent} Add samples{others}."
+            f"Too few samples: a test needs at least two in each group, and by {question.by}, {listed}.{absent} "
+            f"Check the spelling, or add samples{others}."
         )
 
     cells = defaultdict(list)
@@ -82,7 +83,8 @@ def make_design(samples: Sequence[CountedSample], question: Question) -> Design:
     if len(units) < len(samples):
         notes.append(f"Samples of one {question.pair} in one group are averaged, since they are not independent.")
     contrasts = np.array([[group == each for each in groups[1:]] for _, group in cells], float)
-    nuisance, allowed = np.ones((len(units), 1)), []
+    nuisance = np.ones((len(units), 1))
+    allowed: list[str] = []
     for name in filter(None, [question.pair, *question.adjust]):
         columns, kind = _columns([sample.covariates[name] for sample in samples], name == question.pair)
         widened = np.hstack([nuisance, [columns[unit].mean(axis=0) for unit in units]])
@@ -126,10 +128,12 @@ def _groups(samples: Sequence[CountedSample], question: Question) -> tuple[str, 
     if question.control is not None:
         control = spelt("--control", question.control, groups)
     else:
-        control = next(
-            (each for each in groups if _CONTROL.fullmatch(name_key(each)) and not question.groups), groups[0]
-        )
+        control = groups[0] if question.groups else next(filter(_named_as_control, groups), groups[0])
     return (control, *(group for group in groups if group != control))
+
+
+def _named_as_control(group: str) -> bool:
+    return any(map(_CONTROL.fullmatch, [name_key(group), *re.findall(r"[a-z]+", group.casefold())]))
 
 
 def _natural_order(text: str) -> list[tuple[str, int]]:

@@ -1,6 +1,7 @@
 """The counts of a study, from any form in which `estimate` or `cluster` gives them, with a sheet's columns added."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PureWindowsPath
@@ -145,13 +146,18 @@ def with_sheet(study: CountedStudy, sheet: Path) -> CountedStudy:
         unlisted += [sample.name] * (not found)
         kept = {name: value for name, value in sample.covariates.items() if name.casefold() not in replaced}
         added = zip(columns, found.pop() if found else [""] * len(columns), strict=True)
-        samples.append(replace(sample, covariates=kept | {name: " ".join(cell.split()) for name, cell in added}))
+        samples.append(replace(sample, covariates=kept | {name: _plain(cell) for name, cell in added}))
     if len(unlisted) == len(samples):
         raise InputError(
             f"{sheet}: lists none of the samples ({some_of(unlisted, 3)}). Put these in a `sample` column."
         )
     warnings = (f"{sheet}: does not list {some_of(unlisted)}.",) * bool(unlisted)
     return CountedStudy(tuple(samples), study.parents, (*study.files, sheet), study.warnings + warnings)
+
+
+def _plain(text: str) -> str:
+    """Text that looks alike is alike, or it would split a group in two."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 def _whole(cell: str, where: str) -> int:
@@ -176,7 +182,7 @@ def _study(results: tuple[_Result, ...], origin: str) -> CountedStudy:
                 "Compare samples that were estimated with the same gates."
             )
         events = result.events or sum(count for name, count in counts.items() if not parents[name])
-        covariates = {name: " ".join(value.split()) for name, value in result.covariates.items()}
+        covariates = {name: _plain(value) for name, value in result.covariates.items()}
         status = result.status if counts else Status.FAILED
         samples.append(CountedSample(result.sample, result.file, status, covariates, events, counts))
     return CountedStudy(tuple(samples), parents)

@@ -63,6 +63,7 @@ def test_the_control_is_said_and_can_be_chosen(compare):
     assert "against the control, unstimulated" in usual.err and "T (down)" in usual.err
     assert (reverse.tests["T"]["control"], effect(reverse, "T")) == ("stimulated", pytest.approx(-effect(usual, "T")))
     assert compare(study(("day 10", "day 2"))).tests["T"]["control"] == "day 2"
+    assert compare(study(("drug", "Vehicle control"))).tests["T"]["control"] == "Vehicle control"
 
 
 def test_three_groups_get_one_test_and_an_effect_each(compare):
@@ -110,7 +111,11 @@ def test_numbered_batches_are_categories_and_ages_are_numbers(compare):
 @pytest.mark.parametrize(
     ("change", "options", "message"),
     [
-        (lambda rows: rows[rows["donor"] == "D0"], [], "Too few samples: group 'unstimulated' has 1"),
+        (
+            lambda rows: rows[rows["donor"] == "D0"],
+            [],
+            "at least two in each group, and by group, 'unstimulated' has 1",
+        ),
         (lambda rows: rows.assign(day=rows["group"].str[0]), ["--adjust", "day"], "confounded with day"),
         (lambda rows: rows.assign(donor=rows["sample"]), ["--pair", "donor"], "confounded with donor"),
         (lambda rows: rows.assign(group="a"), [], "only 'a'"),

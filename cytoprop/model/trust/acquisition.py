@@ -1,14 +1,14 @@
 """The stretches of an acquisition whose signal departs enough to change the answer: a lost laser, a clog, fading."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
 from cytoprop.formats.channels import Role
 from cytoprop.formats.sample import Sample
 from cytoprop.model.gated import Flag
-from cytoprop.model.trust.segments import cumulative_angles, departures, steady_segments
+from cytoprop.model.trust.faults import TOLERANCE, faulty_segments
+from cytoprop.model.trust.segments import steady_segments
 from cytoprop.model.trust.signal import brightness_units
 from cytoprop.panel.events import Events, Stretch
 from cytoprop.panel.marker import Marker
@@ -17,12 +17,7 @@ from cytoprop.panel.scales import arcsinh
 _BIN_EVENTS = 100
 _MIN_BINS, _USUAL_BINS, _MAX_BINS = 5, 64, 128
 _MAX_BIN_EVENTS = 400
-_TOLERANCE = 0.25  # A change of 28% in brightness, which the gap between two populations absorbs.
 _NOISE_ZONE = 4.0  # Cofactors. The baseline of negative cells wanders, and changes no count by doing so.
-_STANDARD_ERRORS = 3.0
-_CANDIDATES = 12
-_LEAST_KEPT = 0.05
-_MUCH_LOST, _MOST_LOST = 0.2, 0.5
 _TRACED_MARKERS = 3
 
 
@@ -67,7 +62,7 @@ def check_acquisition(events: Events, used: np.ndarray) -> Acquisition:
     stretches: tuple[Stretch, ...] = ()
     notes, flags = [], []
     if len(edges) > 2:
-        gaps, doubt = _unstable_segments(events, markers, rows, values, edges)
+        gaps, doubt = faulty_segments(events, markers, rows, values, edges)
         if gaps.any():
             moved = np.diff(edges) @ gaps
             # A fault starts within a bin, and may be too small a part of it to be seen there.
@@ -112,59 +107,7 @@ def _in_tolerances(linear: np.ndarray, markers: list[Marker]) -> np.ndarray:
     for place, (marker, unit) in enumerate(zip(markers, brightness_units(markers), strict=True)):
         column = linear[:, place]
         values[:, place] = arcsinh(column, _NOISE_ZONE * marker.cofactor) if marker.cofactor else column / unit
-    return values / _TOLERANCE
-
-
-def _unstable_segments(
-    events: Events, markers: np.ndarray, rows: np.ndarray, values: np.ndarray, edges: np.ndarray
-) -> tuple[np.ndarray, str]:
-    """The gaps, (segments, markers), that put segments out, zero for those kept; and any reason to doubt the choice."""
-    angles, sizes = cumulative_angles(values, edges), np.diff(edges)
-    shares = sizes / sizes.sum()
-
-    def telling_gaps(reference: int) -> np.ndarray:
-        gaps = departures(angles, reference)
-        chance = 0.5 * np.sqrt(1 / sizes + 1 / sizes[reference])
-        return gaps * (gaps > _STANDARD_ERRORS * chance[:, None])
-
-    candidates = np.argsort(-sizes, kind="stable")[:_CANDIDATES].tolist()
-    support = {each: shares[~departures(angles, each).any(axis=1)].sum() for each in candidates}
-    # Its own length counts too, or the early part of a fade would outvote the steady signal before it.
-    usual = max(candidates, key=lambda each: support[each] + shares[each])
-    gaps = telling_gaps(usual)
-    out = gaps.any(axis=1)
-    if not out.any():
-        return gaps, ""
-
-    # The longest state is not always the right one: a laser may be out for most of a tube.
-    distances = _distances_from_source(events, markers[gaps.any(axis=0)], rows, edges)
-    better = [each for each in candidates if out[each] and _much_nearer(distances[each], distances[usual])]
-    if ample := [each for each in better if support[each] >= _LEAST_KEPT]:
-        return telling_gaps(min(ample, key=distances.__getitem__)), "the smaller part is kept, being like the source"
-    if better:
-        return gaps, "they are more like the source than those kept, so the fault may be in the rest"
-    if shares[out].sum() > _MOST_LOST:
-        return gaps, "that is most of the tube"
-    confirmed = _much_nearer(distances[usual], np.average(distances[out], weights=shares[out]))
-    return gaps, "" if confirmed or shares[out].sum() < _MUCH_LOST else "it is not clear which part is right"
-
-
-def _distances_from_source(events: Events, markers: np.ndarray, rows: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """For each segment, how far the detectors' percentiles lie from the source's, in log brightness."""
-    chosen = [events.markers[marker] for marker in markers]
-    stored = np.nan_to_num(events.sample.read([events.columns[marker] or 0 for marker in markers], rows), posinf=0)
-    found = np.array([np.quantile(stored[start:stop], (0.5, 0.75, 0.9, 0.99), 0) for start, stop in pairwise(edges)])
-    squares = np.zeros(len(found))
-    for place, (marker, unit) in enumerate(zip(chosen, brightness_units(chosen), strict=True)):
-        source = marker.scale(np.array([marker.shape.median, marker.shape.p75, marker.shape.p90, marker.shape.p99]))
-        levels = marker.scale(found[:, :, place].ravel()).reshape(len(found), -1)
-        squares += (((levels - source) / unit) ** 2).mean(axis=1)
-    return np.sqrt(squares / len(chosen))
-
-
-def _much_nearer(distance: float, other: float) -> bool:
-    """By more than ordinary drift between tubes would explain."""
-    return distance < other - 2 * _TOLERANCE and distance < 0.7 * other
+    return values / TOLERANCE
 
 
 def _stretches(starts: np.ndarray, stops: np.ndarray, margin: int, rows: np.ndarray, count: int) -> tuple[Stretch, ...]:

@@ -90,6 +90,12 @@ def test_rows_that_are_not_in_order_of_time_lose_nothing(check):
         assert not found.unstable and found.trace is None
 
 
+def test_populations_one_after_another_are_no_fault_even_under_a_running_clock(check):
+    values = stained(EVENTS)
+    values[:, :-1] = values[np.argsort((values[:, 2:5] > 2000) @ [1, 2, 4]), :-1]
+    assert not check(values).unstable
+
+
 def test_missing_values_and_a_coarse_clock_are_borne(check):
     values = dimmed(14_000, EVENTS)
     values[::50, 2], values[::77, 3] = np.nan, np.inf

@@ -14,36 +14,68 @@ from pathlib import Path
 # Slurm (twice), Grid Engine, LSF, PBS Pro and Torque. Not every site also pins a job to its CPUs.
 _CPU_VARIABLES = ("SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE", "NSLOTS", "LSB_DJOB_NUMPROC", "NCPUS", "PBS_NUM_PPN")
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
-_CONTAINER_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 _CONTROL_GROUPS = Path("/sys/fs/cgroup")
 _OWN_GROUP = Path("/proc/self/cgroup")
 
+_processes_sharing_memory = 1
+
 
 def cpus_given() -> int:
-    """The fewest CPUs that the affinity mask, a scheduler or a container's quota allows this process."""
+    """The fewest CPUs that the affinity mask, a scheduler or a control group's quota allows this process."""
     limits = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1]
     limits += [int(value) for name in _CPU_VARIABLES if (value := os.environ.get(name, "")).isdecimal()]
-    if os.access(_CONTAINER_QUOTA, os.R_OK):
-        quota, period = _CONTAINER_QUOTA.read_text().split()
-        if quota != "max":
-            limits.append(math.ceil(int(quota) / int(period)))
+    for group in _control_groups("cpu"):
+        quota = (
+            _numbers(group / "cpu.max") + _numbers(group / "cpu.cfs_quota_us") + _numbers(group / "cpu.cfs_period_us")
+        )
+        if len(quota) == 2:
+            limits.append(math.ceil(quota[0] / quota[1]))
     return max(1, min(limits))
 
 
-@cache
 def memory_given() -> int:
-    """The fewest bytes that the machine, `ulimit -v` or the control group of a job or container allows."""
+    """The fewest bytes that the machine, `ulimit -v` or a control group allows. A worker has only its share."""
+    shared, own = _memory_limits()
+    return min([shared // _processes_sharing_memory, *own])
+
+
+def share_memory(workers: int) -> None:
+    """Say that this process is one of so many."""
+    global _processes_sharing_memory
+    _processes_sharing_memory = workers
+
+
+@cache
+def _memory_limits() -> tuple[int, list[int]]:
+    """The limit on all the job's processes together, and any on each."""
     import psutil
 
-    limits = [psutil.virtual_memory().total]
-    if hasattr(psutil, "RLIMIT_AS"):
-        limits.append(psutil.Process().rlimit(psutil.RLIMIT_AS)[0])
-    if os.access(_OWN_GROUP, os.R_OK):
-        group = Path(_OWN_GROUP.read_text().strip().rpartition(":/")[2])
-        files = (_CONTROL_GROUPS / folder / "memory.max" for folder in (group, *group.parents))
-        texts = (file.read_text().strip() for file in files if os.access(file, os.R_OK))
-        limits += [int(text) for text in texts if text.isdecimal()]
-    return min(limit for limit in limits if limit > 0)
+    shared = [psutil.virtual_memory().total]
+    for group in _control_groups("memory"):
+        shared += _numbers(group / "memory.max") + _numbers(group / "memory.limit_in_bytes")
+    own = [psutil.Process().rlimit(psutil.RLIMIT_AS)[0]] if hasattr(psutil, "RLIMIT_AS") else []
+    return min(shared), [limit for limit in own if limit > 0]
+
+
+def _control_groups(controller: str) -> Iterator[Path]:
+    """The folders of this process's group and of all above it, any of which can set a limit, in cgroup v1 and v2."""
+    for line in _text(_OWN_GROUP).splitlines():
+        _, controllers, name = line.split(":", 2)
+        if not controllers or controller in controllers.split(","):
+            group = Path(name.lstrip("/"))
+            yield from (_CONTROL_GROUPS / (controllers and controller) / each for each in (group, *group.parents))
+
+
+def _numbers(path: Path) -> list[int]:
+    """No limit is written as `max` or -1."""
+    return [int(word) for word in _text(path).split() if word.isdecimal()]
+
+
+def _text(path: Path) -> str:
+    try:
+        return path.read_text()
+    except OSError:
+        return ""
 
 
 def exit_on_termination() -> None:

@@ -1,7 +1,121 @@
+import errno
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pandas as pd
 import pytest
 
 from cytoprop.errors import InputError
-from cytoprop.files import atomic_writer, check_outputs
+from cytoprop.files import atomic_writer, check_outputs, write_csv, write_gates
+from cytoprop.output_kinds import Kind
+
+DATA = {
+    "sheet": "sample,file,group\na,a.fcs,x\n",
+    "sheet with a status": "sample,status,file\na,ok,a.fcs\n",
+    "covariates": "sample,status,age\na,healthy,30\n",
+    "suggestions, since gated": "sample,file,reason,labels\na,a.fcs,typical,a.wsp\n",
+    "events": "CD3,CD4\n1.5,2\n",
+    "labels": "population\nT\nB\n",
+    "labels with signs": "population\nCD3+ CD4+\nCD3+ CD8+\n",
+    "clusters, one renamed": "population\nCD3+ CD19-\nB cells\n",
+    "numbered labels": "number,population\n1,T\n2,B\n",
+    "matrix": "FITC-A,PE-A\n1,0.1\n0.02,1\n",
+    "workspace": '<?xml version="1.0"?><Workspace/>\n',
+    "FCS": "FCS3.1          58      80" + " " * 32 + "/$TOT/1/$PAR/1/",
+    "FlowJo's export of a copy": "FCS3.1          58      90" + " " * 32 + "/$TOT/1/CYTOPROP/labelled copy/",
+    "workbook": "PK\x03\x04\x00\xff",
+}
+
+
+@pytest.mark.parametrize("kind", [kind for kind in Kind if kind is not Kind.STORED_RESULT])
+def test_no_kind_of_output_replaces_data(tmp_path, kind):
+    for content in DATA.values():
+        (tmp_path / "out.csv").write_bytes(content.encode("latin-1"))
+        with pytest.raises(InputError, match="may be your data"):
+            check_outputs([(tmp_path / "out.csv", kind)], [])
+
+
+@pytest.mark.parametrize(
+    ("kind", "content"),
+    [
+        (Kind.RESULTS, ""),
+        (Kind.RESULTS, "sample,group,status,B,T\na,x,ok,75,25\nb,y,failed,,\n"),
+        (Kind.RESULTS, "\ufeffsample,population,proportion,low,high,count,file\n"),
+        (Kind.CLUSTER_LABELS, "population\nCD3+ CD19-\nNA\nCD19+ CD3- FSC(hi) #2\n"),
+    ],
+)
+def test_earlier_outputs_are_replaced_and_keep_their_permissions(tmp_path, kind, content):
+    path = tmp_path / "out.csv"
+    path.write_bytes(content.encode())
+    path.chmod(0o640)
+    mode = path.stat().st_mode
+    os.utime(path, (0, 0))
+    check_outputs([(path, kind)], [])
+    write_csv(path, "new")
+    assert (path.read_text(), path.stat().st_mode) == ("new", mode)
+    assert path.stat().st_mtime > 0
+
+
+def test_gates_are_replaced_until_the_user_corrects_them(tmp_path):
+    path = tmp_path / "gates.wsp"
+    write_gates(path, b'<gate x="1"/>')
+    write_gates(path, b'<gate x="2"/>')
+    corrected = path.read_bytes().replace(b'x="2"', b'x="7"')
+    path.write_bytes(corrected)
+    with pytest.raises(InputError, match=r"may be your data.*gates\.rescued-"):
+        write_gates(path, b'<gate x="3"/>')
+    assert path.read_bytes() == corrected
+    assert b'x="3"' in next(tmp_path.glob("gates.rescued-*.wsp")).read_bytes()
+
+
+def test_files_differ_on_a_drive_that_numbers_them_all_0(tmp_path, monkeypatch):
+    for name in ("out.csv", "labels.csv"):
+        (tmp_path / name).touch()
+    real = Path.stat
+    monkeypatch.setattr(
+        Path, "stat", lambda path, **how: os.stat_result((real(path, **how)[0], 0, *real(path, **how)[2:]))
+    )
+    check_outputs([tmp_path / "out.csv"], [tmp_path / "labels.csv"])
+    with pytest.raises(InputError, match="is also an input"):
+        check_outputs([tmp_path / "OUT.csv"], [tmp_path / "out.csv"])
+
+
+@pytest.mark.parametrize(("method", "cause"), [("open", "open in Excel"), ("touch", "cannot be written in")])
+def test_a_locked_file_or_a_closed_folder_is_found_at_once(tmp_path, monkeypatch, method, cause):
+    def refuse(*_, **__):
+        raise PermissionError(errno.EACCES, "Permission denied")
+
+    (tmp_path / "out.csv").touch()
+    monkeypatch.setattr(Path, method, refuse)
+    with pytest.raises(InputError, match=cause):
+        check_outputs([tmp_path / "out.csv"], [])
+
+
+def test_a_read_only_file_is_not_replaced(tmp_path):
+    (tmp_path / "out.csv").touch(0o444)
+    with pytest.raises(InputError, match="read-only"):
+        check_outputs([tmp_path / "out.csv"], [])
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_a_pipe_is_not_replaced(tmp_path):
+    os.mkfifo(tmp_path / "out.csv")
+    with pytest.raises(InputError, match="pipe or device"):
+        check_outputs([tmp_path / "out.csv"], [])
+
+
+@pytest.mark.parametrize(("name", "start"), [("T", b"sam"), ("γδ", b"\xef\xbb\xbf")])
+def test_csv_has_the_mark_that_excel_needs_only_if_it_does(tmp_path, name, start):
+    path = tmp_path / "out.csv"
+    write_csv(path, f"sample,population\na,{name}\n")
+    assert path.read_bytes()[:3] == start
+    assert pd.read_csv(path).to_dict("list") == {"sample": ["a"], "population": [name]}
+    if shutil.which("Rscript"):
+        script = ["Rscript", "-e", 'rows <- read.csv("out.csv"); cat(rows$sample, rows$population)']
+        read = subprocess.run(script, cwd=tmp_path, env=os.environ | {"LC_ALL": "C.UTF-8"}, capture_output=True)
+        assert read.stdout.decode() == f"a {name}"
 
 
 @pytest.mark.parametrize("link", ["symlink_to", "hardlink_to"])

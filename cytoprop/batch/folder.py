@@ -6,8 +6,6 @@ content, so any number of tasks can share the folder without locks.
 
 import hashlib
 import json
-import os
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -16,7 +14,7 @@ from typing import Any, TypeVar
 from cytoprop import __version__
 from cytoprop.batch.targets import Target, absolute, file_stem
 from cytoprop.errors import InputError
-from cytoprop.files import file_digest, make_folder, write_text
+from cytoprop.files import folded, write_text
 from cytoprop.formats.access import unreadable
 from cytoprop.output.documents import json_text, parse_document
 from cytoprop.results import Run, SampleResult
@@ -49,12 +47,18 @@ class StoredResult(Run):
 
 @dataclass(frozen=True)
 class ListedTarget:
-    """`file` is as it was given, and `path` is absolute."""
+    """`file` is as it was given, and `path` is absolute. `group` has the samples that share its gates.
+
+    `stamp` is the file's size and times. `changed_to` is its digest, if that was seen to differ from its result's.
+    """
 
     sample: str
     file: str
     path: str
     covariates: dict[str, str]
+    stamp: str | None = None
+    changed_to: str | None = None
+    group: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -89,14 +93,20 @@ class ResultFolder:
     def read_result(self, path: Path) -> StoredResult:
         return _read(StoredResult, path)
 
+    def stored(self, sample: str) -> StoredResult | None:
+        try:
+            return self.read_result(self.result_path(sample))
+        except InputError:
+            return None
+
     def write_result(self, run: Run, result: SampleResult, origin: Origin) -> None:
         stored = StoredResult(**vars(replace(run, results=(result,), preview=None, gates=None)), origin=origin)
         write_text(self.result_path(result.sample), json_text(stored, indent=None))
 
-    def batches(self, *, strict: bool) -> list[Batch]:
+    def batches(self, *, strict: bool, suffix: str = "batch") -> list[Batch]:
         """Newest first. On NFS a list can be unreadable for the moment in which another task replaces it."""
         found = []
-        for path in self.records.glob("*.batch"):
+        for path in self.records.glob(f"*.{suffix}"):
             try:
                 found.append(_read(Batch, path))
             except InputError:
@@ -110,41 +120,8 @@ class ResultFolder:
 
     def lacking(self, targets: Sequence[Target]) -> list[str]:
         """The samples, of all shards, that have no file here."""
-        present = {path.name for path in self.path.iterdir()}
-        return [each.sample for each in targets if self.result_path(each.sample).name not in present]
-
-    def check_free(self, batch: str, targets: Sequence[Target]) -> None:
-        """Refuse to replace a file that is not a result, or another command's result for another file."""
-        listed = [(other.name, target) for other in reversed(self.batches(strict=False)) for target in other.targets]
-        owners = {target.sample: (name, Path(target.path)) for name, target in listed}
-        for target in targets:
-            path = self.result_path(target.sample)
-            if target.sample in owners:
-                owner, file = owners[target.sample]
-                if owner != batch and _are_two_samples(file, target.path):
-                    raise InputError(
-                        f"{self.path}: its sample {target.sample!r} is {file}, and {target.path} would replace it. "
-                        "Name the samples in a --sheet, or use another --out-dir."
-                    )
-            elif path.exists():
-                try:
-                    self.read_result(path)
-                except InputError:
-                    raise InputError(
-                        f"{path}: would be replaced, but is not a result of --out-dir. Move it, or use another folder."
-                    ) from None
-
-    def announce(self, origin: Origin, targets: Sequence[Target], run: Run) -> None:
-        """Record all the targets, so that `merge` can name those of a shard that never started."""
-        make_folder(self.records)
-        listed = tuple(
-            ListedTarget(each.sample, str(each.path), str(absolute(each.path)), each.covariates) for each in targets
-        )
-        batch = Batch(origin.batch, origin.recipe, time.time(), listed)
-        write_text(
-            self.records / f"{origin.recipe}.preview", json_text(SourceRecords(run.preview, run.gates), indent=None)
-        )
-        write_text(self.records / f"{origin.batch}.batch", json_text(batch, indent=None))
+        present = {folded(path.name) for path in self.path.iterdir()}
+        return [each.sample for each in targets if folded(self.result_path(each.sample).name) not in present]
 
 
 def recipe_of(model_recipe: str, run: Run) -> str:
@@ -159,11 +136,6 @@ def batch_name(paths: Sequence[Path], sheet: Path | None) -> str:
 
 def _digest_of(content: object) -> str:
     return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]
-
-
-def _are_two_samples(first: Path, second: Path) -> bool:
-    """A file that was moved or copied is still the same sample."""
-    return first != absolute(second) and os.path.lexists(first) and file_digest(first) != file_digest(second)
 
 
 def _read(kind: type[Record], path: Path) -> Record:

@@ -1,12 +1,14 @@
 """Joining the results in an --out-dir into one run."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
-from cytoprop.batch.folder import Batch, ListedTarget, ResultFolder, StoredResult
+from cytoprop.batch.folder import Batch, ListedTarget, Origin, ResultFolder, StoredResult
 from cytoprop.choices import option_name
 from cytoprop.errors import InputError
+from cytoprop.files import same_file
 from cytoprop.output.text import some_of
 from cytoprop.results import Run, SampleResult, Status
 
@@ -33,6 +35,7 @@ def merge_folder(path: Path, *, previews: bool, ignored: Path | None = None) -> 
     results: dict[str, SampleResult] = {}
     recipes: dict[str, StoredResult] = {}
     samples_by_recipe = defaultdict(list)
+    origins: dict[str, Origin] = {}
     files, warnings = [], []
     for file in sorted(path.glob("[!.]*.json")):
         try:
@@ -45,7 +48,9 @@ def merge_folder(path: Path, *, previews: bool, ignored: Path | None = None) -> 
             continue
         files.append(file)
         (result,) = stored.results
-        listed = expected.get(result.sample)
+        listed, own_file = expected.get(result.sample), folder.result_path(result.sample)
+        if own_file.exists() and not same_file(file, own_file) and folder.stored(result.sample):
+            continue
         if not listed and stored.origin.batch in batch_names:
             warnings.append(f"{file}: left out, since the latest run no longer lists {result.sample!r}.")
             continue
@@ -55,8 +60,8 @@ def merge_folder(path: Path, *, previews: bool, ignored: Path | None = None) -> 
         result = replace(result, covariates=listed.covariates) if listed else result
         recipes.setdefault(stored.origin.recipe, stored)
         samples_by_recipe[stored.origin.recipe].append(result.sample)
-        if result.sample not in results or file == folder.result_path(result.sample):
-            results[result.sample] = result if previews else replace(result, preview=None)
+        results[result.sample] = result if previews else replace(result, preview=None)
+        origins[result.sample] = stored.origin
 
     if not results:
         lacking = f"All are missing: {some_of(list(expected))}." if expected else "Give the --out-dir of estimate."
@@ -65,7 +70,10 @@ def merge_folder(path: Path, *, previews: bool, ignored: Path | None = None) -> 
     if not batches:
         warnings.append(f"{folder.records} is absent, so missing targets cannot be named. Copy whole folders.")
     ((recipe, stored),) = recipes.items()
-    ordered = [results.pop(sample, _missing(target)) for sample, target in expected.items()]
+    results |= {target.sample: _lacking(target, reason) for target, reason in _outdated(expected, origins)}
+    ordered = [
+        results.pop(sample, _lacking(target, "missing: it has no result yet")) for sample, target in expected.items()
+    ]
     run = Run(**{field.name: getattr(stored, field.name) for field in fields(Run)})
     run = replace(run, **vars(folder.source_records(recipe)))
     files += [Path(name) for source in run.sources for name in (source.file, source.labels)]
@@ -87,8 +95,21 @@ def _expected_targets(batches: list[Batch]) -> dict[str, ListedTarget]:
     return {target.sample: target for group in sorted(groups, key=lambda group: group[0].sample) for target in group}
 
 
-def _missing(target: ListedTarget) -> SampleResult:
-    reason = "missing: it has no result yet. Run the estimate command again, or the shard that holds it."
+def _outdated(expected: dict[str, ListedTarget], origins: dict[str, Origin]) -> Iterator[tuple[ListedTarget, str]]:
+    """The targets whose file, or that of a tube with the same gates, has been seen to change since their result."""
+    digests = {sample: origin.target_sha256 for sample, origin in origins.items()}
+    digests |= {sample: target.changed_to for sample, target in expected.items() if target.changed_to}
+    for sample, target in expected.items():
+        if not ((origin := origins.get(sample)) and origin.target_sha256):
+            continue
+        if digests[sample] != origin.target_sha256:
+            yield target, "out of date: its file has changed"
+        elif changed := [tube for tube in target.group if digests.get(tube) not in (None, *origin.group_sha256)]:
+            yield target, f"out of date: it shares gates with {some_of(changed)}, which changed"
+
+
+def _lacking(target: ListedTarget, cause: str) -> SampleResult:
+    reason = f"{cause}. Run the estimate command again, or the shard that holds it."
     return SampleResult(target.sample, target.file, Status.FAILED, (reason,), covariates=target.covariates)
 
 

@@ -4,83 +4,121 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 
-from cytoprop.batch.folder import Origin, ResultFolder
-from cytoprop.batch.targets import Target, absolute, target_files
+from cytoprop.batch.folder import Origin, ResultFolder, StoredResult
+from cytoprop.batch.targets import FILE_KINDS, Target, absolute, target_files
 from cytoprop.batch.workers import map_unordered
-from cytoprop.errors import InputError, failure_reason
-from cytoprop.files import file_digest
+from cytoprop.errors import OutputError, failure_reason
+from cytoprop.files import file_digest, remove_earlier
 from cytoprop.results import Run, SampleResult, Status
 from cytoprop.settings import Outputs
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """`reused` results come from the folder, and `stored` ones are in it just as they stand."""
+    """A result, to be stored if it has an `origin`. A `fault` went wrong without costing the target its result."""
 
     result: SampleResult
     origin: Origin | None = None
     reused: bool = False
-    stored: bool = False
+    fault: str | None = None
 
 
 @dataclass(frozen=True)
 class Runner:
-    """`estimate` also writes the target's own files among the `outputs`. `header` is the run without its results."""
+    """`estimate` also writes the target's own files among the outputs. `header` is the run without its results."""
 
-    estimate: Callable[[Target], SampleResult]
+    estimate: Callable[[Outputs, Target], SampleResult]
     header: Run
     targets: Sequence[Target]
     outputs: Outputs
     folder: ResultFolder | None = None
     origin: Origin | None = None
 
-    def run(self, jobs: int) -> Iterator[Outcome]:
-        """Each outcome as it finishes, by which time it is safe in the folder."""
+    def run(self, jobs: int, *, only_to_folder: bool = False) -> Iterator[Outcome]:
+        """Each outcome as it finishes. If the folder cannot take one, the run goes on only for its other outputs."""
         with closing(map_unordered(self._attempt, self.targets, jobs, self._failure)) as outcomes:
             for _, outcome in outcomes:
-                if self.folder and outcome.origin and not outcome.stored:
-                    self.folder.write_result(self.header, outcome.result, outcome.origin)
-                yield outcome
+                try:
+                    if self.folder and outcome.origin:
+                        self.folder.write_result(self.header, outcome.result, outcome.origin)
+                except OutputError as fault:
+                    if only_to_folder:
+                        raise
+                    yield replace(outcome, fault=str(fault))
+                else:
+                    yield outcome
 
     def _attempt(self, target: Target) -> Outcome:
         try:
             # Taken first: if the file changes while it is read, the result is not reused.
             checksum = None if target.events else file_digest(target.path)
-            origin = self.origin and replace(
-                self.origin,
-                target_path=str(absolute(target.path)),
-                target_sha256=checksum,
-                group_sha256=tuple(file_digest(tube.path) for tube in target.group),
-            )
-            if reused := self._reuse(target, origin):
-                return reused
-            result = replace(self.estimate(target), target_sha256=checksum)
-            return Outcome(result, origin and replace(origin, files_sha256=self._file_digests(target)))
-        except Exception as fault:
-            return self._failure(target, fault)
+            origin, stored = self._origin(target, checksum), self._good_result(target)
+            if origin and stored and _is_current(stored.origin, origin):
+                if self._file_digests(target).items() <= stored.origin.files_sha256.items():
+                    return _reuse(target, stored, origin.batch)
+            elif self.folder and stored and checksum not in (None, stored.origin.target_sha256):
+                # At once, in case this run never gets to replace them.
+                self.folder.result_path(target.sample).unlink(missing_ok=True)
+                self._remove_files(target)
+            try:
+                result, fault = self.estimate(self.outputs, target), None
+            except OutputError as error:
+                result = self.estimate(replace(self.outputs, event_labels=None, fcs_out=None), target)
+                fault = str(error)
+            origin = origin and replace(origin, files_sha256={} if fault else self._file_digests(target))
+            return Outcome(replace(result, target_sha256=checksum), origin, fault=fault)
+        except Exception as error:
+            return self._failure(target, error)
 
     def _failure(self, target: Target, fault: Exception) -> Outcome:
-        reasons = (failure_reason(fault),)
-        result = SampleResult(target.sample, str(target.path), Status.FAILED, reasons, covariates=target.covariates)
-        return Outcome(result, self.origin)
+        """A failure takes the place of earlier outputs only if they are known to be out of date."""
+        reason = failure_reason(fault)
+        failed = SampleResult(target.sample, str(target.path), Status.FAILED, (reason,), covariates=target.covariates)
+        checksum, stored = None if target.events else file_digest(target.path), self._good_result(target)
+        origin = self._origin(target, checksum)
+        if origin and stored:
+            is_same_file = stored.origin.target_path == origin.target_path or stored.results[0].file == failed.file
+            unseen = replace(origin, target_sha256=stored.origin.target_sha256) if is_same_file else origin
+            if _is_current(stored.origin, origin if checksum else unseen):
+                kept = _reuse(target, stored, origin.batch).result
+                return Outcome(kept, reused=True, fault=f"{reason} Its earlier result is kept.")
+        if checksum or target.events:
+            self._remove_files(target)
+        return Outcome(failed, origin if checksum or not stored else None)
+
+    def _origin(self, target: Target, checksum: str | None) -> Origin | None:
+        return self.origin and replace(
+            self.origin,
+            target_path=str(absolute(target.path)),
+            target_sha256=checksum,
+            group_sha256=tuple(file_digest(tube.path) for tube in target.group),
+        )
+
+    def _good_result(self, target: Target) -> StoredResult | None:
+        stored = self.folder.stored(target.sample) if self.folder else None
+        return stored if stored and stored.results[0].status is not Status.FAILED else None
 
     def _file_digests(self, target: Target) -> dict[str, str | None]:
         return {kind: file_digest(path) for kind, path in target_files(self.outputs, target.sample).items()}
 
-    def _reuse(self, target: Target, origin: Origin | None) -> Outcome | None:
-        if not (self.folder and origin and origin.target_sha256):
-            return None
-        try:
-            stored = self.folder.read_result(self.folder.result_path(target.sample))
-        except InputError:
-            return None
-        (earlier,) = stored.results
-        origin = replace(origin, files_sha256=stored.origin.files_sha256)
-        unchanged = origin == replace(stored.origin, batch=origin.batch, target_path=origin.target_path)
-        if not unchanged or earlier.status is Status.FAILED:
-            return None
-        if not self._file_digests(target).items() <= origin.files_sha256.items():
-            return None
-        # The sheet may have been corrected since, which changes no estimate.
-        result = replace(earlier, sample=target.sample, file=str(target.path), covariates=target.covariates)
-        return Outcome(result, origin, reused=True, stored=(result, origin) == (earlier, stored.origin))
+    def _remove_files(self, target: Target) -> None:
+        for name, path in target_files(self.outputs, target.sample).items():
+            remove_earlier(path, FILE_KINDS[name])
+
+
+def _is_current(stored: Origin, now: Origin) -> bool:
+    """A tube of the group that is out of reach is not known to have changed."""
+    return (
+        now.target_sha256 is not None
+        and (stored.recipe, stored.target_sha256) == (now.recipe, now.target_sha256)
+        and len(stored.group_sha256) == len(now.group_sha256)
+        and all(tube in (None, before) for before, tube in zip(stored.group_sha256, now.group_sha256, strict=True))
+    )
+
+
+def _reuse(target: Target, stored: StoredResult, batch: str) -> Outcome:
+    """The sheet may have been corrected or the study moved since, which changes no estimate."""
+    (earlier,) = stored.results
+    result = replace(earlier, sample=target.sample, file=str(target.path), covariates=target.covariates)
+    origin = replace(stored.origin, batch=batch, target_path=str(absolute(target.path)))
+    return Outcome(result, None if (result, origin) == (earlier, stored.origin) else origin, reused=True)

@@ -2,18 +2,21 @@
 
 import multiprocessing
 import signal
+import sys
 from collections.abc import Callable, Generator, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from typing import Any, TypeVar, cast
 
 from cytoprop.errors import CytopropError
-from cytoprop.runtime import exit_on_termination, one_thread
+from cytoprop.runtime import exit_on_termination, one_thread, share_memory
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 _SECONDS_TO_STOP = 0.5
+# Windows waits on at most 63 handles at once.
+_MOST_WORKERS_ON_WINDOWS = 60
 
 
 class WorkerDied(CytopropError):
@@ -31,7 +34,8 @@ def map_unordered(
     `work` must be picklable, and reaches each worker once. What it raises is raised here. `if_died` gives the outcome
     of an item whose worker was killed; without it, that too is raised.
     """
-    if min(jobs, len(items)) <= 1:
+    jobs = min(jobs, len(items), _MOST_WORKERS_ON_WINDOWS if sys.platform == "win32" else jobs)
+    if jobs <= 1:
         with one_thread():
             yield from enumerate(map(work, items))
         return
@@ -48,7 +52,7 @@ def map_unordered(
     try:
         while waiting or busy:
             while waiting and len(busy) < jobs:
-                workers.append(_Worker(work))
+                workers.append(_Worker(work, jobs))
                 assign(workers[-1])
             worker, index = busy.pop(cast(Connection, wait(list(busy))[0]))
             try:
@@ -69,9 +73,9 @@ def map_unordered(
 class _Worker:
     """The standard pools cannot tell which item killed a worker, nor stop one that is busy."""
 
-    def __init__(self, work: Callable[[Any], Any]) -> None:
+    def __init__(self, work: Callable[[Any], Any], jobs: int) -> None:
         self.connection, far_end = multiprocessing.Pipe()
-        self._process = multiprocessing.Process(target=_serve, args=(work, far_end, self.connection), daemon=True)
+        self._process = multiprocessing.Process(target=_serve, args=(work, jobs, far_end, self.connection), daemon=True)
         self._process.start()
         far_end.close()
 
@@ -97,12 +101,13 @@ class _Worker:
         self.connection.close()
 
 
-def _serve(work: Callable[[Any], Any], connection: Connection, parents_end: Connection) -> None:
+def _serve(work: Callable[[Any], Any], jobs: int, connection: Connection, parents_end: Connection) -> None:
     # With the inherited copy closed, the pipe breaks when the parent is killed, so no worker is left behind.
     parents_end.close()
     # Ctrl-C reaches the whole process group, and the parent answers for it.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     exit_on_termination()
+    share_memory(jobs)
     with one_thread(), suppress(EOFError, ConnectionError):
         while True:
             item = connection.recv()

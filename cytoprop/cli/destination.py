@@ -78,6 +78,10 @@ class Destination:
         check_wide(wide, disjoint)
         return cls(path, chosen, wide, disjoint)
 
+    def check_open(self) -> None:
+        if self.path is None and sys.__stdout__ is None:
+            raise OutputError("Standard output is closed. Name a file for the results with -o.")
+
     def check_measure(self, run: Run) -> None:
         if self.wide is Measure.OF_PARENT and not any(gate.parent for gate in run.sources[0].populations):
             raise UsageError("--wide of_parent needs nested gates, and these labels are flat. Use --wide proportion.")

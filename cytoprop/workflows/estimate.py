@@ -6,11 +6,13 @@ from functools import partial
 from pathlib import Path
 
 from cytoprop.batch.folder import Origin, ResultFolder, recipe_of
+from cytoprop.batch.listing import announce, check_free
 from cytoprop.batch.run import Runner
 from cytoprop.batch.shards import Shard
 from cytoprop.batch.targets import FILE_KINDS, Target, file_stem, sharing_gates, target_files
 from cytoprop.errors import UsageError
 from cytoprop.files import Output, check_outputs, make_folder
+from cytoprop.output.event_labels import write_key
 from cytoprop.output_kinds import Kind
 from cytoprop.settings import Outputs
 from cytoprop.workflows.fit import Analysis
@@ -47,7 +49,7 @@ def check_files(
         [target.sample for target in targets], outputs, table, [*inputs, *(each.path for each in targets)], written
     )
     if folder:
-        folder.check_free(batch, targets)
+        check_free(folder, batch, targets)
 
 
 def check_run_files(
@@ -56,12 +58,21 @@ def check_run_files(
     """The same for the outputs that are made from a whole run, which `merge` writes too."""
     written = [*others, table, (outputs.report, Kind.REPORT), outputs.medians]
     folders = _folders(outputs)
-    if outputs.gates_out and outputs.gates_out.suffix.lower() != ".wsp":
+    if outputs.gates_out and not _workspace(outputs):
         written += [(outputs.gates_out / f"{file_stem(sample)}.xml", Kind.GATES) for sample in samples]
         folders.append(outputs.gates_out)
     else:
         written.append((outputs.gates_out, Kind.GATES))
     check_outputs(written, inputs, folders)
+
+
+def run_files(outputs: Outputs, table: Path | None) -> list[Path]:
+    """The files that hold all the targets of a run."""
+    return [path for path in (table, outputs.medians, outputs.report, _workspace(outputs)) if path]
+
+
+def without_run_files(outputs: Outputs) -> Outputs:
+    return replace(outputs, medians=None, report=None, gates_out=None if _workspace(outputs) else outputs.gates_out)
 
 
 def start(
@@ -70,13 +81,19 @@ def start(
     """The first step that writes anything. The runner has this shard's targets."""
     for each in _folders(outputs):
         make_folder(each)
+    if outputs.fcs_out:
+        write_key(outputs.fcs_out / _KEY, analysis.model.populations)
     folder = origin = None
     if outputs.out_dir:
         folder, origin = ResultFolder(outputs.out_dir), Origin(recipe_of(analysis.model.recipe, analysis.run), batch)
-        folder.announce(origin, targets, analysis.run)
+        announce(folder, origin, targets, analysis.run)
     own = (shard or Shard()).select([target.sample for target in targets])
     chosen = [target for target in targets if target.sample in own]
-    return Runner(partial(estimate_target, analysis.model, outputs), analysis.run, chosen, outputs, folder, origin)
+    return Runner(partial(estimate_target, analysis.model), analysis.run, chosen, outputs, folder, origin)
+
+
+def _workspace(outputs: Outputs) -> Path | None:
+    return outputs.gates_out if outputs.gates_out and outputs.gates_out.suffix.lower() == ".wsp" else None
 
 
 def _folders(outputs: Outputs) -> list[Path]:

@@ -100,3 +100,12 @@ def test_file_stems_are_distinct_plain_names(samples):
     stems = [file_stem(sample) for sample in samples]
     assert len(set(stems)) == len(samples)
     assert all(Path(stem).name == stem and stem[0] != "." and len(stem.encode()) <= 200 for stem in stems)
+
+
+def test_no_sample_is_named_as_a_device_of_windows():
+    stems = [file_stem(name) for name in ("CON", "nul", "Aux.1", "COM1", "lpt9 ", "control", "CON 1", "COM10")]
+    assert stems == ["%43ON", "%6Eul", "%41ux.1", "%43OM1", "%6Cpt9 ", "control", "CON 1", "COM10"]
+
+
+def test_names_that_macos_takes_for_one_are_set_apart():
+    assert names("x/Zo\u00eb.fcs", "y/Zoe\u0308.fcs") == ["x/Zo\u00eb", "y/Zoe\u0308"]

@@ -5,6 +5,7 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from cytoprop.batch.workers import WorkerDied, map_unordered
+from cytoprop.runtime import memory_given
 
 
 @pytest.mark.parametrize("jobs", [1, 3])
@@ -29,3 +30,11 @@ def test_work_in_this_process_is_on_one_thread():
     with threadpool_limits(2):
         ((_, pools),) = map_unordered(lambda _: threadpool_info(), [0], 4)
     assert {pool["num_threads"] for pool in pools} == {1}
+
+
+def memory_of_worker(_):
+    return memory_given()
+
+
+def test_workers_share_the_memory():
+    assert [given for _, given in map_unordered(memory_of_worker, range(2), 8)] == [memory_given() // 2] * 2

@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from cytoprop import __version__
+from cytoprop.cli.app import app
 
 
 def modules_after(*arguments):
@@ -15,6 +16,14 @@ def modules_after(*arguments):
 
 def test_version(cytoprop):
     assert cytoprop("--version").out == f"cytoprop {__version__}\n"
+
+
+@pytest.mark.parametrize("command", [command.callback.__name__ for command in app.registered_commands])
+def test_help_shows_no_python_types(cytoprop, command):
+    shown = cytoprop(command, "--help").out
+    assert "--debug" in shown
+    assert "<bool>" not in shown
+    assert "<list" not in shown
 
 
 def test_help_imports_nothing_numerical():

@@ -16,11 +16,11 @@ TARGETS = 8
 # Each target is held back, so that a signal arrives in mid-run however fast the machine is.
 SLOW_COMMAND = """
 import multiprocessing, time
-from cytoprop.batch import run
 from cytoprop.cli.app import main
+from cytoprop.workflows import estimate as workflow
 multiprocessing.set_start_method("fork")
-estimate = run.estimate_target
-run.estimate_target = lambda *arguments: time.sleep(0.25) or estimate(*arguments)
+estimate = workflow.estimate_target
+workflow.estimate_target = lambda *arguments: time.sleep(0.25) or estimate(*arguments)
 main()
 """
 
@@ -126,3 +126,43 @@ def test_tasks_share_a_folder_at_the_same_time(cytoprop, command):
     assert [task.wait() for task in tasks] == [0, 0, 0]
     assert len(finished_files()) == TARGETS
     assert cytoprop("merge", "results").status == 0
+
+
+def in_shell(command, redirection, **streams):
+    script = ["sh", "-c", f'exec "$@" {redirection}', "sh", sys.executable, "-m", "cytoprop", *command]
+    return subprocess.run(script, text=True, **({"stderr": subprocess.PIPE} | streams))
+
+
+@pytest.fixture
+def unread_pipe():
+    reader, writer = os.pipe()
+    os.close(reader)
+    yield writer
+    os.close(writer)
+
+
+@pytest.mark.parametrize("redirection", ["2>&- >&-", ""])
+def test_results_are_written_though_nobody_reads_the_messages(study, unread_pipe, redirection):
+    command = ["estimate", *study.gated, "a.fcs", "-o", "out.csv"]
+    assert in_shell(command, redirection, stderr=unread_pipe).returncode == 0
+    assert Path("out.csv").read_text().count(",ok,") == 3
+
+
+def test_a_closed_standard_output_is_an_error_before_any_work(study):
+    finished = in_shell(["estimate", *study.gated, "a.fcs"], ">&-")
+    assert (finished.returncode, finished.stderr.splitlines()) == (
+        1,
+        ["Error: Standard output is closed. Name a file for the results with -o."],
+    )
+
+
+def test_a_reader_that_leaves_costs_no_other_output(study, unread_pipe):
+    finished = in_shell(["estimate", *study.gated, "a.fcs", "--report", "report.html", "-q"], "", stdout=unread_pipe)
+    assert (finished.returncode, finished.stderr) == (1, "")
+    assert Path("report.html").exists()
+
+
+def test_output_sent_to_a_file_is_fit_for_excel(study):
+    study.write("source", study.counts["source"], populations=("B", "NK", "γδ"))
+    in_shell(["estimate", *study.gated, "a.fcs"], "> out.csv")
+    assert Path("out.csv").read_bytes().startswith(b"\xef\xbb\xbfsample,")

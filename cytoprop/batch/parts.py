@@ -1,0 +1,90 @@
+"""Keeping a run that has only some of the results from replacing an output that has others."""
+
+import csv
+import json
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from cytoprop.batch.shards import Shard
+from cytoprop.batch.targets import Target
+from cytoprop.errors import OutputError
+from cytoprop.files import atomic_writer, file_digest, make_folder
+from cytoprop.output.text import spreadsheet_text
+from cytoprop.output_kinds import table_rows
+from cytoprop.results import Status
+
+
+def keep_earlier(targets: Sequence[Target], files: Sequence[Path]) -> list[Path]:
+    """Before `files` are replaced: refuse if no target is in reach, and else copy them if that would lose a result."""
+    away = [target for target in targets if not (target.events or _is_reachable(target.path))]
+    earlier = [path for path in files if path.is_file() and path.stat().st_size]
+    if not (away and earlier):
+        return []
+    if len(away) == len(targets):
+        raise OutputError(
+            f"{away[0].path}: does not exist or cannot be read, and no other target can, so {earlier[0]} stays as it "
+            "is. Check the path, and that its drive is connected."
+        )
+    reached = {target.sample for target in targets} - {target.sample for target in away}
+    if _estimated_in(earlier[0]) <= reached | set(map(spreadsheet_text, reached)):
+        return []
+    copies = [path.with_stem(f"{path.stem}.earlier-{(file_digest(path) or '')[:8]}") for path in earlier]
+    for path, copy in zip(earlier, copies, strict=True):
+        with atomic_writer(copy) as handle:
+            shutil.copymode(path, handle.name)
+            handle.write(path.read_bytes())
+    return copies
+
+
+@contextmanager
+def shard_claims(shard: Shard, batch: str, files: Sequence[Path]) -> Iterator[None]:
+    """Refuse `files` that another shard of this command is to write, or has written. A hidden file names that shard."""
+    claimed = []
+    try:
+        for path in files if shard.count > 1 else ():
+            make_folder(path.parent)
+            note, own = path.with_name(f".{path.name[:200]}.shard"), f"{batch} {shard.count} {shard.index}"
+            if not _claim(note, own, path.exists()):
+                raise OutputError(
+                    f"{path}: is another shard's output, and each would replace it with its own part. Give each shard "
+                    f"a name of its own, or an --out-dir to merge. If that shard's part is not wanted, delete {note}"
+                )
+            claimed.append((note, own))
+        yield
+    finally:
+        for note, own in claimed:
+            with suppress(OSError):
+                note.write_text(f"{own} finished")
+
+
+def _claim(note: Path, own: str, has_output: bool) -> bool:
+    with suppress(FileNotFoundError):
+        theirs = note.read_text().split()
+        is_another_command = bool(theirs) and theirs[:2] != own.split()[:2]
+        if is_another_command or theirs[:3] == own.split() or ("finished" in theirs and not has_output):
+            note.unlink()
+    try:
+        with note.open("x") as handle:
+            handle.write(own)
+    except FileExistsError:
+        return False
+    return True
+
+
+def _is_reachable(path: Path) -> bool:
+    return os.path.isfile(path) and os.access(path, os.R_OK)  # noqa: PTH113
+
+
+def _estimated_in(path: Path) -> set[str]:
+    """The samples that have a result in an earlier table. Of a report or gates, that is not known: `{""}`."""
+    with suppress(ValueError, KeyError, TypeError, csv.Error):
+        if path.suffix.lower() == ".json":
+            rows = json.loads(path.read_bytes())["results"]
+        else:
+            header, *cells = table_rows(path)
+            rows = [dict(zip(header, row, strict=False)) for row in cells]
+        return {row["sample"] for row in rows if row.get("status") != Status.FAILED}
+    return {""}

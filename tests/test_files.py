@@ -106,7 +106,7 @@ def test_a_pipe_is_not_replaced(tmp_path):
         check_outputs([tmp_path / "out.csv"], [])
 
 
-@pytest.mark.parametrize(("name", "start"), [("T", b"sam"), ("γδ", b"\xef\xbb\xbf")])
+@pytest.mark.parametrize(("name", "start"), [("NK", b"sam"), ("γδ", b"\xef\xbb\xbf")])
 def test_csv_has_the_mark_that_excel_needs_only_if_it_does(tmp_path, name, start):
     path = tmp_path / "out.csv"
     write_csv(path, f"sample,population\na,{name}\n")

@@ -6,7 +6,6 @@ import pytest
 
 from cytoprop import runtime
 
-
 GIB = 2**30
 
 

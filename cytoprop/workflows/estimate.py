@@ -16,6 +16,7 @@ from cytoprop.output.event_labels import write_key
 from cytoprop.output_kinds import Kind
 from cytoprop.settings import Outputs
 from cytoprop.workflows.fit import Analysis
+from cytoprop.workflows.gates_out import check_gates_out
 from cytoprop.workflows.outputs import sheet_column
 from cytoprop.workflows.target import estimate_target
 
@@ -79,6 +80,8 @@ def start(
     analysis: Analysis, targets: Sequence[Target], outputs: Outputs, shard: Shard | None = None, batch: str = ""
 ) -> Runner:
     """The first step that writes anything. The runner has this shard's targets."""
+    if outputs.gates_out:
+        check_gates_out(analysis.model, outputs.gates_out)
     for each in _folders(outputs):
         make_folder(each)
     if outputs.fcs_out:

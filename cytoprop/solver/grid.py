@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-TOLERANCE = 3e-3
+TOLERANCE = 1e-2
 MOST_ITERATIONS = 100
 _TINY = 1e-250
 

@@ -108,10 +108,10 @@ def learn(sources: Sequence[GatedSource], settings: ModelSettings) -> DrawnGater
 
 def _transport_fit(tree: GateTree, plots: Sequence[PlacedPlot], counted: np.ndarray) -> TransportFit:
     """The plots' weights multiplied down the tree. A gate without one keeps its `counted` share of its parent."""
-    weights, fits = counted.copy(), [placed.transport for placed in plots if placed.transport]
+    weights, fits = counted.copy(), [placed.placement.transport for placed in plots if placed.placement.transport]
     for placed in plots:
-        if placed.transport:
-            weights[list(placed.plot.gates)] = placed.transport.of_parent
+        if placed.placement.transport:
+            weights[list(placed.plot.gates)] = placed.placement.transport.of_parent
     if len(weights) > len(tree.gates):
         top = [place for place, parent in enumerate(tree.parents) if parent is None]
         weights[-1] += (counted[top] - weights[top]).sum()

@@ -5,12 +5,13 @@ from functools import lru_cache
 import numpy as np
 from msgspec import Struct
 
-from cytoprop.model.gaters.drawn.rulers import Ruler, blur
+from cytoprop.model.gaters.drawn.rulers import Ruler
 
 _BINS = 64
 _MARGIN = 12  # Bins on each side, from which a gain can bring events into view.
 _TRIED = np.arange(-5, 6)
-_FINER = np.linspace(-5, 5, 41)
+_PARTS = 4
+_FINER = np.arange(-5 * _PARTS, 5 * _PARTS + 1) / _PARTS
 _LONGEST_STEP = 0.15
 
 
@@ -32,7 +33,7 @@ class Bins(Struct, frozen=True):
 
     @property
     def cells(self) -> np.ndarray:
-        """The centres of the cells of a smoothed histogram, each of which is two bins wide."""
+        """The centres of the cells that transport works on, each of which is two bins wide."""
         return self.centres.reshape(-1, min(self.count, 2)).mean(axis=1)
 
     @property
@@ -40,10 +41,11 @@ class Bins(Struct, frozen=True):
         """Between the gains that are tried. Smoothing hides anything much finer."""
         return min(_LONGEST_STEP * self.ruler.unit, 1.6 * self.width)
 
-    @property
-    def offsets(self) -> np.ndarray:
-        """The log gains to which `between` interpolates."""
-        return _FINER * self.step if self.count > 1 else np.zeros(1)
+    def gains_around(self, gain: float) -> np.ndarray:
+        """The log gains to which `between` interpolates. They are whole steps from zero, so that it can be one."""
+        if self.count == 1:
+            return np.zeros(1)
+        return (np.round(gain / self.step * _PARTS) / _PARTS + _FINER) * self.step
 
     def with_margins(self) -> "Bins":
         room = _MARGIN * self.width
@@ -63,12 +65,6 @@ def histogram(bins: tuple[Bins, Bins], columns: np.ndarray, gains: np.ndarray) -
     x, y = map(Bins.index, bins, columns, gains)
     shape = bins[0].count, bins[1].count
     return np.bincount(x * shape[1] + y, minlength=shape[0] * shape[1]).reshape(shape).astype(np.float32)
-
-
-@lru_cache(maxsize=32)
-def smoother(count: int, width: float) -> np.ndarray:
-    """(cells, bins): blurs by `width` bins and joins neighbours."""
-    return blur(count, width).reshape(-1, min(count, 2), count).sum(axis=1)
 
 
 @lru_cache(maxsize=256)

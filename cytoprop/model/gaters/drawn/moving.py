@@ -9,11 +9,10 @@ import numpy as np
 from cytoprop.gates.axis import Axis
 from cytoprop.gates.tree import GateTree, Plot
 from cytoprop.model.gaters.drawn.detectors import Beliefs
-from cytoprop.model.gaters.drawn.placement import Prior, plot_evidence, plot_misfit, prior_chances
+from cytoprop.model.gaters.drawn.placement import Placement, Prior, place_gates
 from cytoprop.model.gaters.drawn.sources import SourceGates
 from cytoprop.model.gaters.drawn.templates import Template, plot_columns
 from cytoprop.model.gaters.drawn.tuning import TUNING
-from cytoprop.model.gaters.drawn.weights import PlotTransport, transport_plot
 from cytoprop.settings import ModelSettings
 
 _PLOT_EVENTS = 10_000
@@ -21,20 +20,16 @@ _PLOT_EVENTS = 10_000
 
 @dataclass(frozen=True, eq=False)
 class PlacedPlot:
-    """`gains` are the log gains by which the gates were moved along `plot.axes`, and `covariance` is their doubt.
+    """`markers` are the panel's places of the plot's axes, and `parent` the rows of its events in the draw.
 
-    `parent` are the rows of the parent's events. Where there was too little to compare, `template` may be there but
-    `misfit` is None.
+    A plot of more than two axes, or of a ratio, has no `template`: its gates follow the detectors alone.
     """
 
     plot: Plot
     markers: list[int | None]
     parent: np.ndarray
-    gains: np.ndarray
-    covariance: np.ndarray
-    template: Template | None = None
-    misfit: float | None = None
-    transport: PlotTransport | None = None
+    template: Template | None
+    placement: Placement
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +53,7 @@ class Mover:
                 parent = np.arange(len(self.values)) if plot.parent is None else np.flatnonzero(inside[plot.parent])
                 source, placed[plot.gates] = self._place(plot, parent)
                 tree = tree.with_gates(source.tree.gates[each] for each in plot.gates)
-                tree = moved_by(tree, placed[plot.gates].plot, placed[plot.gates].gains)
+                tree = moved_by(tree, placed[plot.gates].plot, placed[plot.gates].placement.gains)
             inside[place] = tree.members(place, self.values, inside)
         return tree, list(placed.values()), inside
 
@@ -69,32 +64,12 @@ class Mover:
         template = source.by_gates.get(plot.gates)
         if template:
             plot = Plot(plot.parent, template.axes, plot.gates, False)
-        markers, priors = self._priors(plot.axes, beliefs)
-        if template is None:
-            gains = np.array([prior.mean for prior in priors[: len(markers)]])
-            return source, PlacedPlot(plot, markers, parent, gains, np.zeros((len(gains), len(gains))))
-
-        columns, chances = plot_columns(plot.axes, self.values, rows), prior_chances(template, priors)
-        comparable = min(len(rows), template.events) >= TUNING.fewest_events
-        named = self.settings.loss is not None and self.settings.gates_count
-        transport = None
-        if comparable and any(prior.log_chance for prior in priors):
-            overlap, valley = plot_evidence(template, columns, chances)
-            chances = chances.times(valley if named else overlap + valley)
-        if len(rows):
-            transport = transport_plot(template, columns, chances.moments()[0], self.settings)
-        units = np.array([bins.ruler.unit for bins in template.bins])
-        if transport and comparable:
-            spread = np.hypot(TUNING.transport_scatter * transport.scatter, TUNING.transport_spread * units)
-            x, y = (
-                np.log1p(((at - gain) / by) ** 2 / 4)
-                for at, gain, by in zip((chances.x, chances.y), transport.gains, spread)
-            )
-            chances = chances.times(-TUNING.transport_evidence * (x[:, None] + y))
-        gains, covariance = chances.moments()
-        gains[np.abs(gains) < TUNING.least_move * units] = 0
-        misfit = plot_misfit(template, columns, gains) if comparable else None
-        return source, PlacedPlot(plot, markers, parent, gains, covariance, template, misfit, transport)
+            markers, priors = self._priors(plot.axes, beliefs)
+            placement = place_gates(template, plot_columns(plot.axes, self.values, rows), priors, self.settings)
+        else:
+            markers, priors = self._priors(plot.axes, beliefs)
+            placement = Placement(np.array([prior.mean for prior in priors]), np.zeros((len(priors), len(priors))))
+        return source, PlacedPlot(plot, markers, parent, template, placement)
 
     def _priors(self, axes: Sequence[Axis], beliefs: Beliefs) -> tuple[list[int | None], list[Prior]]:
         """The axes' markers, and at least two priors."""
@@ -113,9 +88,9 @@ class Mover:
         def distance(at: int) -> float:
             template, beliefs = templates[at], self.beliefs[at]
             misfit = 1.0
-            if min(len(rows), template.events) >= TUNING.fewest_events:
+            if template.comparable_with(len(rows)):
                 gains = np.array([prior.mean for prior in self._priors(template.axes, beliefs)[1]])
-                misfit = plot_misfit(template, plot_columns(template.axes, self.values, rows), gains)
+                misfit = template.misfit(plot_columns(template.axes, self.values, rows), gains)
             return (misfit + 0.01) * beliefs.distance**TUNING.sample_weight
 
         return min(templates, key=distance)

@@ -1,5 +1,7 @@
 """The scale on which a channel's histograms are compared, whatever scale its gates were drawn on."""
 
+from functools import lru_cache
+
 import numpy as np
 from msgspec import Struct
 
@@ -45,6 +47,7 @@ def bell(rows: np.ndarray, columns: np.ndarray, width: float) -> np.ndarray:
     return np.exp(-0.5 * ((rows[..., :, None] - columns[..., None, :]) / width) ** 2)
 
 
+@lru_cache(maxsize=64)
 def blur(bins: int, width: float) -> np.ndarray:
     """The matrix that smooths a histogram and keeps its total."""
     kernel = bell(np.arange(bins), np.arange(bins), width)

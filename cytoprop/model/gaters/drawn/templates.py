@@ -9,11 +9,13 @@ from msgspec import Struct
 from cytoprop.gates.axis import Axis
 from cytoprop.gates.tree import Gate
 from cytoprop.model.gaters.drawn.grids import SINGLE, Bins, histogram
-from cytoprop.model.gaters.drawn.rulers import Ruler
+from cytoprop.model.gaters.drawn.rulers import Ruler, blur
+from cytoprop.model.gaters.drawn.tuning import TUNING
 from cytoprop.panel.scales import Kind
 
 _MOST_REGIONS = 40  # The smallest beyond these share one weight.
 _ENOUGH_FOR_RANGE = 200
+_WELL_FILLED = 1000  # Events for which a blur of one bin is enough.
 
 
 class Template(Struct, frozen=True, eq=False, dict=True):
@@ -34,11 +36,15 @@ class Template(Struct, frozen=True, eq=False, dict=True):
         return int(self.counts.sum())
 
     @property
+    def units(self) -> np.ndarray:
+        return np.array([bins.ruler.unit for bins in self.bins])
+
+    @property
     def masks(self) -> np.ndarray:
         """Booleans, (regions, bins, bins)."""
         return self.regions == np.arange(self.holds.shape[1])[:, None, None]
 
-    @property
+    @cached_property
     def borders(self) -> np.ndarray:
         """Weights that turn a histogram into the events that cross a border for each unit of gain."""
         weights = np.zeros(self.regions.shape, np.float32)
@@ -47,6 +53,26 @@ class Template(Struct, frozen=True, eq=False, dict=True):
             view[1:] += crossed
             view[:-1] += crossed
         return weights
+
+    def comparable_with(self, events: int) -> bool:
+        return min(events, self.events) >= TUNING.fewest_events
+
+    def smooth(self, counts: np.ndarray, events: int) -> np.ndarray:
+        """Blurred as much as the smaller of the source and a target of `events` needs, by Scott's rule."""
+        width = round(max(_WELL_FILLED / max(min(events, self.events), 1), 1) ** (1 / 6), 1)
+        return blur(self.bins[0].count, width) @ counts @ blur(self.bins[1].count, width).T
+
+    def misfit(self, columns: np.ndarray, gains: np.ndarray) -> float:
+        """From 0 to 1: how little a target, with these log gains removed, overlaps the source under the best weights.
+
+        It is the squared Hellinger distance's best case, which needs no iteration.
+        """
+        events = columns.shape[1]
+        source, target = (
+            self.smooth(each, events).ravel() for each in (self.counts, histogram(self.bins, columns, gains))
+        )
+        overlaps, sizes = (np.bincount(self.regions.ravel(), each) for each in (np.sqrt(source * target), source))
+        return float(1 - (overlaps**2 / (sizes + 1e-9)).sum() / events)
 
 
 def plot_columns(axes: Sequence[Axis], values: np.ndarray, rows: np.ndarray | None) -> np.ndarray:

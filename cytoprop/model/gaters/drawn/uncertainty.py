@@ -25,8 +25,8 @@ def _plot_errors(tree: GateTree, placed: PlacedPlot, values: np.ndarray) -> np.n
     """Counts again with the events moved to the ends of the gains' 95% range, each way along its main directions."""
     assert placed.template
     axes, rows = placed.plot.axes, placed.parent[:: 1 + len(placed.parent) // _EVENTS]
-    units = np.array([bins.ruler.unit for bins in placed.template.bins[: len(axes)]])
-    covariance = placed.covariance[: len(axes), : len(axes)] + np.diag((TUNING.analyst_spread * units) ** 2)
+    units = placed.template.units[: len(axes)]
+    covariance = placed.placement.covariance[: len(axes), : len(axes)] + np.diag((TUNING.analyst_spread * units) ** 2)
     variances, directions = np.linalg.eigh(covariance)
     steps = 2 * (directions * np.sqrt(variances)).T
     factors = np.exp(np.vstack([np.zeros(len(axes)), steps, -steps]))

@@ -13,7 +13,7 @@ from cytoprop.solver.losses import TransportLoss, choose_loss
 from cytoprop.solver.problem import Problem
 from cytoprop.solver.solve import load_solver, solve
 
-GRID_LOSS = TransportLoss(Loss.DIVERGENCE, 0.008)  # A blur of two cells, on a plot whose sides are 1.
+GRID_LOSS = TransportLoss(Loss.DIVERGENCE, 0.016)  # A blur of three cells, on a plot whose sides are 1.
 _LENT_EVENTS = 5
 
 

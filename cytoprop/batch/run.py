@@ -121,4 +121,5 @@ def _reuse(target: Target, stored: StoredResult, batch: str) -> Outcome:
     (earlier,) = stored.results
     result = replace(earlier, sample=target.sample, file=str(target.path), covariates=target.covariates)
     origin = replace(stored.origin, batch=batch, target_path=str(absolute(target.path)))
+    result = replace(result, gates=result.gates and result.gates | {"path": origin.target_path})
     return Outcome(result, None if (result, origin) == (earlier, stored.origin) else origin, reused=True)

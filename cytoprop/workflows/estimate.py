@@ -84,12 +84,12 @@ def start(
         check_gates_out(analysis.model, outputs.gates_out)
     for each in _folders(outputs):
         make_folder(each)
-    if outputs.fcs_out:
-        write_key(outputs.fcs_out / _KEY, analysis.model.populations)
     folder = origin = None
     if outputs.out_dir:
         folder, origin = ResultFolder(outputs.out_dir), Origin(recipe_of(analysis.model.recipe, analysis.run), batch)
         announce(folder, origin, targets, analysis.run)
+    if outputs.fcs_out:
+        write_key(outputs.fcs_out / _KEY, analysis.model.populations)
     own = (shard or Shard()).select([target.sample for target in targets])
     chosen = [target for target in targets if target.sample in own]
     return Runner(partial(estimate_target, analysis.model), analysis.run, chosen, outputs, folder, origin)

@@ -1,7 +1,8 @@
 #!/bin/bash
 # A Slurm job array. Give it the options of `cytoprop estimate`, with an --out-dir:
 #
-#   sbatch estimate.sbatch --source gated.fcs --labels gates.wsp --sheet samples.csv --out-dir results
+#   cytoprop fit --source gated.fcs --labels gates.wsp -o panel.cytoprop
+#   sbatch estimate.sbatch --model panel.cytoprop --sheet samples.csv --out-dir results
 #
 # For another number of tasks:  SHARDS=50 sbatch --array=1-50 estimate.sbatch ...
 # To repeat some of the tasks:  sbatch --array=3,7 estimate.sbatch ...

@@ -88,8 +88,11 @@ def slurm(monkeypatch):
 
 
 def test_the_script_takes_its_tasks_share(recipes, study_options, monkeypatch):
+    gated, sheet = study_options[:4], study_options[4:]
+    assert run("cytoprop", "fit", *gated, "-o", "panel.cytoprop").returncode == 0
     monkeypatch.setenv("SLURM_ARRAY_TASK_ID", "2")
-    assert run("bash", recipes / "estimate.sbatch", *study_options, "--out-dir", "results").returncode == 0
+    options = ("--model", "panel.cytoprop", *sheet, "--out-dir", "results")
+    assert run("bash", recipes / "estimate.sbatch", *options).returncode == 0
     assert [path.name for path in Path("results").glob("*.json")] == ["control_2.json"]
 
 

@@ -1,3 +1,4 @@
+import json
 import shutil
 import subprocess
 from pathlib import Path
@@ -11,6 +12,9 @@ def test_the_workflow_gives_counts_and_a_report(recipes, sample_data, check_coun
     study = Path(shutil.copytree(sample_data, "my study"))
     files = {"source": "source.fcs", "labels": "source.labels.csv", "sheet": "samples.csv"}
     config = [*(f"{key}={study / name}" for key, name in files.items()), "shards=2", "options=--seed 3"]
-    subprocess.run(["snakemake", "-s", recipes / "Snakefile", "--cores", "2", "--config", *config], check=True)
+    config.append("estimate_options=--share-gates group")
+    subprocess.run(["snakemake", "-s", recipes / "Snakefile", "--cores", "1", "--config", *config], check=True)
     check_counts(Path("counts.csv").read_text())
-    assert "--seed 3" in Path("report.html").read_text()
+    requested = json.loads(Path("results/control_1.json").read_text())["settings"]["requested"]
+    assert (requested["seed"], requested["share_gates"]) == (3, "group")
+    assert "stimulated_3" in Path("report.html").read_text(encoding="utf-8")

@@ -8,6 +8,6 @@ __version__ = "0.2.0"
 
 def __getattr__(name: str) -> Any:
     """The functions of `api` are loaded on first use, so that the command does not wait for pandas."""
-    if name in ("estimate", "fit", "load", "compare"):
+    if name in ("estimate", "fit", "load", "suggest", "compare"):
         return getattr(import_module("cytoprop.api"), name)
     raise AttributeError(f"module 'cytoprop' has no attribute {name!r}")

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cytoprop.batch.parts import keep_earlier
 from cytoprop.batch.targets import Target
 from cytoprop.choices import parse_member, parse_settings, whole_number
 from cytoprop.errors import UsageError
@@ -22,6 +23,7 @@ from cytoprop.runtime import one_thread
 from cytoprop.settings import ModelSettings, Outputs, PanelSettings
 from cytoprop.workflows import estimate as estimating
 from cytoprop.workflows import fit as fitting
+from cytoprop.workflows import suggest as suggesting
 from cytoprop.workflows.in_memory import FilePath, gated_samples, named_targets
 from cytoprop.workflows.outputs import grouping_column, write_outputs
 from cytoprop.workflows.sources import input_files
@@ -178,6 +180,17 @@ def estimate(
     return results.wide(wide or "count", disjoint=disjoint) if wide or disjoint else results.table
 
 
+def suggest(targets: Any = (), n: int = 3, *, model: FittedModel | None = None, **options: Any) -> pd.DataFrame:
+    """The `n` samples to gate first or, beside a model's sources, next. It takes `sheet` and the marker options."""
+    _refuse_unknown(options, ("sheet", "columns"))
+    listed = named_targets(targets, options.get("sheet"), options.get("columns"))
+    fitted = model and fitting.with_options(model._analysis, options).model
+    found = suggesting.suggest(listed, whole_number("n", n), fitted, parse_settings(PanelSettings, options))
+    for sample, reason in found.passed_over.items():
+        warnings.warn(f"{sample} is passed over: {reason}", stacklevel=2)
+    return pd.DataFrame(found.samples)
+
+
 def compare(results: Results | pd.DataFrame | FilePath, by: str, **options: Any) -> pd.DataFrame:
     """Test each population between groups, as `cytoprop compare` does.
 
@@ -228,11 +241,17 @@ def _run(model: FittedModel, given: Any, options: dict[str, Any], *, keep: bool)
     estimating.check_files(targets, outputs, None, inputs)
     group_by = grouping_column(outputs, targets[0].covariates)
 
-    outcomes = estimating.start(analysis, targets, outputs).run(jobs)
+    copies = keep_earlier(targets, estimating.run_files(outputs, None))
+    outcomes = list(estimating.start(analysis, targets, outputs).run(jobs))
     finished = {outcome.result.sample: outcome.result for outcome in outcomes}
     run = replace(analysis.run, results=tuple(finished[target.sample] for target in targets))
     flagged = [result for result in run.results if result.status is not Status.OK]
-    for message in [*run.warnings, *(f"{each.sample} ({each.status}): {'; '.join(each.flags)}" for each in flagged)]:
+    for message in [
+        *run.warnings,
+        *(f"Some targets cannot be reached, so the earlier output is kept as {copy}" for copy in copies),
+        *(outcome.fault for outcome in outcomes if outcome.fault),
+        *(f"{each.sample} ({each.status}): {'; '.join(each.flags)}" for each in flagged),
+    ]:
         warnings.warn(message, stacklevel=3)
     write_outputs(run, outputs, group_by)
     return Results(replace(analysis, run=run), {target.sample: target for target in targets})

@@ -193,3 +193,18 @@ class Evaluation:
     mean_f1: float | None = None
     unmoved_error: float | None = None
     unmoved_f1: float | None = None
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    sample: str
+    file: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Suggestions:
+    """What `suggest` gives: the samples to gate, best first, and why each unfit one was passed over."""
+
+    samples: tuple[Suggestion, ...]
+    passed_over: dict[str, str]

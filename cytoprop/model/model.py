@@ -37,6 +37,7 @@ class Model:
     sources: tuple[Source, ...]
     fingerprints: tuple[str, ...]
     signals: tuple[Signal, ...]
+    profiles: tuple[np.ndarray, ...]
     nested: bool
     classifier: Classifier | None = None
     drawn: DrawnGater | None = None
@@ -68,6 +69,7 @@ class Model:
             self,
             fingerprints=tuple(self.fingerprints[at] for at in chosen),
             signals=tuple(self.signals[at] for at in chosen),
+            profiles=tuple(self.profiles[at] for at in chosen),
             classifier=self.classifier and self.classifier.of_sources(chosen),
             drawn=self.drawn and self.drawn.of_sources(chosen),
         )

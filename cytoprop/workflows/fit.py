@@ -29,6 +29,7 @@ from cytoprop.model.gated import GatedSource
 from cytoprop.model.gaters.classifier import gater as by_labels
 from cytoprop.model.gaters.drawn import gater as by_drawing
 from cytoprop.model.model import Model, fixed_markers
+from cytoprop.model.profiles import profile
 from cytoprop.model.storage import load_model, model_checksum, pack
 from cytoprop.model.transport import Transport
 from cytoprop.model.trust.signal import summarise_signal
@@ -156,6 +157,7 @@ def learn_model(
         sources=described,
         fingerprints=tuple(source.events.sample.fingerprint for source in sources),
         signals=tuple(summarise_signal(source.events) for source in sources),
+        profiles=tuple(profile(source.events) for source in sources),
         nested=gatings[0].hierarchical,
         classifier=classifier,
         drawn=drawn,

@@ -1,5 +1,6 @@
 """`--gates-out`: each sample's own gates, kept with its result and written for FlowJo or as Gating-ML."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -65,7 +66,7 @@ def write_gates_out(path: Path, run: Run) -> None:
             file = path / f"{file_stem(result.sample)}.xml"
             if result.gates:
                 write_gatingml(file, _parsed(path, result.gates).gates)
-            else:
+            elif os.path.isfile(result.file):  # noqa: PTH113  (a drive that is away keeps its samples' gates)
                 remove_earlier(file, Kind.GATES)
         return
     files = []

@@ -1,0 +1,137 @@
+"""Choosing the samples to gate by hand: the few that are most like all the others."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from statistics import median
+
+import numpy as np
+
+from cytoprop.batch.targets import Target
+from cytoprop.batch.workers import map_unordered
+from cytoprop.errors import InputError, failure_reason
+from cytoprop.formats.opening import open_sample
+from cytoprop.formats.sample import Sample
+from cytoprop.model.model import Model
+from cytoprop.model.profiles import distances, medoids, profile
+from cytoprop.model.trust.acquisition import check_acquisition
+from cytoprop.model.trust.controls import find_control, find_saturation
+from cytoprop.model.trust.signal import Signal, summarise_signal, typical_signal
+from cytoprop.output.text import some_of
+from cytoprop.panel.panel import Panel, choose_panel
+from cytoprop.results import Suggestion, Suggestions
+from cytoprop.settings import PanelSettings
+
+MAX_CANDIDATES = 10_000
+# A source with fewer events than this, or than this share of the usual file's, shows its rare populations too thinly.
+FEWEST_EVENTS, LEAST_SHARE = 500, 0.2
+# A shorter unstable stretch, such as a tube's first second, leaves it fit to gate.
+MOST_UNSTABLE = 0.03
+_PANEL_TRIALS = 100
+
+
+@dataclass(frozen=True, eq=False)
+class _Candidate:
+    target: Target
+    events: int
+    fingerprint: str
+    signal: Signal
+    profile: np.ndarray
+    fault: str
+
+
+def suggest(
+    targets: Sequence[Target],
+    count: int,
+    model: Model | None,
+    settings: PanelSettings,
+    jobs: int = 1,
+    advance: Callable[[], None] = lambda: None,
+) -> Suggestions:
+    """With a `model`, its sources count as gated already, and only the markers that its gates use matter."""
+    if len(targets) > MAX_CANDIDATES:
+        raise InputError(f"There are {len(targets):,} targets, and suggest takes {MAX_CANDIDATES:,}. Give a part.")
+    dataset = model.marker_options["dataset"] if model else settings.dataset
+    panel = model.panel if model else _usual_panel(targets, settings)
+    weights = model.gater.marker_weights if model else np.ones(len(panel.markers))
+    examined: dict[int, _Candidate | str] = {}
+    examine = partial(_examine, panel, weights > 0, dataset)
+    for index, outcome in map_unordered(examine, targets, jobs, lambda _, fault: failure_reason(fault)):
+        examined[index] = outcome
+        advance()
+    passed_over = {targets[at].sample: each for at, each in sorted(examined.items()) if isinstance(each, str)}
+    candidates = [each for _, each in sorted(examined.items()) if not isinstance(each, str)]
+    if candidates:
+        stained = model.signals if model else [typical_signal([each.signal for each in candidates])]
+        fewest = max(FEWEST_EVENTS, LEAST_SHARE * median(each.events for each in candidates))
+        for each in candidates:
+            if reason := _unfit(each, stained, panel, weights > 0, fewest):
+                passed_over[each.target.sample] = reason
+    gated = model.fingerprints if model else ()
+    fit = [each for each in candidates if each.target.sample not in passed_over and each.fingerprint not in gated]
+    if not fit:
+        reasons = "".join(f"\n{sample}: {reason}" for sample, reason in list(passed_over.items())[:10])
+        raise InputError(f"No target is left to gate. Give ungated, stained samples.{reasons}")
+
+    profiles = np.array([*(each.profile for each in fit), *(model.profiles if model else ())])
+    apart, sources = distances(profiles, weights)[:, : len(fit)], list(range(len(fit), len(profiles)))
+    chosen = medoids(apart, sources, count)
+    nearest = np.array([*chosen, *sources])[apart[[*chosen, *sources]].argmin(axis=0)]
+    suggestions = []
+    for place in chosen:
+        like = [fit[at].target.sample for at in np.flatnonzero(nearest == place).tolist() if at not in chosen]
+        suggestions.append(
+            Suggestion(fit[place].target.sample, str(fit[place].target.path), _reason(like, bool(model)))
+        )
+    return Suggestions(tuple(suggestions), passed_over)
+
+
+def _usual_panel(targets: Sequence[Target], settings: PanelSettings) -> Panel:
+    """From the largest of a few files with the commonest channels, since controls are small and may be named apart."""
+    samples, faults = [], []
+    for target in sorted(targets, key=lambda target: target.sample)[:: 1 + len(targets) // _PANEL_TRIALS]:
+        try:
+            samples.append(_open(target, settings.dataset))
+        except InputError as fault:
+            faults.append(fault)
+    if not samples:
+        raise faults[0]
+    ((channels, _),) = Counter(sample.channels for sample in samples).most_common(1)
+    alike = [sample for sample in samples if sample.channels == channels]
+    return choose_panel(max(alike, key=lambda sample: sample.event_count), settings)
+
+
+def _open(target: Target, dataset: int | None) -> Sample:
+    return target.events or open_sample(target.path, dataset)
+
+
+def _examine(panel: Panel, used: np.ndarray, dataset: int | None, target: Target) -> _Candidate | str:
+    """What is needed of a file, or why it cannot be read."""
+    try:
+        sample = _open(target, dataset)
+        events = panel.events(sample)
+        acquisition = check_acquisition(events, used)
+        events = replace(events, unstable=acquisition.unstable)
+        lost = 1 - events.stable_count / sample.event_count
+        fault = f"its acquisition was unstable for {lost:.0%} of events" if lost > MOST_UNSTABLE else ""
+        return _Candidate(
+            target, sample.event_count, sample.fingerprint, summarise_signal(events), profile(events), fault
+        )
+    except Exception as fault:
+        return failure_reason(fault)
+
+
+def _unfit(candidate: _Candidate, stained: Sequence[Signal], panel: Panel, used: np.ndarray, fewest: float) -> str:
+    if control := find_control(candidate.signal, stained, panel.entries):
+        return control.text.split(". ")[0]
+    if candidate.events < fewest:
+        return f"it has only {candidate.events:,} events"
+    _, saturated = find_saturation(candidate.signal, stained, panel.entries, used)
+    return candidate.fault or "; ".join(flag.doubt for flag in saturated)
+
+
+def _reason(like: Sequence[str], with_sources: bool) -> str:
+    if not like:
+        return "unlike the sources and the other samples" if with_sources else "unlike the other samples"
+    return f"{'nearer than any source' if with_sources else 'the nearest'} to {some_of(like, 3)}"

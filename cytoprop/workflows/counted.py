@@ -19,6 +19,7 @@ from cytoprop.results import SCHEMA, Run, Status
 from cytoprop.stats.design import CountedSample
 
 _FILE_HEADINGS = ("file", "file_name", "path")
+_COLUMNS = ("sample", "population", "count", "parent", "events", "status", "file")
 _NO_VALUE = ("", "NA")
 _THOUSANDS = re.compile(r"\d{1,3}([,. '\u00a0\u202f]\d{3})+")
 _GUARDED_FORMULA = re.compile(r"^'(?=\s*[=+\-@])")
@@ -81,9 +82,8 @@ def study_of_run(run: Run, origin: str) -> CountedStudy:
 
 def study_of_table(table: Table, origin: str) -> CountedStudy:
     """Any column that has one value for each sample can be a covariate, wherever the user has added it."""
-    places = {
-        name: table.column(name) for name in ("sample", "population", "count", "parent", "events", "status", "file")
-    }
+    # As we spell it first, since a sheet may have had its own `Status` or `Population`.
+    places = {name: table.header.index(name) if name in table.header else table.column(name) for name in _COLUMNS}
     if lacking := [name for name in ("sample", "population", "count") if places[name] is None]:
         raise InputError(f"{origin}: has no column headed {lacking[0]!r}. {_WHAT_TO_GIVE}")
     rows_of = defaultdict(list)

@@ -141,6 +141,11 @@ def test_the_table_may_have_been_through_a_spreadsheet(compare):
     assert compare(saved, sep=";", encoding="utf-8-sig").out == compare(table).out
 
 
+@pytest.mark.parametrize(("heading", "typed"), [("Status", "Status"), ("sheet_status", "status")])
+def test_a_sheets_own_status_can_be_tested(compare, heading, typed):
+    assert compare(study().rename(columns={"group": heading}), "--by", typed).out == compare(study()).out
+
+
 def test_every_form_of_results_gives_the_same_tests(cytoprop, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     cytoprop("simulate", ".", "--kind", "gaussian", "--targets", 4, "--events", 300, "--variation", 0.3)

@@ -103,7 +103,12 @@ class Beliefs:
     chances: np.ndarray
     drift: np.ndarray
     misfit: np.ndarray
+    adjustment: float
     distance: float
+
+    @property
+    def spreads(self) -> np.ndarray:
+        return np.sqrt(self.chances @ GAINS**2 - (self.chances @ GAINS) ** 2 + 1e-4) * self.units
 
     def mean(self, marker: int) -> float:
         return float(self.chances[marker] @ GAINS * self.units[marker])
@@ -137,7 +142,7 @@ def weigh_gains(profile: Profile, tried: np.ndarray, events: int, present: np.nd
     units = profile.channels.units
     drift = np.where(chance[:, 0] > 0.5, if_changed @ GAINS * units, 0) * telling
     distance = float(np.exp(np.log(misfits[:, len(TRIED) // 2] + misfits.min(axis=1) + 1e-6)[present].mean()))
-    return Beliefs(units, chance * if_changed + (1 - chance) * if_not, drift, excess, distance)
+    return Beliefs(units, chance * if_changed + (1 - chance) * if_not, drift, excess, float(adjustment), distance)
 
 
 def _student(spread: float, freedom: float) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 
 from cytoprop.model.gaters.drawn.detectors import Beliefs, Channels, weigh_gains
 from cytoprop.model.gaters.drawn.sources import CHANNEL_EVENTS, SourceGates, uncompensated
+from cytoprop.model.gaters.drawn.spill import SpillFit
 from cytoprop.panel.events import Events
 
 
@@ -42,23 +43,24 @@ def find_drift(sources: Sequence[SourceGates], tubes: Sequence[Events], fixed: n
 
     beliefs = [weigh_gains(profile, histograms(profile.channels), len(values), present) for profile in profiles]
     nearest = min(range(len(sources)), key=lambda at: beliefs[at].distance)
-    gains, profile = beliefs[nearest].drift, sources[nearest].compensated
-    if not raw or not gains.any() or any((fixed & _in_matrix(tube)).any() for tube in tubes):
+    found, bright = beliefs[nearest], sources[nearest].bright
+    if not raw or not bright or not found.drift.any():
         return Drift(beliefs, None)
-
-    def misfit(readings: Sequence[Events]) -> float:
-        misfits = profile.misfits(profile.channels.roots(pooled(readings), gains[:, None]))[:, 0]
-        return float(np.log(misfits + profile.noise(len(values)) + 1e-6)[present].sum())
-
-    # A matrix that was made after the change allows for it already, and rescaling would spoil it.
-    stale = misfit([_rescaled(tube, gains) for tube in tubes]) < misfit(tubes) - 1
-    return Drift(beliefs, gains if stale else None)
+    mixed, unmixing = _unmixing(tubes[0])
+    # Rescaling would change the values of a marker that is to be left alone.
+    if (fixed & mixed).any():
+        return Drift(beliefs, None)
+    fit = SpillFit(bright, values, unmixing, mixed & present, lambda by: pooled([_rescaled(each, by) for each in tubes]))
+    return Drift(beliefs, fit.stale_gains(found.drift, found.spreads))
 
 
-def _in_matrix(events: Events) -> np.ndarray:
+def _unmixing(events: Events) -> tuple[np.ndarray, np.ndarray]:
+    """Which of the panel's markers the sample's matrix has, and its inverse among all the markers."""
     spillover = events.compensation.spillover
-    detectors = spillover.columns(events.sample.channels) if spillover else []
-    return np.array([column is not None and column in detectors for column in events.columns])
+    assert spillover
+    detectors = spillover.columns(events.sample.channels)
+    places = np.array([[column is not None and column == each for each in detectors] for column in events.columns])
+    return places.any(axis=1), places @ np.linalg.inv(spillover.matrix) @ places.T
 
 
 def _rescaled(events: Events, gains: np.ndarray) -> Events:

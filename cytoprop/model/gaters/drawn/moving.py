@@ -28,6 +28,7 @@ class PlacedPlot:
     plot: Plot
     markers: list[int | None]
     parent: np.ndarray
+    beliefs: Beliefs
     template: Template | None
     placement: Placement
 
@@ -69,7 +70,7 @@ class Mover:
         else:
             markers, priors = self._priors(plot.axes, beliefs)
             placement = Placement(np.array([prior.mean for prior in priors]), np.zeros((len(priors), len(priors))))
-        return source, PlacedPlot(plot, markers, parent, template, placement)
+        return source, PlacedPlot(plot, markers, parent, beliefs, template, placement)
 
     def _priors(self, axes: Sequence[Axis], beliefs: Beliefs) -> tuple[list[int | None], list[Prior]]:
         """The axes' markers, and at least two priors."""

@@ -10,6 +10,7 @@ from cytoprop.formats.sample import Sample
 from cytoprop.gates.axis import Axis
 from cytoprop.gates.tree import GateTree, Plot
 from cytoprop.model.gaters.drawn.detectors import Channels, Profile
+from cytoprop.model.gaters.drawn.spill import BrightCells
 from cytoprop.model.gaters.drawn.templates import Template, learn_template
 from cytoprop.panel.axes import panel_places, parameter_reader
 from cytoprop.panel.events import BLOCK_ROWS, Events
@@ -26,6 +27,7 @@ class SourceGates(Struct, frozen=True, eq=False, dict=True):
     templates: tuple[Template, ...]
     compensated: Profile
     measured: Profile | None
+    bright: BrightCells | None
     scaled: np.ndarray
     counts: np.ndarray
 
@@ -78,6 +80,7 @@ def learn_source(tree: GateTree, events: Events, counts: np.ndarray, first: Sour
         templates=tuple(filter(None, map(template, tree.plots))),
         compensated=profile(events, first and first.compensated),
         measured=profile(uncompensated(events), first and first.measured) if events.compensation.spillover else None,
+        bright=BrightCells.of(events.linear(rows)) if events.compensation.spillover else None,
         scaled=scaled[np.isfinite(scaled).all(axis=1)],
         counts=counts,
     )

@@ -28,7 +28,8 @@ class Tuning:
     # No analyst would bother with a smaller move.
     least_move: float = 0.03
     # How far two analysts would put a border from each other, at the least.
-    analyst_spread: float = 0.08
+    analyst_spread: float = 1.0
+    drift_doubt: float = 1.0
     # Fewer events than this show no shape.
     fewest_events: int = 30
 

@@ -26,7 +26,8 @@ def _plot_errors(tree: GateTree, placed: PlacedPlot, values: np.ndarray) -> np.n
     assert placed.template
     axes, rows = placed.plot.axes, placed.parent[:: 1 + len(placed.parent) // _EVENTS]
     units = placed.template.units[: len(axes)]
-    covariance = placed.placement.covariance[: len(axes), : len(axes)] + np.diag((TUNING.analyst_spread * units) ** 2)
+    analyst = TUNING.analyst_spread * placed.beliefs.adjustment
+    covariance = TUNING.drift_doubt**2 * placed.placement.covariance[: len(axes), : len(axes)] + np.diag((analyst * units) ** 2)
     variances, directions = np.linalg.eigh(covariance)
     steps = 2 * (directions * np.sqrt(variances)).T
     factors = np.exp(np.vstack([np.zeros(len(axes)), steps, -steps]))

@@ -96,14 +96,12 @@ class Beliefs:
     """What the ungated events say of each marker's log gain, relative to one source.
 
     `chances` are those of the gates needing each of `GAINS`, (markers, gains). `drift` is the part that is put down to
-    the detectors, and is zero where they are more likely unchanged. `misfit` is what no gain explains.
+    the detectors, and is zero where they are more likely unchanged. `distance` is how unlike the two samples are.
     """
 
     units: np.ndarray
     chances: np.ndarray
     drift: np.ndarray
-    misfit: np.ndarray
-    adjustment: float
     distance: float
 
     @property
@@ -142,7 +140,7 @@ def weigh_gains(profile: Profile, tried: np.ndarray, events: int, present: np.nd
     units = profile.channels.units
     drift = np.where(chance[:, 0] > 0.5, if_changed @ GAINS * units, 0) * telling
     distance = float(np.exp(np.log(misfits[:, len(TRIED) // 2] + misfits.min(axis=1) + 1e-6)[present].mean()))
-    return Beliefs(units, chance * if_changed + (1 - chance) * if_not, drift, excess, float(adjustment), distance)
+    return Beliefs(units, chance * if_changed + (1 - chance) * if_not, drift, distance)
 
 
 def _student(spread: float, freedom: float) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 from cytoprop.model.gaters.drawn.detectors import Beliefs, Channels, weigh_gains
 from cytoprop.model.gaters.drawn.sources import CHANNEL_EVENTS, SourceGates, uncompensated
 from cytoprop.model.gaters.drawn.spill import SpillFit
+from cytoprop.model.gaters.drawn.tuning import TUNING
 from cytoprop.panel.events import Events
 
 
@@ -17,6 +18,11 @@ class Drift:
 
     beliefs: list[Beliefs]
     stale: np.ndarray | None
+
+    @property
+    def nearest(self) -> int:
+        """The source that is most like the target."""
+        return int(np.argmin([each.distance for each in self.beliefs]))
 
     def read(self, events: Events) -> Events:
         return events if self.stale is None else _rescaled(events, self.stale)
@@ -42,16 +48,18 @@ def find_drift(sources: Sequence[SourceGates], tubes: Sequence[Events], fixed: n
         return tried[key]
 
     beliefs = [weigh_gains(profile, histograms(profile.channels), len(values), present) for profile in profiles]
-    nearest = min(range(len(sources)), key=lambda at: beliefs[at].distance)
-    found, bright = beliefs[nearest], sources[nearest].bright
-    if not raw or not bright or not found.drift.any():
-        return Drift(beliefs, None)
+    drift = Drift(beliefs, None)
+    found, bright = beliefs[drift.nearest], sources[drift.nearest].bright
+    if not raw or not bright:
+        return drift
     mixed, unmixing = _unmixing(tubes[0])
     # Rescaling would change the values of a marker that is to be left alone.
     if (fixed & mixed).any():
-        return Drift(beliefs, None)
-    fit = SpillFit(bright, values, unmixing, mixed & present, lambda by: pooled([_rescaled(each, by) for each in tubes]))
-    return Drift(beliefs, fit.stale_gains(found.drift, found.spreads))
+        return drift
+    fit = SpillFit(
+        bright, values, unmixing, mixed & present, lambda by: pooled([_rescaled(each, by) for each in tubes])
+    )
+    return Drift(beliefs, fit.stale_gains(found.drift, np.hypot(found.spreads, TUNING.everyday_spread)))
 
 
 def _unmixing(events: Events) -> tuple[np.ndarray, np.ndarray]:

@@ -11,12 +11,14 @@ from cytoprop.errors import InputError
 from cytoprop.formats.drawing import Drawing
 from cytoprop.gates.tree import GateTree
 from cytoprop.model.drift.gains import remove_gains
-from cytoprop.model.gated import GatedSource, GatedTarget, TransportFit
+from cytoprop.model.gated import GatedSource, GatedTarget, RowsMap, TransportFit
 from cytoprop.model.gaters.drawn.counting import Counter, count_events
+from cytoprop.model.gaters.drawn.detectors import Beliefs
+from cytoprop.model.gaters.drawn.doubts import plot_flags, source_warnings, stain_flags
 from cytoprop.model.gaters.drawn.drift import Drift, find_drift
-from cytoprop.model.gaters.drawn.moving import Mover, PlacedPlot
-from cytoprop.model.gaters.drawn.sources import SourceGates, finite_values, learn_source, like_first
-from cytoprop.model.gaters.drawn.uncertainty import placement_errors, population_errors
+from cytoprop.model.gaters.drawn.moving import Mover, PlacedPlot, odd_events
+from cytoprop.model.gaters.drawn.sources import MARKER_EVENTS, SourceGates, finite_values, learn_source, like_first
+from cytoprop.model.gaters.drawn.uncertainty import placement_errors, population_errors, with_reshaping
 from cytoprop.model.gaters.drawn.weights import GRID_LOSS
 from cytoprop.model.trust.intervals import shares
 from cytoprop.panel.axes import in_panel_names, panel_places
@@ -38,19 +40,20 @@ class DrawnGater:
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        return ()
+        return source_warnings(self.sources, self.names)
 
     def of_sources(self, chosen: Sequence[int]) -> Self:
         return replace(self, sources=tuple(self.sources[at] for at in chosen))
 
     def gate(self, target: Events, group: Sequence[Events], fixed: np.ndarray, settings: ModelSettings) -> GatedTarget:
-        sources, tubes = list(self.sources), list(group or [target])
+        sources, tubes = list(self.sources), list(group)
         own = next((each for tube in [target, *tubes] for each in sources if each.is_sample(tube.sample)), None)
         drift = find_drift(sources, tubes, fixed, settings.seed)
-        gains = np.where(fixed, 0, drift.beliefs[0].drift)
-        unmoved = Counter.of(self._tree_for(own or sources[0], target), target, len(self.names))
+        to_first, to_nearest = (_corrector(target, drift.beliefs[at], fixed) for at in (0, drift.nearest))
+        nearest = sources[drift.nearest]
         if own:
             drift, sources, fixed = Drift([drift.beliefs[sources.index(own)]], None), [own], np.ones_like(fixed)
+        unmoved = Counter.of(self._tree_for(sources[0], target), target, len(self.names))
 
         # Tubes that share their gates must place them on the same events, whatever their own time gates.
         tree = unmoved.tree if len(tubes) == 1 else sources[0].tree.without_time()
@@ -58,7 +61,7 @@ class DrawnGater:
         draws = [finite_values(tree, drift.read(tube), tube.draw(size, settings.seed)) for tube in tubes]
         values = draws[0] if len(draws) == 1 else np.asfortranarray(np.concatenate(draws))
         mover = Mover(sources, drift.beliefs, values, panel_places(tree, target.markers), fixed, settings)
-        tree, plots, _ = mover.move(tree)
+        tree, plots, inside = mover.move(tree)
         tree = tree.with_gates(unmoved.tree.gates[place] for place in tree.time_gates)
 
         events = drift.read(target)
@@ -66,19 +69,33 @@ class DrawnGater:
         usable, counts, unmoved_counts = count_events(events, moved, unmoved)
         if not usable:
             raise InputError(f"{events.sample.path}: no event has finite values for the gates. Check the export.")
-        own_errors = np.zeros((2, len(tree.gates))) if own else placement_errors(tree, plots, values)
-        within, overall = population_errors(tree, own_errors, counts / usable)
         parents = np.array([usable if at is None else counts[at] for at in (*tree.parents, None)][: len(counts)])
-        logarithmic = np.array([marker.cofactor is not None for marker in target.markers])
+        of_parent = counts / np.maximum(parents, 1)
+        # The analyst has gated a source, which leaves only counting noise.
+        judged = [] if own and own.is_sample(target.sample) else plots
+        errors = placement_errors(tree, judged, values)
+        within, overall = population_errors(tree, with_reshaping(errors, judged, of_parent), counts / usable)
+
+        def odd(rows: np.ndarray) -> np.ndarray:
+            read = moved.reader.read(rows)
+            return odd_events(judged, read, moved.members_of(read))
+
+        every = 1 + len(values) // MARKER_EVENTS
         return GatedTarget(
             events=events,
             usable=usable,
             counts=counts,
-            of_all=shares(counts, np.full(len(counts), usable), tuple(overall)),
-            of_parent=shares(counts, parents, tuple(within)),
+            of_all=shares(counts, usable, (overall[0], overall[1])),
+            of_parent=shares(counts, parents, (within[0], within[1])),
             members=moved.members,
-            correct=partial(remove_gains, logarithmic, gains),
-            transport=_transport_fit(tree, plots, counts / np.maximum(parents, 1)),
+            correct=to_first,
+            transport=_transport_fit(tree, plots, of_parent),
+            flags=(
+                *stain_flags(tree, judged, nearest, events, to_nearest),
+                *plot_flags(tree, judged, errors, self.names),
+            ),
+            unexplained=float(odd_events(judged, values[::every], inside[:, ::every]).mean()) if len(values) else None,
+            odd=odd,
             unmoved=unmoved_counts,
             gates=tree,
         )
@@ -104,6 +121,11 @@ def learn(sources: Sequence[GatedSource], settings: ModelSettings) -> DrawnGater
     weights = np.isin(np.arange(len(markers)), [at for at in panel_places(shared, markers) if at is not None])
     names = tuple(population.name for population in sources[0].gating.populations)
     return DrawnGater(drawings[0], tuple(learnt), names, weights.astype(np.float32))
+
+
+def _corrector(target: Events, beliefs: Beliefs, fixed: np.ndarray) -> RowsMap:
+    logarithmic = np.array([marker.cofactor is not None for marker in target.markers])
+    return partial(remove_gains, logarithmic, np.where(fixed, 0, beliefs.drift))
 
 
 def _transport_fit(tree: GateTree, plots: Sequence[PlacedPlot], counted: np.ndarray) -> TransportFit:

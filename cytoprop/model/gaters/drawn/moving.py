@@ -9,6 +9,7 @@ import numpy as np
 from cytoprop.gates.axis import Axis
 from cytoprop.gates.tree import GateTree, Plot
 from cytoprop.model.gaters.drawn.detectors import Beliefs
+from cytoprop.model.gaters.drawn.grids import Bins
 from cytoprop.model.gaters.drawn.placement import Placement, Prior, place_gates
 from cytoprop.model.gaters.drawn.sources import SourceGates
 from cytoprop.model.gaters.drawn.templates import Template, plot_columns
@@ -28,7 +29,6 @@ class PlacedPlot:
     plot: Plot
     markers: list[int | None]
     parent: np.ndarray
-    beliefs: Beliefs
     template: Template | None
     placement: Placement
 
@@ -51,10 +51,9 @@ class Mover:
         for place in tree.order:
             plot = plots.get(place)
             if plot and not plot.time and plot.gates not in placed:
-                parent = np.arange(len(self.values)) if plot.parent is None else np.flatnonzero(inside[plot.parent])
-                source, placed[plot.gates] = self._place(plot, parent)
+                source, placed[plot.gates] = self._place(plot, _parent_rows(plot, inside))
                 tree = tree.with_gates(source.tree.gates[each] for each in plot.gates)
-                tree = moved_by(tree, placed[plot.gates].plot, placed[plot.gates].placement.gains)
+                tree = _moved_by(tree, placed[plot.gates].plot, placed[plot.gates].placement.gains)
             inside[place] = tree.members(place, self.values, inside)
         return tree, list(placed.values()), inside
 
@@ -70,7 +69,7 @@ class Mover:
         else:
             markers, priors = self._priors(plot.axes, beliefs)
             placement = Placement(np.array([prior.mean for prior in priors]), np.zeros((len(priors), len(priors))))
-        return source, PlacedPlot(plot, markers, parent, beliefs, template, placement)
+        return source, PlacedPlot(plot, markers, parent, template, placement)
 
     def _priors(self, axes: Sequence[Axis], beliefs: Beliefs) -> tuple[list[int | None], list[Prior]]:
         """The axes' markers, and at least two priors."""
@@ -97,7 +96,22 @@ class Mover:
         return min(templates, key=distance)
 
 
-def moved_by(tree: GateTree, plot: Plot, gains: np.ndarray) -> GateTree:
+def odd_events(plots: Sequence[PlacedPlot], values: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    """Which events lie, on some plot of theirs, where the source has none. `inside` is their membership."""
+    odd = np.zeros(len(values), bool)
+    for placed in plots:
+        if template := placed.template:
+            rows = _parent_rows(placed.plot, inside)
+            columns = plot_columns(template.axes, values, rows)
+            odd[rows] |= template.vacant[tuple(map(Bins.index, template.bins, columns, placed.placement.gains))]
+    return odd
+
+
+def _parent_rows(plot: Plot, inside: np.ndarray) -> np.ndarray:
+    return np.arange(inside.shape[1]) if plot.parent is None else np.flatnonzero(inside[plot.parent])
+
+
+def _moved_by(tree: GateTree, plot: Plot, gains: np.ndarray) -> GateTree:
     """The plot's gates where a log gain along each of its axes would put them."""
     return tree.moved(
         plot, [partial(_amplified, axis, gain) if gain else None for axis, gain in zip(plot.axes, gains, strict=False)]

@@ -26,10 +26,11 @@ class Prior:
 
 @dataclass(frozen=True, eq=False)
 class Placement:
-    """`covariance` is the doubt about the `gains`. A parent without events has no `transport`."""
+    """`covariance` is the doubt about the `gains`. `misfit` is 0 where too few events show it."""
 
     gains: np.ndarray
     covariance: np.ndarray
+    misfit: float = 0.0
     transport: PlotTransport | None = None
 
 
@@ -47,11 +48,12 @@ def place_gates(template: Template, columns: np.ndarray, priors: Sequence[Prior]
     gains, covariance = _moments(x, y, logs)
     transport = transport_plot(template, columns, gains, settings) if columns.size else None
     if transport and comparable:
-        spread = np.hypot(TUNING.transport_scatter * transport.scatter, TUNING.transport_spread * template.units)
+        spread = np.hypot(transport.scatter, TUNING.transport_spread * template.units)
         gaps_x, gaps_y = ((tried - gain) / by for tried, gain, by in zip((x, y), transport.gains, spread, strict=True))
         # Student's distribution with four degrees of freedom: a plan that followed biology can be far out.
         gains, covariance = _moments(x, y, logs - 2.5 * (np.log1p(gaps_x**2 / 4)[:, None] + np.log1p(gaps_y**2 / 4)))
-    return Placement(np.where(np.abs(gains) < TUNING.least_move * template.units, 0, gains), covariance, transport)
+    gains[np.abs(gains) < TUNING.least_move * template.units] = 0
+    return Placement(gains, covariance, template.misfit(columns, gains) if comparable else 0.0, transport)
 
 
 def _valleys(template: Template, columns: np.ndarray, centre: np.ndarray) -> np.ndarray:

@@ -18,7 +18,7 @@ _ROUNDS = 5
 _PLAY = 0.3
 # Each dye's spill varies a little by itself, between lots and as a tandem ages: this much for a log gain.
 _DYE_SPREAD = 0.03
-_CONVINCING = 3.0  # The log odds on which a user's matrix is changed.
+_CONVINCING = 10.0  # The log odds on which a user's matrix is changed.
 
 
 class BrightCells(Struct, frozen=True, eq=False):
@@ -52,16 +52,20 @@ class SpillFit:
 
     def stale_gains(self, expected: np.ndarray, spreads: np.ndarray) -> np.ndarray | None:
         """The log gains to rescale the matrix by, near those `expected`; None if it is as good as it stands."""
+        unchanged = self.compensate(np.zeros_like(expected))
+        before, _, variances = self._compare(unchanged, expected)
+        if _surprise(before, variances) < _CONVINCING:
+            return None
         gains, prior = expected, np.diag(spreads**-2.0)
         for _ in range(_ROUNDS):
             gaps, effects, variances = self._compare(self.compensate(gains), gains)
             weighted = effects.T * (1.25 / (variances + gaps**2 / 4))
             gains = gains + np.linalg.solve(weighted @ effects + prior, prior @ (expected - gains) - weighted @ gaps)
-        unchanged = self.compensate(0 * gains)
-        as_it_stands = np.abs([self._compare(unchanged, each)[0] for each in (expected, gains)]).min(axis=0)
-        rescaled = self._compare(self.compensate(gains), gains)[0]
-        odds = 2.5 * np.log((4 * variances + as_it_stands**2) / (4 * variances + rescaled**2)).sum()
-        return gains if odds - (gains - expected) @ prior @ (gains - expected) / 2 > _CONVINCING else None
+        before = np.abs([before, self._compare(unchanged, gains)[0]]).min(axis=0)
+        left = _surprise(self._compare(self.compensate(gains), gains)[0], variances)
+        explained = _surprise(before, variances) - left - (gains - expected) @ prior @ (gains - expected) / 2
+        # Gaps that gains explain only in part have some other cause.
+        return gains if explained > max(_CONVINCING, left) else None
 
     def _compare(self, compensated: np.ndarray, gains: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For each pair of a dye and another channel: the gap in medians, each gain's effect on it, its variance."""
@@ -86,6 +90,11 @@ class SpillFit:
             )
         pairs = np.outer(self.mixed, self.mixed) & ~np.eye(size, dtype=bool)
         return gaps[pairs], effects[pairs], variances[pairs] + 1e-12
+
+
+def _surprise(gaps: np.ndarray, variances: np.ndarray) -> float:
+    """Minus the log likelihood, by Student's distribution with four degrees of freedom."""
+    return float(2.5 * np.log1p(gaps**2 / variances / 4).sum())
 
 
 def _quartiles(values: np.ndarray) -> np.ndarray:

@@ -54,6 +54,13 @@ class Template(Struct, frozen=True, eq=False, dict=True):
             view[:-1] += crossed
         return weights
 
+    @cached_property
+    def vacant(self) -> np.ndarray:
+        """The bins with no event of the source near them, but for those in gates that wait for such events."""
+        waiting = self.holds[self.holds @ np.bincount(self.regions.ravel(), self.counts.ravel()) < TUNING.fewest_events]
+        near = blur(self.bins[0].count, 3.0) @ self.counts @ blur(self.bins[1].count, 3.0).T
+        return (near < 1e-3) & ~waiting.any(axis=0)[self.regions] & (self.events >= TUNING.enough_events)
+
     def comparable_with(self, events: int) -> bool:
         return min(events, self.events) >= TUNING.fewest_events
 

@@ -26,8 +26,7 @@ def _plot_errors(tree: GateTree, placed: PlacedPlot, values: np.ndarray) -> np.n
     assert placed.template
     axes, rows = placed.plot.axes, placed.parent[:: 1 + len(placed.parent) // _EVENTS]
     units = placed.template.units[: len(axes)]
-    analyst = TUNING.analyst_spread * placed.beliefs.adjustment
-    covariance = TUNING.drift_doubt**2 * placed.placement.covariance[: len(axes), : len(axes)] + np.diag((analyst * units) ** 2)
+    covariance = placed.placement.covariance[: len(axes), : len(axes)] + np.diag((TUNING.least_move * units) ** 2)
     variances, directions = np.linalg.eigh(covariance)
     steps = 2 * (directions * np.sqrt(variances)).T
     factors = np.exp(np.vstack([np.zeros(len(axes)), steps, -steps]))
@@ -38,6 +37,15 @@ def _plot_errors(tree: GateTree, placed: PlacedPlot, values: np.ndarray) -> np.n
     shares = inside.reshape(len(inside), len(factors), -1).mean(axis=2)
     changes = (shares[:, 1:] - shares[:, :1]).reshape(len(inside), 2, len(axes)) / 2
     return np.linalg.norm([changes.min(axis=1).clip(max=0), changes.max(axis=1).clip(min=0)], axis=2)
+
+
+def with_reshaping(errors: np.ndarray, plots: Sequence[PlacedPlot], of_parent: np.ndarray) -> np.ndarray:
+    """`placement_errors`, and what an analyst would do to the gates that no gain does."""
+    reshaped = np.zeros(errors.shape[1])
+    for placed in plots:
+        shares = of_parent[list(placed.plot.gates)]
+        reshaped[list(placed.plot.gates)] = placed.placement.misfit**2 * np.sqrt(shares * (1 - shares))
+    return np.hypot(errors, TUNING.reshaping * reshaped)
 
 
 def population_errors(tree: GateTree, own: np.ndarray, of_all: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -4,18 +4,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from cytoprop.model.drift.gains import remove_gains
 from cytoprop.model.drift.scaling import FURTHEST, Scaling
 
-# The spread expected of the log gain, the shift (in marker ranges) and the log stretch.
-PRIOR_SPREADS = np.array([0.3, 0.15, 0.15])
-LARGEST_TERM = 4.0
+GAIN, SHIFT, STRETCH = range(3)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Drift:
     """For each marker, a detector gain on the linear scale, then a shift and a stretch on the displayed scale.
 
-    `terms` is (markers, 3). A gain moves bright events of an arcsinh marker but not those near zero.
+    `terms` is (markers, 3): the log gain, the shift in marker ranges and the log stretch. *Values* are (events,
+    markers) on the panel's scales. *Points* are (markers, events) in the source's marker ranges, with outliers clipped.
     """
 
     scaling: Scaling
@@ -27,43 +27,30 @@ class Drift:
         return cls(scaling, logarithmic, np.zeros((len(logarithmic), 3)))
 
     def with_terms(self, terms: np.ndarray) -> "Drift":
-        return replace(self, terms=terms.clip(-LARGEST_TERM, LARGEST_TERM))
+        return replace(self, terms=terms)
+
+    def of_markers(self, markers: np.ndarray) -> "Drift":
+        scaling = Scaling(self.scaling.centre[markers], self.scaling.spread[markers])
+        return Drift(scaling, self.logarithmic[markers], self.terms[markers])
 
     def remove(self, values: np.ndarray) -> np.ndarray:
-        """The target's values as scaled points, where the source's instrument would have put them."""
+        """The target's values as points, where the source's instrument would have put them."""
         points = self._unclipped(values)
         return points.clip(-FURTHEST, FURTHEST, out=points)
 
     def corrected(self, values: np.ndarray) -> np.ndarray:
-        """The same in the panel's units, with outliers left where they fall."""
-        return self.scaling.undo(self._unclipped(values))
-
-    def add(self, points: np.ndarray) -> np.ndarray:
-        """The source's scaled points as values that the target's instrument would have given."""
-        gain, shift, stretch = self.terms.T.astype(np.float32)
-        return self._amplified(self.scaling.undo(points * np.exp(stretch) + shift), gain)
+        """The same as values, with outliers left where they fall and markers without drift exactly as they are."""
+        return np.where(self.terms.any(axis=1), self.scaling.undo(self._unclipped(values).T), values)
 
     def effects(self, points: np.ndarray) -> np.ndarray:
-        """(..., markers, 3): how far a small increase in each term moves these scaled points."""
-        values = self.scaling.undo(points)
-        gain = np.where(self.logarithmic, np.tanh(values), values) / self.scaling.spread
-        return np.stack([gain, np.ones_like(gain), points], axis=-1)
-
-    def distances(self, values: np.ndarray) -> np.ndarray:
-        """For each marker, how far the drift moved these events (root mean square, in marker ranges)."""
-        return np.sqrt(((self.remove(values) - self.scaling.apply(values)) ** 2).mean(axis=0))
+        """(3, markers, events): how far a small increase in each term moves these points."""
+        values = self.scaling.undo(points.T)
+        gain = (np.where(self.logarithmic, np.tanh(values), values) / self.scaling.spread).T
+        return np.stack([gain, np.ones_like(gain), points])
 
     def _unclipped(self, values: np.ndarray) -> np.ndarray:
-        gain, shift, stretch = self.terms.T.astype(np.float32)
-        points = (self._amplified(values, -gain) - self.scaling.centre) / self.scaling.spread
-        points -= shift
-        points *= np.exp(-stretch)
+        centre, spread = self.scaling.centre, self.scaling.spread
+        points = remove_gains(self.logarithmic, self.terms[:, GAIN], values).T
+        points -= (centre + spread * self.terms[:, SHIFT]).astype(np.float32)[:, None]
+        points *= (np.exp(-self.terms[:, STRETCH]) / spread).astype(np.float32)[:, None]
         return points
-
-    def _amplified(self, values: np.ndarray, gain: np.ndarray) -> np.ndarray:
-        factors = np.exp(gain)
-        amplified = values * factors
-        bent = self.logarithmic & (gain != 0)
-        # Single precision overflows beyond sinh(89).
-        amplified[:, bent] = np.arcsinh(np.sinh(values[:, bent].clip(-60, 60)) * factors[bent])
-        return amplified

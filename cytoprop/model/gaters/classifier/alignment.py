@@ -1,71 +1,126 @@
-"""How well a target fits a template, and how much of its drift is worth correcting."""
+"""Telling drift from composition.
 
+Each round shares the target's events among the source's subsets, with the classes' weights free: an entropic transport
+plan, in which composition costs nothing. What the plan must still move, alike in many subsets, is drift.
+"""
+
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from cytoprop.model.drift.drift import Drift
-from cytoprop.model.gaters.classifier.drift_fitting import LEAST_NOISE, fit_drift, mean_misfit
-from cytoprop.model.gaters.classifier.template import Template
+from cytoprop.model.drift.drift import GAIN, Drift
+from cytoprop.model.gaters.classifier.parameters import Parameters
+from cytoprop.model.gaters.classifier.reference import Reference
 
-MEASURED_EVENTS = 3000
-# In marker ranges. Below these, tubes of one run differ by as much, and an analyst leaves the gates alone.
-NOTICEABLE_DRIFT = 0.02
-NOTICEABLE_IN_ONE_MARKER = 0.045
-CHANCE_MARGIN = 1.5  # Standard errors.
-NOTICEABLE_RESHAPING = 0.16  # In each class's own standard deviations.
+# The share of the drift's expected size by which each round blurs the subsets, so that far events still find theirs.
+GAIN_ROUNDS = (1, 1, 0.4, 0.4, 0, 0)
+FULL_ROUNDS = (0, 0, 0, 0)
+WEIGHT_STEPS = 3
+OVERSHOOT = 1.3  # Neighbouring subsets take up part of every displacement, so each round sees too little of it.
+TAIL_DEGREES = 8  # Of the Student t that a subset's events follow.
+OUTLIER_DEGREES = 3  # Of that by which a subset that moved alone is discounted.
+SIZE_POWER = 0.3  # Large subsets count for a little more.
+LARGEST_TERM = 3
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Alignment:
-    """`drift` is what the events suggest and `accepted` the part worth correcting.
+    """`moved` is how far `drift` moves each marker, and `misfits` how far the subsets still lie from the source's.
 
-    `distances` is how far the drift moves each marker, and `misfits` how far the classes' quantiles still lie from
-    the source's. `distance` and `misfit` are their means over the markers that the gates rely on, and `typical_misfit`
-    takes medians, which a foreign population hardly moves. All are in marker ranges. `reshaped` runs from 0, if the
-    populations have kept their shapes, to 1, if an analyst would redraw the gates.
+    `scatter` is the same with odd subsets discounted. All are root mean squares in marker ranges. `weights`
+    are those of `Subsets.groups` in the plan.
     """
 
     drift: Drift
-    accepted: Drift
-    distances: np.ndarray
+    weights: np.ndarray
+    moved: np.ndarray
     misfits: np.ndarray
-    distance: float
-    misfit: float
-    typical_misfit: float
-    reshaped: float
+    scatter: np.ndarray
 
 
-def align(template: Template, values: np.ndarray) -> Alignment:
-    """`values` are the target's events in random order."""
-    fit, landmarks = fit_drift(template, values), template.landmarks
-    by_marker = template.gates.importance / template.gates.importance.sum()
-    by_class = fit.counts / fit.counts.sum()
-    squares = (fit.gaps**2).mean(axis=1)
-    class_misfits = np.sqrt(np.median(fit.gaps**2, axis=1) @ by_marker)
-    # The variance that sampling alone would put between the landmarks, and so into a marker's three terms.
-    chance_gaps = landmarks.spreads**2 * (2 / fit.counts + 2 / (landmarks.counts + 1))[:, None]
-    chance_drift = CHANCE_MARGIN**2 * 3 / (1 / chance_gaps).sum(axis=0)
+def align(
+    reference: Reference,
+    values: np.ndarray,
+    free: np.ndarray,
+    rounds: Sequence[float],
+    parameters: Parameters,
+    start: Alignment | None = None,
+    held: np.ndarray | None = None,
+) -> Alignment:
+    """Fit the drift's terms that are marked as `free`. The classes' weights are fitted too, unless `held`."""
+    subsets, floor = reference.subsets, parameters.resolution**2
+    drift = start.drift if start else reference.unmoved
+    weights = np.bincount(subsets.groups, reference.shares)
+    weights = start.weights if start else (weights + 1 / len(weights)) / 2
+    spreads = [parameters.gain_spread, parameters.shift_spread, parameters.shift_spread]
+    prior = np.eye(3) / np.square(spreads)
+    width_effects = subsets.spread_effects / (subsets.variances + floor)[..., None]
+    effects = (np.concatenate([subsets.mean_effects, width_effects]) * free).transpose(1, 0, 2)
+    source, sizes = _powers(subsets.points), np.bincount(subsets.owners)
+    densities = {blur: _density(reference, blur, parameters) for blur in rounds}
+    at_source = {blur: density(source) for blur, density in densities.items()}
 
-    distances = fit.drift.distances(values[:MEASURED_EVENTS])
-    distance = float(np.sqrt(by_marker @ distances**2))
-    belief = np.maximum(
-        _ramp(distance / np.sqrt(NOTICEABLE_DRIFT**2 + by_marker @ chance_drift)),
-        _ramp(distances / np.sqrt(NOTICEABLE_IN_ONE_MARKER**2 + 4 * chance_drift)),
-    )
-    reshaping = by_class @ ((squares - chance_gaps) / (landmarks.spreads + LEAST_NOISE) ** 2) @ by_marker
-    return Alignment(
-        drift=fit.drift,
-        accepted=fit.drift.with_terms(belief[:, None] * fit.drift.terms),
-        distances=distances,
-        misfits=np.sqrt(by_class @ squares),
-        distance=distance,
-        misfit=mean_misfit(template, fit.gaps, fit.counts),
-        typical_misfit=float(np.quantile(class_misfits, 0.5, weights=by_class, method="inverted_cdf")),
-        reshaped=float(_ramp(np.sqrt(max(reshaping, 0)) / NOTICEABLE_RESHAPING)),
-    )
+    for number, blur in enumerate(rounds, 1):
+        target = _powers(drift.remove(values))
+        at_target = densities[blur](target)
+        for _ in range(WEIGHT_STEPS):
+            masses = ((weights if held is None else held)[subsets.group] + 1e-4) * subsets.share
+            masses = masses.astype(np.float32)
+            weights = np.bincount(subsets.group, masses * (at_target @ (1 / (masses @ at_target)))) / len(values)
+        # The source's own events, in the target's proportions, go through the same plan, which cancels its blur.
+        counts, means, variances = _moments(at_target, masses, 1, target)
+        _, own_means, own_variances = _moments(at_source[blur], masses, (masses / sizes)[subsets.owners], source)
+        gaps = np.vstack([means - own_means, np.log((variances + floor) / (own_variances + floor)) / 2])
+
+        chance = (1 / counts + 1 / sizes + 1 / parameters.biological_events)[:, None]
+        mean_noise = chance * (own_variances + parameters.biological_events * floor / 4)
+        noise = np.vstack([mean_noise, np.broadcast_to(chance, mean_noise.shape)])
+        trust = (OUTLIER_DEGREES + 1) / (OUTLIER_DEGREES * noise + gaps**2)
+        trust *= np.tile(counts / counts.mean(), 2)[:, None] ** SIZE_POWER
+        weighted = (effects * trust.T[..., None]).transpose(0, 2, 1)
+        pull = weighted @ gaps.T[..., None] - (free * (drift.terms @ prior))[..., None]
+        step = np.linalg.solve(weighted @ effects + prior, pull)[..., 0] * (OVERSHOOT if number < len(rounds) else 1)
+        drift = drift.with_terms((drift.terms + step).clip(-LARGEST_TERM, LARGEST_TERM))
+
+    moved = np.sqrt(np.mean((drift.remove(values) - reference.unmoved.remove(values)) ** 2, axis=1))
+    squares = (means - own_means) ** 2
+    misfits, scatter = (np.sqrt(np.average(squares, axis=0, weights=each)) for each in (counts, trust[: len(counts)]))
+    return Alignment(drift, weights, moved, misfits, scatter)
 
 
-def _ramp(ratio: np.ndarray | float) -> np.ndarray:
-    """From 0 at 0.75 to 1 at 1.5: a threshold at 1 that gives no jump in the estimate."""
-    return np.clip(np.asarray(ratio) / 0.75 - 1, 0, 1)
+def _powers(points: np.ndarray) -> np.ndarray:
+    return np.vstack([np.ones((1, points.shape[1]), np.float32), points, points * points])
+
+
+def _density(reference: Reference, blur: float, parameters: Parameters) -> Callable[[np.ndarray], np.ndarray]:
+    """From `_powers` to each subset's density at each event, up to a factor for the event."""
+    subsets, used = reference.subsets, reference.boundaries.used
+    unsure = (parameters.gain_spread * subsets.mean_effects[..., GAIN]) ** 2 + 0.05**2
+    floor = (parameters.resolution / np.where(used, reference.boundaries.marker_weights, 1)) ** 2
+    variances = subsets.variances + floor + blur**2 * unsure
+    scales = used / (TAIL_DEGREES * variances)
+    constant = 1 + (scales * subsets.means**2).sum(axis=1, keepdims=True)
+    quadratic = np.hstack([constant, -2 * scales * subsets.means, scales]).astype(np.float32)
+    heights = (np.log(variances) @ used / -2).astype(np.float32)[:, None]
+    power = -(TAIL_DEGREES + int(used.sum())) / 2
+
+    def density(powers: np.ndarray) -> np.ndarray:
+        logs = quadratic @ powers
+        np.log(np.maximum(logs, 1, out=logs), out=logs)
+        logs *= power
+        logs += heights
+        logs -= logs.max(axis=0)
+        return np.exp(np.maximum(logs, -30, out=logs), out=logs)
+
+    return density
+
+
+def _moments(
+    densities: np.ndarray, masses: np.ndarray, event_weights: np.ndarray | int, powers: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The weight, means and variances of the events that the plan gives to each subset."""
+    sums = masses[:, None] * (densities @ (powers * (event_weights / (masses @ densities)).astype(np.float32)).T)
+    counts = sums[:, :1].astype(np.float64) + 1e-9
+    means, squares = np.hsplit(sums[:, 1:] / counts, 2)
+    return counts[:, 0], means, np.maximum(squares - means**2, 0)

@@ -1,110 +1,105 @@
-"""Sliding each straight gate to where the target's populations part, as an analyst does after loading a template."""
+"""Learning from the labels which markers the source's gates use, and where they cut."""
 
 from dataclasses import dataclass
-from itertools import combinations
 
 import numpy as np
 
-from cytoprop.model.gaters.classifier.gates import Gates
-from cytoprop.model.gaters.classifier.network import softmax
+from cytoprop.model.gaters.classifier.network import BATCH, Network, train
 
-# Distances are in marker ranges, counted in cells.
-CELL = 0.005
-REACH = 200
-SLIDES = np.arange(-40, 41, 2)
-BIN_EDGES = 12 * np.arange(10)
-SLIDE_SPREAD = 0.04
-# Either side may be wider or narrower in the target; these are in standard deviations of the log width.
-STRETCHES = np.linspace(-2, 2, 7)
-STRETCH_SPREAD = 0.14
-# Samples differ in more than gate position, so no number of events says more than this many.
-MOST_EVIDENCE = 80
-
-FEWEST_BORDER_EVENTS = 5
-LEAST_STEEPNESS = 20  # Log odds per marker range.
-LEAST_PURITY = 0.9
+SHARP_UNITS, SOFT_UNITS = (48, 32), (32, 32)
+SELECTION_STEPS, SHARP_STEPS, SOFT_STEPS = 1000, 1800, 600  # At ten classes.
+JITTER = 0.05  # How far another sample's gate may lie from the source's, in marker ranges.
+LEAST_EFFECT = 0.02  # A marker is kept if scrambling it costs some class this share of its events.
+CHANCE_EVENTS = 20  # A class of a few events can be told apart by any marker, by chance.
+PROBE_EVENTS = 6000
+MOST_PROBABILITIES = 10_000_000
 
 
-@dataclass(frozen=True)
-class Boundary:
-    """A flat cut with class `above` where points @ normal > level, and class `below` on its other side.
+@dataclass(frozen=True, eq=False)
+class Boundaries:
+    """Two classifiers of the `used` markers, both calibrated to the source's class shares.
 
-    `source_profile` counts the source's events of the two classes up to each cell's distance from the cut.
+    `sharp` copies the source's gates, and `soft` allows for their lying somewhat elsewhere. `importance` is, for every
+    marker, the share of the source's events that change class if it is scrambled. `separation` runs from 0, if the
+    markers say nothing about the labels, to 1, if they settle them.
     """
 
-    above: int
-    below: int
-    normal: np.ndarray
-    level: float
-    source_profile: np.ndarray
+    sharp: Network
+    soft: Network
+    importance: np.ndarray
+    separation: float
 
-    def distances(self, points: np.ndarray) -> np.ndarray:
-        return points @ self.normal - self.level
+    @property
+    def used(self) -> np.ndarray:
+        return self.importance > 0
 
-    def best_slide(self, points: np.ndarray, probabilities: np.ndarray) -> float:
-        """How far to move the cut so that both classes keep their shapes, whatever their sizes.
+    @property
+    def marker_weights(self) -> np.ndarray:
+        """Factors on the markers in distances; a gentle root, as rare classes' markers count too."""
+        return ((self.importance / self.importance.max()) ** 0.25).astype(np.float32)
 
-        Every position is weighed by how well the histograms on its two sides match the source's. The one returned
-        moves the weighted mean number of events, which is steadier than the likeliest position.
-        """
-        profile = _profile(self.distances(points), probabilities[self.above] + probabilities[self.below])
-        scores = -0.5 * (SLIDES * CELL / SLIDE_SPREAD) ** 2
-        for side in (1, -1):
-            scores += self._shape_scores(profile, side)
-        passed = profile[REACH + SLIDES] + 1e-6 * SLIDES
-        return float(CELL * np.interp(softmax(scores, axis=0) @ passed, passed, SLIDES))
-
-    def slide(self, distance: float, points: np.ndarray, probabilities: np.ndarray) -> None:
-        """Hand the events that the cut passes over to the other class, in `probabilities` itself."""
-        loser, gainer = (self.above, self.below) if distance > 0 else (self.below, self.above)
-        passed = np.flatnonzero(np.abs(self.distances(points) - distance / 2) < abs(distance) / 2)
-        probabilities[gainer, passed] += probabilities[loser, passed]
-        probabilities[loser, passed] = 0
-
-    def _shape_scores(self, profile: np.ndarray, side: int) -> np.ndarray:
-        stretched = (BIN_EDGES * np.exp(STRETCH_SPREAD * STRETCHES)[:, None]).round().astype(int)
-        expected = np.abs(np.diff(self.source_profile[REACH + side * stretched])) + 0.5
-        found = np.abs(np.diff(profile[REACH + SLIDES[:, None] + side * BIN_EDGES]))[:, None]
-        expected_events, found_events = expected.sum(axis=1), found.sum(axis=2) + 1e-9
-        expected /= expected_events[:, None]
-        found = (found + expected) / (found_events[..., None] + 1)
-        hellinger = ((np.sqrt(found) - np.sqrt(expected)) ** 2).sum(axis=2)
-        evidence = 1 / (1 / found_events + 1 / expected_events + 1 / MOST_EVIDENCE)
-        return np.logaddexp.reduce(-2 * evidence * hellinger - STRETCHES**2 / 2, axis=1)
+    def overall(self, distances: np.ndarray) -> float:
+        """The root mean square of a distance on each marker, by the markers' importance."""
+        return float(np.sqrt(np.average(distances**2, weights=self.importance)))
 
 
-def find_boundaries(gates: Gates, points: np.ndarray, classes: np.ndarray) -> tuple[Boundary, ...]:
-    """The borders between two classes that are sharp and flat. Others, such as a polygon's, stay where they are."""
-    probabilities = gates.probabilities(points)
-    # Two classes that share an event both have over 2% of it.
-    likely = (probabilities > 0.02).astype(np.float32)
-    shared = likely @ likely.T
-    pairs = (pair for pair in combinations(range(len(shared)), 2) if shared[pair] >= FEWEST_BORDER_EVENTS)
-    found = (_boundary(gates, points, classes, probabilities, above, below) for above, below in pairs)
-    return tuple(boundary for boundary in found if boundary)
+def learn_boundaries(points: np.ndarray, classes: np.ndarray, shares: np.ndarray) -> Boundaries:
+    """From points of classes 0 to K - 1, which need not be in the whole source's proportions, `shares`."""
+    rng, counts = np.random.default_rng(0), np.bincount(classes)
+    # Rare classes are seen more often than their share, but not so often that they are learnt by heart.
+    seen = np.sqrt(shares) / np.sqrt(shares).sum()
+    effort = np.clip(len(shares) / 10, 1, 7) ** 0.5 * np.clip(len(classes) / 10_000, 0.2, 1)
+    by_class, starts = np.argsort(classes, kind="stable"), np.cumsum(counts) - counts
+
+    def batches(steps: int, rows_from: np.ndarray) -> np.ndarray:
+        drawn = rng.permutation(np.repeat(np.arange(len(seen)), rng.multinomial(int(effort * steps) * BATCH, seen)))
+        places = rows_from[drawn] + rng.random(len(drawn)) * (counts - rows_from)[drawn]
+        return by_class[starts[drawn] + places.astype(int)].reshape(-1, BATCH)
+
+    # Markers are judged on events that the network has not seen, or those that it learns by heart would be kept.
+    held_out = np.minimum(np.ceil(PROBE_EVENTS * seen).astype(int), counts // 3)
+    network = Network.untrained((len(points), *SHARP_UNITS, len(shares)), rng)
+    network = train(network, points, classes, batches(SELECTION_STEPS, held_out))
+    probes = rng.permutation(
+        np.concatenate([by_class[start : start + max(size, 1)] for start, size in zip(starts, held_out, strict=True)])
+    )
+    used, effects = _choose_markers(network, points[:, probes], classes[probes])
+
+    points, offsets = points[used], np.log(shares / seen)
+    sharp = train(network.keeping(used), points, classes, batches(SHARP_STEPS, 0 * counts))
+    soft = Network.untrained((len(points), *SOFT_UNITS, len(shares)), rng)
+    soft = train(soft, points, classes, batches(SOFT_STEPS, 0 * counts), JITTER)
+    kept = slice(None, None, 1 + len(classes) * len(shares) // MOST_PROBABILITIES)
+    points, classes, weights = points[:, kept], classes[kept], (shares / counts)[classes[kept]]
+    sharp, soft = (_calibrated(each.with_offsets(offsets), points, weights, shares) for each in (sharp, soft))
+    missed = 1 - np.average(sharp.probabilities(points)[classes, np.arange(len(classes))], weights=weights)
+    separation = 1 - missed / (1 - shares @ shares) if len(shares) > 1 else 1
+    return Boundaries(sharp, soft, np.where(used, np.maximum(effects.clip(0) @ shares, 1e-4), 0), float(separation))
 
 
-def _boundary(
-    gates: Gates, points: np.ndarray, classes: np.ndarray, probabilities: np.ndarray, above: int, below: int
-) -> Boundary | None:
-    either = probabilities[above] + probabilities[below]
-    odds = np.log(probabilities[above] / probabilities[below])
-    border = np.flatnonzero((either > 0.8) & (np.abs(odds) < 4))
-    if len(border) < FEWEST_BORDER_EVENTS:
-        return None
-    normal = np.zeros(points.shape[1], np.float32)
-    normal[gates.used] = gates.network.margin_gradients(points[border][:, gates.used], above, below).mean(axis=0)
-    steepness = np.linalg.norm(normal)
-    if steepness < LEAST_STEEPNESS:
-        return None
-    normal /= steepness
-    level = float(np.median(points[border] @ normal - odds[border] / steepness))
-    distances = points @ normal - level
-    if min((distances[classes == above] > 0).mean(), (distances[classes == below] < 0).mean()) < LEAST_PURITY:
-        return None
-    return Boundary(above, below, normal, level, _profile(distances, either))
+def _choose_markers(network: Network, points: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which markers to keep, and (markers, classes) the share of each class lost when one of them is scrambled."""
+    events, sizes = np.arange(len(classes)), np.bincount(classes) + CHANCE_EVENTS
+    own, of_other_events = network.probabilities(points)[classes, events], np.roll(points, 1, axis=1)
+
+    def losses(scrambled: np.ndarray) -> np.ndarray:
+        others = network.probabilities(np.where(scrambled[:, None], of_other_events, points))
+        return np.bincount(classes, own - others[classes, events]) / sizes
+
+    effects = np.array([losses(marker) for marker in np.eye(len(points), dtype=bool)])
+    strengths = np.linalg.norm(network.layers[0][:, :-1], axis=0)
+    used = (effects.max(axis=1) >= LEAST_EFFECT) | (strengths == strengths.max())
+    # Markers that stand in for each other are not missed one by one, but may be all together.
+    while not used.all() and losses(~used).max() >= LEAST_EFFECT:
+        used[np.argmax(np.where(used, -1, strengths))] = True
+    return used, effects
 
 
-def _profile(distances: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    cells = np.clip(distances / CELL + (REACH + 1), 0, 2 * REACH + 1).astype(np.intp)
-    return np.cumsum(np.bincount(cells, weights, 2 * REACH + 2))
+def _calibrated(network: Network, points: np.ndarray, weights: np.ndarray, shares: np.ndarray) -> Network:
+    """The network whose count of the source itself is right."""
+    probabilities, weights = network.probabilities(points), (weights / weights.sum()).astype(np.float32)
+    ratios = np.ones(len(shares), np.float32)
+    for _ in range(30):
+        counted = probabilities @ (weights / (ratios @ probabilities))
+        ratios = np.clip(shares / (counted + 1e-12), 0.1, 10).astype(np.float32)
+    return network.with_offsets(np.log(ratios))

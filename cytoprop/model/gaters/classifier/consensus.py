@@ -1,84 +1,120 @@
-"""Joining several templates' readings of one target."""
+"""One target by the sources that are most like it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from cytoprop.model.gaters.classifier.gates import MOST_PROBABILITIES
-from cytoprop.model.gaters.classifier.reading import Reading, read
-from cytoprop.model.gaters.classifier.template import Template
+from cytoprop.model.gaters.classifier.alignment import Alignment, align
+from cytoprop.model.gaters.classifier.counting import matching_offsets
+from cytoprop.model.gaters.classifier.estimate import Estimate, estimate
+from cytoprop.model.gaters.classifier.network import softmax
+from cytoprop.model.gaters.classifier.parameters import Parameters
+from cytoprop.model.gaters.classifier.reference import Reference
+from cytoprop.settings import ModelSettings
 
+MOST_SOURCES = 3
+SCREENED_EVENTS = 500
+SCREENING_ROUNDS = (0.4, 0)
 ENOUGH_TO_KNOW = 20  # Events of a class.
-LEAST_MISFIT = 0.02
-FOREIGN_SHARE = 0.005
-SORTED_EVENTS = 30_000
-CHUNK = 30_000
+CHUNK = 8192
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Consensus:
-    """`weights` sum to one, and `known[s, k]` says whether template s has seen enough of class k to judge it."""
+    """The closest source comes first. `weights` sum to one; `known[s, k]` is whether source s can judge class k.
 
-    readings: tuple[Reading, ...]
+    `values` are the events that the `estimates` were made from.
+    """
+
+    values: np.ndarray
+    estimates: tuple[Estimate, ...]
     weights: np.ndarray
     known: np.ndarray
 
-    @property
-    def closest(self) -> int:
-        """The best-fitting reading among those that know the most classes."""
-        return int(np.argmax(self.known.sum(axis=1) + self.weights / 2))
+    @cached_property
+    def used(self) -> np.ndarray:
+        return np.any([each.reference.boundaries.used for each in self.estimates], axis=0)
 
-    def familiar(self, number: int, values: np.ndarray) -> np.ndarray:
-        """The events of the classes that one template knows, unless that is nearly all of them or none."""
-        if self.known[number].all():
-            return values
-        head = values[:SORTED_EVENTS]
-        known = self.known[number, self.label(head)]
-        return head[known] if 0 < known.mean() < 1 - FOREIGN_SHARE else values
+    def completed(self, probabilities: Sequence[np.ndarray]) -> np.ndarray:
+        """Each source's (classes, events) over all classes. One that lacks a class takes the others' word on it."""
+        each = np.zeros((*self.known.shape, probabilities[0].shape[1]), np.float32)
+        for whole, own, source in zip(each, probabilities, self.estimates, strict=True):
+            whole[source.reference.present] = own
+        if (self.known == self.known[0]).all():
+            return each
+        votes = self.known * self.weights[:, None]
+        informed = np.einsum("sk,ske->ke", (votes / (votes.sum(axis=0) + 1e-30)).astype(np.float32), each)
+        for whole, known in zip(each, self.known, strict=True):
+            whole *= np.maximum(1 - informed[~known].sum(axis=0), 0)
+            whole[~known] += informed[~known]
+        return each / each.sum(axis=1, keepdims=True)
+
+    def joined(self, probabilities: Sequence[np.ndarray]) -> np.ndarray:
+        return np.tensordot(self.weights.astype(np.float32), self.completed(probabilities), 1)
 
     def label(self, values: np.ndarray) -> np.ndarray:
-        return np.concatenate([self._joined(chunk).argmax(axis=0) for chunk in self._chunks(values)])
+        """A class for each event, from its values of the `used` markers."""
+        chunks = (values[start : start + CHUNK] for start in range(0, max(len(values), 1), CHUNK))
+        return self._classes[np.concatenate([self._winners(self._scores(chunk)) for chunk in chunks])]
 
-    def shares(self, values: np.ndarray) -> np.ndarray:
-        totals = sum(self._joined(chunk).sum(axis=1, dtype=np.float64) for chunk in self._chunks(values))
-        return totals / np.sum(totals)
+    def _winners(self, scores: np.ndarray) -> np.ndarray:
+        scores += self._offsets[:, None]
+        return scores.argmax(axis=0)
 
-    def _chunks(self, values: np.ndarray) -> list[np.ndarray]:
-        size = min(CHUNK, MOST_PROBABILITIES // self.known.size + 1)
-        return np.split(values, range(size, len(values), size))
+    @cached_property
+    def _classes(self) -> np.ndarray:
+        return np.unique(np.concatenate([each.reference.present for each in self.estimates]))
 
-    def _joined(self, values: np.ndarray) -> np.ndarray:
-        """(classes, events). A template that lacks a class takes the others' word on it, and divides the rest."""
-        each = np.zeros((*self.known.shape, len(values)), np.float32)
-        for probabilities, reading in zip(each, self.readings, strict=True):
-            probabilities[reading.template.present] = reading.probabilities(values)
-        if len(each) == 1:
-            return each[0]
-        votes = self.known * self.weights[:, None]
-        informed = np.einsum("sk,ske->ke", (votes / (votes.sum(axis=0) + 1e-12)).astype(np.float32), each)
-        for probabilities, known in zip(each, self.known, strict=True):
-            probabilities *= np.maximum(1 - informed[~known].sum(axis=0), 0)
-            probabilities[~known] += informed[~known]
-        return np.tensordot(self.weights.astype(np.float32), each, 1)
+    @cached_property
+    def _offsets(self) -> np.ndarray:
+        wanted = self.joined([each.probabilities for each in self.estimates]).sum(axis=1, dtype=np.float64)
+        scores = np.log(self.joined([each.sharp for each in self.estimates])[self._classes] + 1e-30)
+        return matching_offsets(scores, wanted[self._classes])
+
+    def _scores(self, values: np.ndarray) -> np.ndarray:
+        logits = []
+        for each in self.estimates:
+            used, sharp = each.reference.boundaries.used, each.reference.boundaries.sharp
+            points = each.drift.of_markers(used).remove(
+                values if len(self.estimates) == 1 else values[:, used[self.used]]
+            )
+            logits.append(sharp.with_offsets(np.log(each.ratios)).logits(points))
+        if len(logits) == 1:
+            return logits[0]
+        return np.log(self.joined([softmax(each) for each in logits])[self._classes] + 1e-30)
 
 
-def consult(templates: Sequence[Template], class_count: int, values: np.ndarray, correct_drift: bool) -> Consensus:
-    """`values` are the target's events in random order."""
-    counts = np.zeros((len(templates), class_count))
-    for row, template in zip(counts, templates, strict=True):
-        row[template.present] = template.counts
+def find_consensus(
+    references: Sequence[Reference],
+    class_count: int,
+    values: np.ndarray,
+    fixed: np.ndarray,
+    settings: ModelSettings,
+    parameters: Parameters,
+) -> Consensus:
+    """`values` are the target's events in random order. A class that the closest sources lack brings in another."""
+    counts = np.zeros((len(references), class_count))
+    for row, reference in zip(counts, references, strict=True):
+        row[reference.present] = reference.counts
     known = counts >= np.minimum(ENOUGH_TO_KNOW, counts.max(axis=0) / 5)
-    readings = [read(template, values, correct_drift) for template in templates]
-    first = _weighed(readings, known)
-    for number, template in enumerate(templates):
-        # A population that a template has never seen would drag its alignment, so it reads again without it.
-        if (familiar := first.familiar(number, values)) is not values:
-            readings[number] = read(template, familiar, correct_drift)
-    return _weighed(readings, known)
+    chosen = np.arange(len(references))
+    if len(references) > MOST_SOURCES:
+        rough = (
+            align(each, values[:SCREENED_EVENTS], np.ones(3, bool), SCREENING_ROUNDS, parameters) for each in references
+        )
+        order = np.argsort(
+            [_distance(*pair, parameters) for pair in zip(references, rough, strict=True)], kind="stable"
+        )
+        chosen = order[np.union1d(np.arange(MOST_SOURCES), known[order].argmax(axis=0))]
+    estimates = [estimate(references[at], values, fixed, settings, parameters) for at in chosen]
+    weights = np.array([_distance(each.reference, each.alignment, parameters) for each in estimates]) ** -4.0
+    order = np.argsort(-weights, kind="stable")
+    return Consensus(values, tuple(estimates[at] for at in order), weights[order] / weights.sum(), known[chosen[order]])
 
 
-def _weighed(readings: list[Reading], known: np.ndarray) -> Consensus:
-    """Errors grow with the misfit, so these are weights by inverse variance."""
-    weights = np.array([1 / (reading.alignment.misfit**2 + LEAST_MISFIT**2) for reading in readings])
-    return Consensus(tuple(readings), weights / weights.sum(), known)
+def _distance(reference: Reference, alignment: Alignment, parameters: Parameters) -> float:
+    """A source is unlike the target by what remains after alignment and, less so, by what that had to move."""
+    overall = reference.boundaries.overall
+    return float(np.linalg.norm([overall(alignment.misfits), overall(alignment.moved) / 2, parameters.resolution / 2]))

@@ -1,103 +1,153 @@
-"""Reasons not to trust an estimate, in words for the user."""
+"""Reasons to look at a result. A cause is named rather than all of its symptoms."""
 
 from collections.abc import Iterator, Sequence
-from itertools import combinations
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cytoprop.model.gaters.classifier.alignment import align
-from cytoprop.model.gaters.classifier.novelty import squared_distances
-from cytoprop.model.gaters.classifier.reading import Reading
-from cytoprop.model.gaters.classifier.template import Template
+from cytoprop.model.drift.drift import GAIN
+from cytoprop.model.gated import Flag
+from cytoprop.model.gaters.classifier.consensus import Consensus
+from cytoprop.model.gaters.classifier.counting import reweighted
+from cytoprop.model.gaters.classifier.estimate import ALIGNED_EVENTS, Estimate
+from cytoprop.model.gaters.classifier.parameters import Parameters
+from cytoprop.model.trust.markers import marker_flags
 
-FEWEST_EVENTS = 500
+FEWEST_EVENTS = 300
 LEAST_SEPARATION = 0.45
-# Distances are in marker ranges.
-LARGEST_DRIFT = 0.4
-LARGEST_GAIN = 8  # Times brighter or dimmer.
-MODEST_CHANGE = 0.4
-LARGEST_MISFIT = 0.16
-# A sample from another instrument fits loosely everywhere, and may leave more unexplained.
-UNEXPLAINED_LIMIT = 0.025
-UNEXPLAINED_PER_MISFIT = 1.0
-LEAST_SPREAD_RATIO = 0.2
-SPREAD_EVENTS = 3000
-
-SWAP_PROBES = 250
-SWAP_SOURCE_POINTS = 400
-SWAP_EVENTS = 2000
-LEAST_SWAP_WEIGHT = 0.3
-SUSPECT_RATIO = 0.95
-GOOD_FIT = 0.04  # Two like channels, such as pulse widths, may merely have drifted past each other.
-SWAPPED_RATIO = 0.85
+TOLERATED_ODD = 0.04  # Of the events.
+FAR_SHIFT = 0.1  # In marker ranges.
+ALONE = 3  # Times as far as the other markers.
+LARGEST_GAIN = 5  # Times brighter or dimmer.
+MATERIAL = 0.01  # Of the events.
+MOST_NAMED = 3
+ADVICE = "Look at its plots; if the gates are off, gate this sample or one like it, and add it as a source"
 
 
-def flags(reading: Reading, values: np.ndarray, unexplained: float, markers: Sequence[str]) -> Iterator[str]:
-    """`values` are the target's events in random order. A cause is named rather than all of its symptoms."""
-    if len(values) < FEWEST_EVENTS:
-        yield f"too few events ({len(values)})"
-        return
-    if reading.template.separation < LEAST_SEPARATION:
-        yield "the markers hardly tell the source's populations apart"
-        return
-    if dead := _dead_markers(reading, values[:SPREAD_EVENTS]):
-        yield f"little or no signal in {', '.join(markers[marker] for marker in dead)}"
-        return
-    if pair := _swapped_pair(reading.template, values[:SWAP_EVENTS]):
-        yield f"{markers[pair[0]]} and {markers[pair[1]]} look swapped, or one has failed"
-        return
-    alignment = reading.alignment
-    if drifted := _drifted_markers(reading):
-        yield f"extreme drift in {', '.join(markers[marker] for marker in drifted)}"
-    if unexplained > UNEXPLAINED_LIMIT + UNEXPLAINED_PER_MISFIT * alignment.typical_misfit:
-        yield f"{unexplained:.0%} of events are unlike the source's"
-    elif alignment.misfit > LARGEST_MISFIT:
-        yield "populations are shaped unlike the source's"
+@dataclass(frozen=True, eq=False)
+class Review:
+    """`membership` is (populations, classes). `present` marks the markers that the target has."""
+
+    consensus: Consensus
+    membership: np.ndarray
+    populations: Sequence[str]
+    markers: Sequence[str]
+    present: np.ndarray
+    parameters: Parameters
+
+    @property
+    def closest(self) -> Estimate:
+        return self.consensus.estimates[0]
+
+    def faults(self, events: int) -> list[Flag]:
+        """What is wrong with the sample, or with its source, whatever the boundaries."""
+        reference, everyone = self.closest.reference, tuple(range(len(self.populations)))
+        if reference.boundaries.separation < LEAST_SEPARATION:
+            text = (
+                "the markers hardly tell the source's populations apart, which cannot be corrected. Check that the "
+                "labels are this file's and in its order, and that --markers has the gates' markers"
+            )
+            return [Flag(text, "labels not explained by the markers", everyone)]
+        if events < FEWEST_EVENTS:
+            text = f"too few events ({events}) to tell drift from composition. Treat every population as rough"
+            return [Flag(text, "too few events", everyone)]
+        places, values = np.flatnonzero(self.present), self.consensus.values[:ALIGNED_EVENTS]
+        sides = (reference.typical, values, self.closest.alignment.drift.corrected(values))
+        source, target, corrected = (side[:, places] for side in sides)
+        names, used = [self.markers[at] for at in places], reference.boundaries.used[places]
+        found = []
+        for flag in marker_flags(source, target, corrected, names, used):
+            markers = tuple(places[list(flag.markers)].tolist())
+            affected = self._defined_by(markers)
+            text = f"{flag.text}; it affects {self._named(affected)}"
+            found.append(replace(flag, text=text, markers=markers, populations=affected))
+        return found
+
+    def ambiguities(self) -> Iterator[tuple[Flag, np.ndarray]]:
+        """Markers that moved as no detector does, each with the change in the classes' shares if that is biology."""
+        closest, values = self.closest, self.consensus.values[:ALIGNED_EVENTS]
+        drift, used = closest.drift, closest.reference.boundaries.used
+        shifts = np.sqrt(np.mean((closest.alignment.drift.remove(values) - closest.gains.drift.remove(values)) ** 2, 1))
+        for marker in np.flatnonzero(used & drift.terms.any(axis=1)).tolist():
+            others = np.delete(shifts, marker)[np.delete(used, marker)]
+            alone = shifts[marker] > max(FAR_SHIFT, ALONE * np.median(others) if len(others) else 0)
+            if not alone and abs(closest.gains.drift.terms[marker, GAIN]) < np.log(LARGEST_GAIN):
+                continue
+            unmoved = drift.with_terms(drift.terms * (np.arange(len(used)) != marker)[:, None])
+            change = self._recounted(unmoved.remove(values)).mean(axis=1)
+            affected = _largest(np.abs(self.membership @ change), MATERIAL)
+            if affected:
+                name = self.markers[marker]
+                text = (
+                    f"{name} has moved in all cells, further than drift usually does. It was corrected as drift, but "
+                    f"may be biology, so the intervals of {self._named(affected)} span both. If it is biology, use "
+                    f"--fixed-markers {name!r}"
+                )
+                yield Flag(text, f"{name} moved: drift or biology", affected, (marker,)), change
+
+    def novelty(self, odd: np.ndarray, markers: np.ndarray) -> list[Flag]:
+        """From `odd_events` of the consensus's first values."""
+        if odd.mean() <= TOLERATED_ODD:
+            return []
+        consensus = self.consensus
+        labels = consensus.label(consensus.values[: len(odd)][odd][:, consensus.used])
+        holding, missed = self.membership[:, labels].sum(axis=1), np.bincount(markers[odd])
+        affected, showing = _largest(holding, holding.max() / 4), _largest(missed, missed.max() / 2)
+        text = (
+            f"{odd.mean():.0%} of events are unlike the source's, mostly in {self._markers(showing)}. They were not "
+            f"set apart, and are counted in {self._named(affected)}. Add a source that has such cells"
+        )
+        return [Flag(text, "holds cells unlike the source's", affected, showing)]
+
+    def misplacement(self, errors: np.ndarray, expected: float, fixed: np.ndarray) -> list[Flag]:
+        """`errors` are the populations' standard errors, and `expected` the share of events that may be misplaced."""
+        if expected <= self.parameters.tolerated_error:
+            return []
+        alignment, importance = self.closest.alignment, self.closest.reference.boundaries.importance
+        differences = np.hypot(alignment.misfits, alignment.moved) * np.sqrt(importance)
+        affected, showing = _largest(errors, errors.max() / 2), _largest(differences, 0.7 * differences.max())
+        corrected = self.closest.noticed > 0.5 and not fixed[list(showing)].all()
+        text = (
+            f"the borders of {self._named(affected)} are uncertain: many events lie near them, and the sample differs "
+            f"most from the source in {self._markers(showing)}. "
+            f"{'That was corrected as drift, but may be biology' if corrected else 'That was not corrected'}. {ADVICE}"
+        )
+        return [Flag(text, "uncertain border", affected, showing)]
+
+    def _recounted(self, points: np.ndarray) -> np.ndarray:
+        """The change in the first events' probabilities, (classes, events), if they lay at `points`."""
+        closest, boundaries = self.closest, self.closest.reference.boundaries
+        change = np.zeros((self.membership.shape[1], points.shape[1]), np.float32)
+        found = reweighted(boundaries.sharp.probabilities(points[boundaries.used]), closest.ratios)
+        change[closest.reference.present] = found - closest.sharp[:, : points.shape[1]]
+        return change
+
+    def _defined_by(self, markers: Sequence[int]) -> tuple[int, ...]:
+        """The populations that lose a good part of the source's events if these markers are scrambled."""
+        reference = self.closest.reference
+        used, points = reference.boundaries.used, reference.subsets.points
+        scrambled = points.copy()
+        scrambled[list(markers)] = np.random.default_rng(0).permutation(points[list(markers)], axis=1)
+        inside = self.membership[:, reference.present]
+        before, after = (
+            inside[:, reference.boundaries.sharp.logits(x[used]).argmax(axis=0)] for x in (points, scrambled)
+        )
+        lost = (before & ~after).sum(axis=1) / np.maximum(before.sum(axis=1), 1)
+        return _largest(lost, lost.max() / 4)
+
+    def _named(self, populations: Sequence[int]) -> str:
+        return _listed([self.populations[at] for at in populations])
+
+    def _markers(self, markers: Sequence[int]) -> str:
+        return _listed([self.markers[at] for at in markers])
 
 
-def _drifted_markers(reading: Reading) -> list[int]:
-    template, drift = reading.template, reading.alignment.drift
-    before, after = drift.scaling.undo(template.bright), drift.add(template.bright[None])[0]
-    change = np.abs(after - before)
-    far = reading.alignment.distances * np.sqrt(template.gates.marker_weights) > LARGEST_DRIFT
-    # A modest gain moves a narrow linear channel, such as a pulse width, by many of its ranges.
-    modest = change < MODEST_CHANGE * np.abs(before)
-    extreme = np.where(drift.logarithmic, far | (change > np.log(LARGEST_GAIN)), far & ~modest)
-    return np.flatnonzero(template.gates.used & extreme).tolist()
+def _largest(sizes: np.ndarray, least: float) -> tuple[int, ...]:
+    """The places of the `sizes` of at least `least`, largest first."""
+    return tuple(np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes >= least)].tolist())
 
 
-def _dead_markers(reading: Reading, values: np.ndarray) -> list[int]:
-    """Markers that spread far less than the source's would, with its classes in the target's proportions."""
-    template = reading.template
-    weights = (reading.shares / np.bincount(template.classes))[template.classes]
-    low, high = np.quantile(template.points, [0.02, 0.98], axis=0, weights=weights, method="inverted_cdf")
-    found = np.ptp(np.quantile(values, [0.005, 0.995], axis=0), axis=0) / template.unmoved.scaling.spread
-    return np.flatnonzero(found < LEAST_SPREAD_RATIO * (high - low)).tolist()
-
-
-def _swapped_pair(template: Template, values: np.ndarray) -> tuple[int, int] | None:
-    """Two markers whose exchange brings events closer to the source's, and populations too once aligned."""
-    weights = np.maximum(template.gates.marker_weights, LEAST_SWAP_WEIGHT)
-    source = template.points[:: max(1, len(template.points) // SWAP_SOURCE_POINTS)] * weights
-
-    def remoteness(events: np.ndarray) -> float:
-        nearest = squared_distances(source, template.unmoved.scaling.apply(events) * weights).min(axis=0)
-        return float(np.sqrt(nearest.clip(1e-12)).mean())
-
-    def misfit(events: np.ndarray) -> float:
-        return float(np.linalg.norm(weights * align(template, events).misfits) / np.linalg.norm(weights))
-
-    def exchanged(events: np.ndarray, pair: tuple[int, int]) -> np.ndarray:
-        order = np.arange(events.shape[1])
-        order[list(pair)] = pair[::-1]
-        return events[:, order]
-
-    probes = values[:SWAP_PROBES]
-    pairs = [pair for pair in combinations(range(values.shape[1]), 2) if template.gates.used[list(pair)].any()]
-    if not pairs:
-        return None
-    least, pair = min((remoteness(exchanged(probes, pair)), pair) for pair in pairs)
-    ratio = least / remoteness(probes)
-    if ratio > SUSPECT_RATIO or (as_named := misfit(values)) < GOOD_FIT:
-        return None
-    return pair if ratio * misfit(exchanged(values, pair)) < SWAPPED_RATIO * as_named else None
+def _listed(names: Sequence[str]) -> str:
+    if len(names) > MOST_NAMED + 1:
+        names = [*names[:MOST_NAMED], f"{len(names) - MOST_NAMED} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

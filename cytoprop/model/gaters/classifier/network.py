@@ -1,4 +1,4 @@
-"""The source's gates as a small neural network, which gives any event a probability for each class.
+"""A small neural network, which gives any event a probability for each class.
 
 It is as sharp as a gate where the labels are, soft where they overlap, and ten times quicker to apply than a forest.
 """
@@ -8,11 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-HIDDEN_UNITS = (64, 48)
 BATCH = 256
-STEPS_AT_TEN_CLASSES = 3000
-FEWEST_STEPS, MOST_STEPS = 400, 8000
-MOST_PASSES = 80  # Over the events; more would only learn them by heart.
 LEARNING_RATE = 0.02
 WARM_UP_STEPS = 100
 INPUT_GAIN = 4  # Brings a range of one to about unit variance.
@@ -20,76 +16,76 @@ MARKER_PENALTY = 7e-4  # On each marker's weights as a group, so that a useless 
 WEIGHT_PENALTY = 7e-5
 # Weight decay by number of events. Few events need smooth boundaries; many can afford sharp ones.
 DECAYS = {1000: 4e-3, 5000: 8e-4, 30_000: 1e-5}
-CHUNK = 4096  # Events whose activations fit in the processor's cache.
+CHUNK = 2048  # Events whose activations fit in the processor's cache.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Network:
-    weights: tuple[np.ndarray, ...]
-    biases: tuple[np.ndarray, ...]
+    """Each layer is (outputs, inputs + 1), with its biases last. Points are (markers, events)."""
+
+    layers: tuple[np.ndarray, ...]
+
+    @classmethod
+    def untrained(cls, sizes: tuple[int, ...], rng: np.random.Generator) -> "Network":
+        weights = (rng.normal(0, inputs**-0.5, (outputs, inputs)) for inputs, outputs in pairwise(sizes))
+        return cls(tuple(np.pad(layer, ((0, 0), (0, 1))).astype(np.float32) for layer in weights))
 
     def logits(self, points: np.ndarray) -> np.ndarray:
-        """(classes, events) from scaled (events, markers); reductions over classes are quick in that layout."""
-        logits = np.empty((len(self.biases[-1]), len(points)), np.float32)
-        for start in range(0, len(points), CHUNK):
-            hidden = self._activations(points[start : start + CHUNK])[-1]
-            logits[:, start : start + CHUNK] = (hidden @ self.weights[-1] + self.biases[-1]).T
+        """(classes, events)."""
+        logits = np.empty((len(self.layers[-1]), points.shape[1]), np.float32)
+        inputs = self._buffers(min(CHUNK, points.shape[1]))
+        for start in range(0, points.shape[1], CHUNK):
+            chunk = points[:, start : start + CHUNK]
+            logits[:, start : start + CHUNK] = self._forward(chunk, [each[:, : chunk.shape[1]] for each in inputs])
         return logits
 
     def probabilities(self, points: np.ndarray) -> np.ndarray:
-        return softmax(self.logits(points), axis=0)
-
-    def margin_gradients(self, points: np.ndarray, first: int, second: int) -> np.ndarray:
-        """For each point, the gradient of the log odds of class `first` against `second`."""
-        gradients = self.weights[-1][:, first] - self.weights[-1][:, second]
-        for weights, hidden in zip(self.weights[-2::-1], self._activations(points)[:0:-1], strict=True):
-            gradients = (gradients * (hidden > 0)) @ weights.T
-        return INPUT_GAIN * gradients
+        return softmax(self.logits(points))
 
     def with_offsets(self, offsets: np.ndarray) -> "Network":
-        return replace(self, biases=(*self.biases[:-1], (self.biases[-1] + offsets).astype(np.float32)))
+        last = self.layers[-1].copy()
+        last[:, -1] += offsets
+        return replace(self, layers=(*self.layers[:-1], last))
 
     def keeping(self, markers: np.ndarray) -> "Network":
-        """The network that sees only `markers`, with the others at the source's median."""
-        return replace(self, weights=(self.weights[0][markers], *self.weights[1:]))
+        """The network that sees only the `markers` marked, with the others at the source's median."""
+        return replace(self, layers=(self.layers[0][:, [*markers, True]], *self.layers[1:]))
 
-    def _activations(self, points: np.ndarray) -> list[np.ndarray]:
-        layers = [np.multiply(points, INPUT_GAIN, dtype=np.float32)]
-        for weights, biases in zip(self.weights[:-1], self.biases[:-1], strict=True):
-            hidden = layers[-1] @ weights
-            hidden += biases
-            layers.append(np.maximum(hidden, 0, out=hidden))
-        return layers
+    def _buffers(self, events: int) -> list[np.ndarray]:
+        return [np.ones((layer.shape[1], events), np.float32) for layer in self.layers]
+
+    def _forward(self, points: np.ndarray, inputs: list[np.ndarray]) -> np.ndarray:
+        """Fills in each layer's `inputs`, whose last rows stay at one."""
+        np.multiply(points, INPUT_GAIN, out=inputs[0][:-1])
+        for layer, below, above in zip(self.layers, inputs, inputs[1:], strict=False):
+            np.matmul(layer, below, out=above[:-1])
+            np.maximum(above, 0, out=above)
+        return self.layers[-1] @ inputs[-1]
 
 
-def softmax(scores: np.ndarray, axis: int) -> np.ndarray:
-    # The floor keeps denormal numbers, which are slow, out of later products.
-    shares = np.exp(np.maximum(scores - scores.max(axis=axis, keepdims=True), -40))
-    shares /= shares.sum(axis=axis, keepdims=True)
+def softmax(scores: np.ndarray) -> np.ndarray:
+    """Over the first axis. The floor keeps denormal numbers, which are slow, out of later products."""
+    shares = scores - scores.max(axis=0)
+    np.exp(np.maximum(shares, -40, out=shares), out=shares)
+    shares /= shares.sum(axis=0)
     return shares
 
 
-def untrained(markers: int, class_count: int, rng: np.random.Generator) -> Network:
-    shapes = list(pairwise((markers, *HIDDEN_UNITS, class_count)))
-    return Network(
-        tuple(rng.normal(0, inputs**-0.5, (inputs, outputs)).astype(np.float32) for inputs, outputs in shapes),
-        tuple(np.zeros(outputs, np.float32) for _, outputs in shapes),
-    )
+def train(start: Network, points: np.ndarray, classes: np.ndarray, batches: np.ndarray, jitter: float = 0) -> Network:
+    """Minimise cross-entropy and the penalties by Adam, with a step for each row of event numbers in `batches`.
 
-
-def training_steps(events: int, class_count: int) -> int:
-    wanted = STEPS_AT_TEN_CLASSES * max(1, class_count / 10) ** 0.5
-    return int(np.clip(min(wanted, MOST_PASSES * events / BATCH), FEWEST_STEPS, MOST_STEPS))
-
-
-def train(start: Network, points: np.ndarray, classes: np.ndarray, batches: np.ndarray) -> Network:
-    """Minimise cross-entropy and the penalties by Adam, with a step for each row of event numbers in `batches`."""
-    parameters = np.concatenate([part.ravel() for part in (*start.weights, *start.biases)])
+    Each event is moved at random by about `jitter` along every marker, which softens the boundaries.
+    """
+    parameters = np.concatenate([layer.ravel() for layer in start.layers])
     gradient, mean, square = np.zeros((3, len(parameters)), np.float32)
-    network, slopes = _viewed(parameters, start), _viewed(gradient, start)
-    decay = float(np.exp(np.interp(np.log(len(points)), np.log([*DECAYS]), np.log([*DECAYS.values()]))))
+    network, slopes, inputs = _viewed(parameters, start), _viewed(gradient, start), start._buffers(BATCH)
+    decay = float(np.exp(np.interp(np.log(len(classes)), np.log([*DECAYS]), np.log([*DECAYS.values()]))))
+    events = np.ascontiguousarray(points.T)
+    noise = jitter * np.random.default_rng(0).standard_normal((len(batches) + BATCH, len(points)), np.float32)
     for step, rows in enumerate(batches, 1):
-        _backpropagate(network, points[rows], classes[rows], slopes)
+        errors = softmax(network._forward((events.take(rows, axis=0) + noise[step : step + BATCH]).T, inputs))
+        errors[classes[rows], np.arange(BATCH)] -= 1
+        _backpropagate(network, inputs, errors / BATCH, slopes)
         gradient += decay * parameters
         mean += 0.1 * (gradient - mean)
         square += 0.01 * (gradient * gradient - square)
@@ -103,26 +99,17 @@ def train(start: Network, points: np.ndarray, classes: np.ndarray, batches: np.n
     return network
 
 
-def _backpropagate(network: Network, points: np.ndarray, classes: np.ndarray, slopes: Network) -> None:
-    layers = network._activations(points)
-    scores = network.weights[-1].T @ layers[-1].T + network.biases[-1][:, None]
-    errors = softmax(scores, axis=0).T
-    errors[np.arange(len(classes)), classes] -= 1
-    errors /= len(classes)
-    ones = np.ones(len(classes), np.float32)
-    for depth in reversed(range(len(layers))):
-        np.matmul(layers[depth].T, errors, out=slopes.weights[depth])
-        np.matmul(ones, errors, out=slopes.biases[depth])
+def _backpropagate(network: Network, inputs: list[np.ndarray], errors: np.ndarray, slopes: Network) -> None:
+    for depth in reversed(range(len(inputs))):
+        np.matmul(errors, inputs[depth].T, out=slopes.layers[depth])
         if depth:
-            errors = errors @ network.weights[depth].T
-            errors *= layers[depth] > 0
-    first = network.weights[0]
-    norms = np.sqrt((first * first).sum(axis=1, keepdims=True)) + 1e-6
-    slopes.weights[0][:] += MARKER_PENALTY * first / norms + WEIGHT_PENALTY * np.sign(first)
+            errors = network.layers[depth][:, :-1].T @ errors
+            errors *= inputs[depth][:-1] > 0
+    first = network.layers[0][:, :-1]
+    norms = np.sqrt((first * first).sum(axis=0)) + 1e-6
+    slopes.layers[0][:, :-1] += MARKER_PENALTY * first / norms + WEIGHT_PENALTY * np.sign(first)
 
 
 def _viewed(numbers: np.ndarray, like: Network) -> Network:
-    parts = (*like.weights, *like.biases)
-    pieces = np.split(numbers, np.cumsum([part.size for part in parts])[:-1])
-    views = tuple(piece.reshape(part.shape) for piece, part in zip(pieces, parts, strict=True))
-    return Network(views[: len(like.weights)], views[len(like.weights) :])
+    pieces = np.split(numbers, np.cumsum([layer.size for layer in like.layers])[:-1])
+    return Network(tuple(piece.reshape(layer.shape) for piece, layer in zip(pieces, like.layers, strict=True)))

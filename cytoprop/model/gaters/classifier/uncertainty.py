@@ -1,0 +1,60 @@
+"""How far the populations' shares could be from an analyst's, for where the boundaries lie."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cytoprop.model.gaters.classifier.consensus import Consensus
+from cytoprop.model.gaters.classifier.estimate import ALIGNED_EVENTS
+from cytoprop.model.gaters.classifier.parameters import Parameters
+
+BORDER_EVENTS = 4000
+
+
+@dataclass(frozen=True, eq=False)
+class Uncertainty:
+    """The classes' `shares`, and the changes in them that other ways of counting would make.
+
+    `softer` and `planned` have a row for each source: the soft count less the sharp one, and the transport plan's
+    weights less the count. `between` has each source's count less their consensus. `soft` are probabilities.
+    """
+
+    shares: np.ndarray
+    weights: np.ndarray
+    noticed: float
+    soft: np.ndarray
+    softer: np.ndarray
+    planned: np.ndarray
+    between: np.ndarray
+
+    @classmethod
+    def of(cls, consensus: Consensus) -> "Uncertainty":
+        estimates, weights = consensus.estimates, consensus.weights
+        probabilities = [each.probabilities for each in estimates]
+        counted = consensus.completed(probabilities).mean(axis=2, dtype=np.float64)
+        softer, planned = np.zeros((2, *counted.shape))
+        for at, (each, own) in enumerate(zip(estimates, probabilities, strict=True)):
+            present, plan = each.reference.present, each.reference.ungrouped(each.alignment.weights)
+            softer[at, present] = each.soft.mean(axis=1) - each.sharp.mean(axis=1)
+            planned[at, present] = plan - own[:, :ALIGNED_EVENTS].mean(axis=1)
+        noticed = float(weights @ [each.noticed for each in estimates])
+        soft = consensus.joined([each.soft[:, :BORDER_EVENTS] for each in estimates])
+        return cls(weights @ counted, weights, noticed, soft, softer, planned, counted - weights @ counted)
+
+    def errors(self, inside: np.ndarray, within: np.ndarray, parameters: Parameters) -> np.ndarray:
+        """The standard error of each set of classes `inside`, as a share of those `within`. Both are Boolean rows."""
+        whole = np.maximum(within @ self.shares, 1e-9)
+        part = inside @ self.shares / whole
+
+        def squared(changes: np.ndarray) -> np.ndarray:
+            return self.weights @ ((changes @ inside.T - part * (changes @ within.T)) / whole) ** 2
+
+        held, others = inside.astype(np.float32) @ self.soft, (within & ~inside).astype(np.float32) @ self.soft
+        border = (held * others).mean(axis=1) / whole
+        placed = (parameters.border_error * border) ** 2 + parameters.softness_error**2 * squared(self.softer)
+        placed *= max(self.noticed, parameters.steady_error) ** 2
+        # Averaging sources takes out their own analysts' quirks, but not those of the target's.
+        averaged = (1 + self.weights @ self.weights) / 2
+        return np.sqrt(
+            averaged * (placed + parameters.plan_error**2 * squared(self.planned)) + squared(self.between) / 2
+        )

@@ -94,7 +94,8 @@ def _gave(given: Path, file: Path) -> bool:
 
 def _listed(folder: ResultFolder, target: Target, before: ListedTarget | None) -> ListedTarget:
     """Only a file that was touched since it was last listed is read, since every shard lists every target."""
-    path, stamp, changed = absolute(target.path), before and before.stamp, before and before.changed_to
+    path = absolute(target.path)
+    stamp, changed = (before.stamp, before.changed_to) if before else (None, None)
     with suppress(OSError):
         status = path.stat()
         now = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"

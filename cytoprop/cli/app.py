@@ -17,6 +17,7 @@ from cytoprop.cli.merge import merge
 from cytoprop.cli.messages import discard, error, open_streams
 from cytoprop.cli.options import with_settings
 from cytoprop.cli.simulate import simulate
+from cytoprop.cli.suggest import suggest
 from cytoprop.cli.sweep import sweep
 from cytoprop.errors import UsageError, failure_reason
 from cytoprop.runtime import exit_on_termination, start_no_threads
@@ -32,6 +33,7 @@ app = typer.Typer(
 for command in (
     estimate,
     fit,
+    suggest,
     merge,
     compare,
     evaluate,

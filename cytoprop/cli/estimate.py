@@ -132,7 +132,8 @@ def estimate(
         outcomes = runner.run(jobs or cpus_given(), only_to_folder=not (wants_table or files))
         results, faults = _collect(runner.targets, outcomes, narrator, keep_previews=bool(report))
         run = replace(analysis.run, results=results)
-        write_each(lambda: write_outputs(run, outputs, group_by), lambda: wants_table and destination.write_run(run))
+        table = [partial(destination.write_run, run)] if wants_table else []
+        write_each(partial(write_outputs, run, outputs, group_by), *table)
     if faults or any(result.status is Status.FAILED for result in results):
         raise Exit(1)
     if runner.folder and (lacking := runner.folder.lacking(targets)):

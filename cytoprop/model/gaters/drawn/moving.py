@@ -1,13 +1,14 @@
 """Going down the tree: each plot's gates are placed on the events that its moved parent holds."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from cytoprop.gates.axis import Axis
-from cytoprop.gates.tree import GateTree, Plot
+from cytoprop.gates.axis import Axis, Map
+from cytoprop.gates.tree import Gate, GateTree, Plot
+from cytoprop.model.gaters.drawn.blending import blend, form_of
 from cytoprop.model.gaters.drawn.detectors import Beliefs
 from cytoprop.model.gaters.drawn.grids import Bins
 from cytoprop.model.gaters.drawn.placement import Placement, Prior, place_gates
@@ -24,6 +25,7 @@ class PlacedPlot:
     """`markers` are the panel's places of the plot's axes, and `parent` the rows of its events in the draw.
 
     A plot of more than two axes, or of a ratio, has no `template`: its gates follow the detectors alone.
+    The template and placement are the nearest source's; `versions` has the moved gates of each source that had a say.
     """
 
     plot: Plot
@@ -31,6 +33,7 @@ class PlacedPlot:
     parent: np.ndarray
     template: Template | None
     placement: Placement
+    versions: Sequence[Sequence[Gate]] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,49 +54,73 @@ class Mover:
         for place in tree.order:
             plot = plots.get(place)
             if plot and not plot.time and plot.gates not in placed:
-                source, placed[plot.gates] = self._place(plot, _parent_rows(plot, inside))
-                tree = tree.with_gates(source.tree.gates[each] for each in plot.gates)
-                tree = _moved_by(tree, placed[plot.gates].plot, placed[plot.gates].placement.gains)
+                gates, placed[plot.gates] = self._place(plot, _parent_rows(plot, inside))
+                tree = tree.with_gates(gates)
             inside[place] = tree.members(place, self.values, inside)
         return tree, list(placed.values()), inside
 
-    def _place(self, plot: Plot, parent: np.ndarray) -> tuple[SourceGates, PlacedPlot]:
+    def _place(self, plot: Plot, parent: np.ndarray) -> tuple[list[Gate], PlacedPlot]:
         rows = parent[:: 1 + len(parent) // _PLOT_EVENTS]
-        chosen = self._most_alike(plot, rows)
-        source, beliefs = self.sources[chosen], self.beliefs[chosen]
-        template = source.by_gates.get(plot.gates)
-        if template:
-            plot = Plot(plot.parent, template.axes, plot.gates, False)
-            markers, priors = self._priors(plot.axes, beliefs)
-            placement = place_gates(template, plot_columns(plot.axes, self.values, rows), priors, self.settings)
-        else:
-            markers, priors = self._priors(plot.axes, beliefs)
-            placement = Placement(np.array([prior.mean for prior in priors]), np.zeros((len(priors), len(priors))))
-        return source, PlacedPlot(plot, markers, parent, template, placement)
+        weights = self._weigh_sources(plot, rows)
+        if not weights:
+            gains = np.array([prior.mean for prior in self._priors(plot.axes, 0)])
+            placed = PlacedPlot(plot, self._markers(plot.axes), parent, None, Placement(gains, np.diag(0 * gains)))
+            return self._moved(0, plot, plot.axes, gains), placed
 
-    def _priors(self, axes: Sequence[Axis], beliefs: Beliefs) -> tuple[list[int | None], list[Prior]]:
-        """The axes' markers, and at least two priors."""
-        markers = [None if axis.ratio else self.markers[axis.parameter] for axis in axes]
-        priors = [
-            Prior() if at is None or self.fixed[at] else Prior(beliefs.mean(at), partial(beliefs.log_chance, at))
-            for at in markers
+        templates = [self.sources[at].by_gates[plot.gates] for at in weights]
+        placements = [
+            place_gates(each, plot_columns(each.axes, self.values, rows), self._priors(each.axes, at), self.settings)
+            for at, each in zip(weights, templates, strict=True)
         ]
-        return markers, priors + [Prior()] * (len(priors) == 1)
+        moved = [
+            self._moved(at, plot, template.axes, placement.gains)
+            for at, template, placement in zip(weights, templates, placements, strict=True)
+        ]
+        best = templates[0]
+        bins = {axis.parameter: own for axis, own in zip(best.axes, best.bins, strict=False)}
+        gates = [blend(versions, np.array([*weights.values()]), bins) for versions in zip(*moved, strict=True)]
+        plot = replace(plot, axes=best.axes)
+        return gates, PlacedPlot(plot, self._markers(best.axes), parent, best, placements[0], moved)
 
-    def _most_alike(self, plot: Plot, rows: np.ndarray) -> int:
+    def _weigh_sources(self, plot: Plot, rows: np.ndarray) -> dict[int, float]:
+        """Those most like the target, as whole samples and on this plot, the best first."""
         templates = {at: found for at, each in enumerate(self.sources) if (found := each.by_gates.get(plot.gates))}
         if len(templates) < 2:
-            return next(iter(templates), 0)
+            return dict.fromkeys(templates, 1.0)
 
         def distance(at: int) -> float:
-            template, beliefs = templates[at], self.beliefs[at]
-            misfit = 1.0
+            template, misfit = templates[at], 1.0
             if template.comparable_with(len(rows)):
-                gains = np.array([prior.mean for prior in self._priors(template.axes, beliefs)[1]])
+                gains = np.array([prior.mean for prior in self._priors(template.axes, at)])
                 misfit = template.misfit(plot_columns(template.axes, self.values, rows), gains)
-            return (misfit + 0.01) * beliefs.distance**TUNING.sample_weight
+            return (misfit + 0.01) * self.beliefs[at].distance
 
-        return min(templates, key=distance)
+        def forms(at: int) -> list[object]:
+            return [form_of(self.sources[at].tree.gates[place]) for place in plot.gates]
+
+        distances = {at: distance(at) for at in templates}
+        best, *others = sorted(distances, key=distances.__getitem__)
+        weights = {at: (distances[best] / distances[at]) ** TUNING.likeness_power for at in others}
+        alike = [at for at in others if weights[at] > TUNING.least_weight and forms(at) == forms(best)]
+        return {best: 1.0} | {at: weights[at] for at in alike[: TUNING.most_sources - 1]}
+
+    def _markers(self, axes: Sequence[Axis]) -> list[int | None]:
+        return [None if axis.ratio else self.markers[axis.parameter] for axis in axes]
+
+    def _priors(self, axes: Sequence[Axis], source: int) -> list[Prior]:
+        """One for each axis, and at least two."""
+        beliefs = self.beliefs[source]
+        return [
+            Prior() if at is None or self.fixed[at] else Prior(beliefs.mean(at), partial(beliefs.log_chance, at))
+            for at in self._markers(axes) + [None] * (len(axes) == 1)
+        ]
+
+    def _moved(self, source: int, plot: Plot, axes: Sequence[Axis], gains: np.ndarray) -> list[Gate]:
+        """A source's gates on the plot, where a log gain along each axis would put them."""
+        maps: dict[Axis, Map] = {
+            axis: partial(_amplified, axis, gain) for axis, gain in zip(axes, gains, strict=False) if gain
+        }
+        return [self.sources[source].tree.gates[place].moved(maps) for place in plot.gates]
 
 
 def odd_events(plots: Sequence[PlacedPlot], values: np.ndarray, inside: np.ndarray) -> np.ndarray:
@@ -109,13 +136,6 @@ def odd_events(plots: Sequence[PlacedPlot], values: np.ndarray, inside: np.ndarr
 
 def _parent_rows(plot: Plot, inside: np.ndarray) -> np.ndarray:
     return np.arange(inside.shape[1]) if plot.parent is None else np.flatnonzero(inside[plot.parent])
-
-
-def _moved_by(tree: GateTree, plot: Plot, gains: np.ndarray) -> GateTree:
-    """The plot's gates where a log gain along each of its axes would put them."""
-    return tree.moved(
-        plot, [partial(_amplified, axis, gain) if gain else None for axis, gain in zip(plot.axes, gains, strict=False)]
-    )
 
 
 def _amplified(axis: Axis, gain: float, places: np.ndarray) -> np.ndarray:

@@ -38,7 +38,10 @@ class Tuning:
     doubtful_misfit: float = 0.6
     doubtful_move: float = 1.2
 
-    sample_weight: float = 1.0
+    # A plot's gates are the mean of those of its nearest sources, weighted by the inverse of this power of distance.
+    most_sources: int = 3
+    likeness_power: float = 2.0
+    least_weight: float = 0.1
     pooled_evidence: float = 8.0
 
 

@@ -36,7 +36,11 @@ def _plot_errors(tree: GateTree, placed: PlacedPlot, values: np.ndarray) -> np.n
     inside = np.array([tree.gates[place].contains(nudged) for place in placed.plot.gates])
     shares = inside.reshape(len(inside), len(factors), -1).mean(axis=2)
     changes = (shares[:, 1:] - shares[:, :1]).reshape(len(inside), 2, len(axes)) / 2
-    return np.linalg.norm([changes.min(axis=1).clip(max=0), changes.max(axis=1).clip(min=0)], axis=2)
+    errors = np.linalg.norm([changes.min(axis=1).clip(max=0), changes.max(axis=1).clip(min=0)], axis=2)
+    if len(placed.versions) == 1:
+        return errors
+    by_source = [[gate.contains(values, rows).mean() for gate in gates] for gates in placed.versions]
+    return np.hypot(errors, np.std(by_source, axis=0))
 
 
 def with_reshaping(errors: np.ndarray, plots: Sequence[PlacedPlot], of_parent: np.ndarray) -> np.ndarray:

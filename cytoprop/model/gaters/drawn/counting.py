@@ -1,12 +1,16 @@
-"""Counting every event of a target, a block at a time."""
+"""Counting every event of a target under its moved gates and under the source's, a block at a time."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
+from cytoprop.errors import InputError
 from cytoprop.gates.tree import GateTree
 from cytoprop.panel.axes import ParameterReader, parameter_reader
 from cytoprop.panel.events import Events
+
+Block = tuple[np.ndarray, np.ndarray, np.ndarray]  # Rows, their values, and their membership of the moved gates.
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,33 +25,42 @@ class Counter:
     def of(cls, tree: GateTree, events: Events, populations: int) -> "Counter":
         return cls(tree, parameter_reader(tree, events), populations)
 
-    def members(self, rows: np.ndarray) -> np.ndarray:
-        return self.members_of(self.reader.read(rows))
+    def block(self, rows: np.ndarray) -> Block:
+        values = self.reader.read(rows)
+        return rows, values, self.tree.membership(values)
 
-    def members_of(self, values: np.ndarray) -> np.ndarray:
-        inside = self.tree.membership(values)
+    def members(self, rows: np.ndarray) -> np.ndarray:
+        _, values, inside = self.block(rows)
+        return self._populations(inside, np.isfinite(values).all(axis=1))
+
+    def count(self, blocks: Iterable[Block], unmoved: "Counter") -> tuple[int, np.ndarray, np.ndarray]:
+        """The usable events, and each population's under these gates and under the `unmoved` ones."""
+        same_values = self.reader.spillover is unmoved.reader.spillover
+        differing = [at for at, gate in enumerate(self.tree.gates) if not same_values or gate != unmoved.tree.gates[at]]
+        changed = downstream(unmoved.tree, differing)
+        usable, counts = 0, np.zeros((2, self.populations), np.int64)
+        for rows, values, inside in blocks:
+            finite = np.isfinite(values).all(axis=1)
+            as_drawn, read = inside.copy(), values if same_values else unmoved.reader.read(rows)
+            for place in changed:
+                as_drawn[place] = unmoved.tree.members(place, read, as_drawn)
+            usable += int(np.count_nonzero(finite))
+            for totals, members in zip(counts, (inside, as_drawn), strict=True):
+                totals += [np.count_nonzero(row) for row in self._populations(members, finite)]
+        if not usable:
+            raise InputError(f"{self.reader.sample.path}: no event has finite values for the gates. Check the export.")
+        return usable, counts[0], counts[1]
+
+    def _populations(self, inside: np.ndarray, finite: np.ndarray) -> np.ndarray:
         if self.populations > len(inside):
             inside = np.vstack([inside, ~inside.any(axis=0)])
-        if not (finite := np.isfinite(values).all(axis=1)).all():
-            inside &= finite
-        return inside
+        return inside if finite.all() else inside & finite
 
 
-def count_events(events: Events, moved: Counter, unmoved: Counter) -> tuple[int, np.ndarray, np.ndarray]:
-    """The usable events, and each population's under both sets of gates."""
-    usable, counts = 0, np.zeros((2, moved.populations), np.int64)
-    same_values = moved.reader.spillover is unmoved.reader.spillover
-    same_gates = same_values and moved.tree.gates == unmoved.tree.gates
-    for rows in events.blocks():
-        values = moved.reader.read(rows)
-        usable += int(np.count_nonzero(np.isfinite(values).all(axis=1)))
-        found = _totals(moved.members_of(values))
-        counts[0] += found
-        counts[1] += (
-            found if same_gates else _totals(unmoved.members_of(values) if same_values else unmoved.members(rows))
-        )
-    return usable, counts[0], counts[1]
-
-
-def _totals(members: np.ndarray) -> list[int]:
-    return [np.count_nonzero(row) for row in members]
+def downstream(tree: GateTree, gates: Iterable[int]) -> list[int]:
+    """These gates and all that depend on them, each after those that it needs."""
+    found = set(gates)
+    for place in tree.order:
+        if any(tree.places[path] in found for path in tree.gates[place].needs):
+            found.add(place)
+    return [place for place in tree.order if place in found]

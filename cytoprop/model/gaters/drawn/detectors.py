@@ -126,13 +126,12 @@ def weigh_gains(profile: Profile, tried: np.ndarray, events: int, present: np.nd
     logs -= logs.min(axis=1, keepdims=True)
     changed, everyday = _student(TUNING.changed_spread, 5), _student(TUNING.everyday_spread, 4)
 
-    pooled = np.exp(-TUNING.pooled_evidence / 2 * logs)
-    odds = np.log((pooled @ changed) / (pooled @ everyday)).sum()
+    likelihood = np.exp(-TUNING.detector_evidence / 2 * logs)
+    odds = np.log((likelihood @ changed) / (likelihood @ everyday)).sum()
     all_changed = (1 + np.tanh(odds / 2)) / 2
 
     unlikeness = float(np.median(excess[telling])) if telling.any() else 0.0
     adjustment = np.clip(TUNING.adjustment_per_misfit * unlikeness, TUNING.least_adjustment, TUNING.most_adjustment)
-    likelihood = np.exp(-TUNING.detector_evidence / 2 * logs)
     if_changed, if_not = likelihood * changed, likelihood * _student(adjustment, 30)
     alone, not_alone = TUNING.lone_change * if_changed.sum(axis=1), (1 - TUNING.lone_change) * if_not.sum(axis=1)
     chance = (all_changed + (1 - all_changed) * alone / (alone + not_alone))[:, None]

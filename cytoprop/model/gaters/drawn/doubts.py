@@ -7,6 +7,7 @@ import numpy as np
 
 from cytoprop.gates.tree import GateTree
 from cytoprop.model.gated import Flag, RowsMap
+from cytoprop.model.gaters.drawn.counting import downstream
 from cytoprop.model.gaters.drawn.moving import PlacedPlot
 from cytoprop.model.gaters.drawn.sources import MARKER_EVENTS, SourceGates
 from cytoprop.model.gaters.drawn.tuning import TUNING
@@ -54,17 +55,14 @@ def stain_flags(
     present = np.flatnonzero(target.present)
     values = target.scaled(target.draw(MARKER_EVENTS))
     values = values[np.isfinite(values).all(axis=1)]
-    if not len(source.scaled):
+    if not plots or not len(source.scaled):
         return
     names = [target.markers[marker].name for marker in present]
     used = np.isin(present, [marker for placed in plots for marker in placed.markers if marker is not None])
     for flag in marker_flags(source.scaled[:, present], values[:, present], correct(values)[:, present], names, used):
         markers = tuple(present[list(flag.markers)].tolist())
-        gates = {gate for placed in plots if set(placed.markers) & set(markers) for gate in placed.plot.gates}
-        for place in tree.order:
-            if any(tree.places[path] in gates for path in tree.gates[place].needs):
-                gates.add(place)
-        yield replace(flag, populations=tuple(sorted(gates)), markers=markers)
+        gates = [gate for placed in plots if set(placed.markers) & set(markers) for gate in placed.plot.gates]
+        yield replace(flag, populations=tuple(downstream(tree, gates)), markers=markers)
 
 
 def source_warnings(sources: Sequence[SourceGates], names: Sequence[str]) -> tuple[str, ...]:

@@ -56,9 +56,11 @@ def find_drift(sources: Sequence[SourceGates], tubes: Sequence[Events], fixed: n
     # Rescaling would change the values of a marker that is to be left alone.
     if (fixed & mixed).any():
         return drift
-    fit = SpillFit(
-        bright, values, unmixing, mixed & present, lambda by: pooled([_rescaled(each, by) for each in tubes])
-    )
+
+    def compensate(gains: np.ndarray) -> np.ndarray:
+        return pooled([_rescaled(tube, gains) for tube in tubes])
+
+    fit = SpillFit(bright, values, unmixing, mixed & present, compensate)
     return Drift(beliefs, fit.stale_gains(found.drift, np.hypot(found.spreads, TUNING.everyday_spread)))
 
 

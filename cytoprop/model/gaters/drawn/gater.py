@@ -7,22 +7,20 @@ from typing import Self
 
 import numpy as np
 
-from cytoprop.errors import InputError
 from cytoprop.formats.drawing import Drawing
 from cytoprop.gates.tree import GateTree
 from cytoprop.model.drift.gains import remove_gains
 from cytoprop.model.gated import GatedSource, GatedTarget, RowsMap, TransportFit
-from cytoprop.model.gaters.drawn.counting import Counter, count_events
+from cytoprop.model.gaters.drawn.counting import Counter
 from cytoprop.model.gaters.drawn.detectors import Beliefs
 from cytoprop.model.gaters.drawn.doubts import plot_flags, source_warnings, stain_flags
 from cytoprop.model.gaters.drawn.drift import Drift, find_drift
 from cytoprop.model.gaters.drawn.moving import Mover, PlacedPlot, odd_events
-from cytoprop.model.gaters.drawn.sources import MARKER_EVENTS, SourceGates, finite_values, learn_source, like_first
-from cytoprop.model.gaters.drawn.uncertainty import placement_errors, population_errors, with_reshaping
+from cytoprop.model.gaters.drawn.sources import MARKER_EVENTS, SourceGates, learn_source, like_first, pooled_values
+from cytoprop.model.gaters.drawn.uncertainty import frequencies, placement_errors
 from cytoprop.model.gaters.drawn.weights import GRID_LOSS
-from cytoprop.model.trust.intervals import shares
 from cytoprop.panel.axes import in_panel_names, panel_places
-from cytoprop.panel.events import BLOCK_ROWS, Events
+from cytoprop.panel.events import Events
 from cytoprop.settings import ModelSettings
 
 
@@ -46,57 +44,44 @@ class DrawnGater:
         return replace(self, sources=tuple(self.sources[at] for at in chosen))
 
     def gate(self, target: Events, group: Sequence[Events], fixed: np.ndarray, settings: ModelSettings) -> GatedTarget:
-        sources, tubes = list(self.sources), list(group)
-        own = next((each for tube in [target, *tubes] for each in sources if each.is_sample(tube.sample)), None)
-        drift = find_drift(sources, tubes, fixed, settings.seed)
-        to_first, to_nearest = (_corrector(target, drift.beliefs[at], fixed) for at in (0, drift.nearest))
+        sources, drift = self.sources, find_drift(self.sources, group, fixed, settings.seed)
         nearest = sources[drift.nearest]
+        to_first, to_nearest = (_corrector(target, drift.beliefs[at], fixed) for at in (0, drift.nearest))
+        # The user has gated a source, and with it every tube that shares its gates.
+        own = next((each for tube in (target, *group) for each in sources if each.is_sample(tube.sample)), None)
         if own:
-            drift, sources, fixed = Drift([drift.beliefs[sources.index(own)]], None), [own], np.ones_like(fixed)
-        unmoved = Counter.of(self._tree_for(sources[0], target), target, len(self.names))
+            sources, drift, fixed = (own,), Drift([drift.beliefs[sources.index(own)]], None), np.ones_like(fixed)
 
+        as_drawn, events = self._tree_for(sources[0], target), drift.read(target)
+        values = pooled_values(as_drawn, [drift.read(tube) for tube in group], settings.seed)
+        mover = Mover(sources, drift.beliefs, values, panel_places(as_drawn, target.markers), fixed, settings)
         # Tubes that share their gates must place them on the same events, whatever their own time gates.
-        tree = unmoved.tree if len(tubes) == 1 else sources[0].tree.without_time()
-        size = -(-BLOCK_ROWS // len(tubes))
-        draws = [finite_values(tree, drift.read(tube), tube.draw(size, settings.seed)) for tube in tubes]
-        values = draws[0] if len(draws) == 1 else np.asfortranarray(np.concatenate(draws))
-        mover = Mover(sources, drift.beliefs, values, panel_places(tree, target.markers), fixed, settings)
-        tree, plots, inside = mover.move(tree)
-        tree = tree.with_gates(unmoved.tree.gates[place] for place in tree.time_gates)
+        tree, plots, inside = mover.move(as_drawn if len(group) == 1 else sources[0].tree.without_time())
+        tree = tree.with_gates(as_drawn.gates[place] for place in tree.time_gates)
 
-        events = drift.read(target)
-        moved = Counter.of(tree, events, len(self.names))
-        usable, counts, unmoved_counts = count_events(events, moved, unmoved)
-        if not usable:
-            raise InputError(f"{events.sample.path}: no event has finite values for the gates. Check the export.")
-        parents = np.array([usable if at is None else counts[at] for at in (*tree.parents, None)][: len(counts)])
-        of_parent = counts / np.maximum(parents, 1)
-        # The analyst has gated a source, which leaves only counting noise.
+        counter = Counter.of(tree, events, len(self.names))
+        whole = len(group) == 1 and len(values) == events.stable_count
+        blocks = [(events.draw(len(values)), values, inside)] if whole else map(counter.block, events.blocks())
+        usable, counts, unmoved = counter.count(blocks, Counter.of(as_drawn, target, len(self.names)))
+
         judged = [] if own and own.is_sample(target.sample) else plots
         errors = placement_errors(tree, judged, values)
-        within, overall = population_errors(tree, with_reshaping(errors, judged, of_parent), counts / usable)
-
-        def odd(rows: np.ndarray) -> np.ndarray:
-            read = moved.reader.read(rows)
-            return odd_events(judged, read, moved.members_of(read))
-
-        every = 1 + len(values) // MARKER_EVENTS
+        of_all, of_parent = frequencies(tree, judged, errors, counts, usable)
+        flags = *stain_flags(tree, judged, nearest, events, to_nearest), *plot_flags(tree, judged, errors, self.names)
+        few = slice(None, None, 1 + len(values) // MARKER_EVENTS)
         return GatedTarget(
             events=events,
             usable=usable,
             counts=counts,
-            of_all=shares(counts, usable, (overall[0], overall[1])),
-            of_parent=shares(counts, parents, (within[0], within[1])),
-            members=moved.members,
+            of_all=of_all,
+            of_parent=of_parent,
+            members=counter.members,
             correct=to_first,
-            transport=_transport_fit(tree, plots, of_parent),
-            flags=(
-                *stain_flags(tree, judged, nearest, events, to_nearest),
-                *plot_flags(tree, judged, errors, self.names),
-            ),
-            unexplained=float(odd_events(judged, values[::every], inside[:, ::every]).mean()) if len(values) else None,
-            odd=odd,
-            unmoved=unmoved_counts,
+            transport=_transport_fit(tree, plots, np.nan_to_num(of_parent.value)),
+            flags=flags,
+            unexplained=float(odd_events(judged, values[few], inside[:, few]).mean()) if len(values) else None,
+            odd=lambda rows: odd_events(judged, *counter.block(rows)[1:]),
+            unmoved=unmoved,
             gates=tree,
         )
 

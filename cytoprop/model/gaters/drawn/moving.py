@@ -17,7 +17,7 @@ from cytoprop.model.gaters.drawn.templates import Template, plot_columns
 from cytoprop.model.gaters.drawn.tuning import TUNING
 from cytoprop.settings import ModelSettings
 
-_PLOT_EVENTS = 10_000
+_PLOT_EVENTS = 8000
 
 
 @dataclass(frozen=True, eq=False)

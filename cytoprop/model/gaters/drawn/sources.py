@@ -1,5 +1,6 @@
 """What is kept of each gated source: its gates, and histograms in place of its events."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -43,25 +44,21 @@ def uncompensated(events: Events) -> Events:
     return replace(events, compensation=replace(events.compensation, spillover=None))
 
 
-def axis_markers(tree: GateTree, axes: tuple[Axis, ...], events: Events) -> list[int | None]:
-    """Each axis's place in the panel; None for one that no gain describes, such as time or a ratio."""
-    places = panel_places(tree, events.markers)
-    return [None if axis.ratio else places[axis.parameter] for axis in axes]
-
-
-def finite_values(tree: GateTree, events: Events, rows: np.ndarray) -> np.ndarray:
-    values = parameter_reader(tree, events).read(rows)
+def pooled_values(tree: GateTree, tubes: Sequence[Events], seed: int = 0) -> np.ndarray:
+    """The finite values of the tree's parameters, (events, parameters), for a block of events drawn from the tubes."""
+    draws = [parameter_reader(tree, tube).read(tube.draw(-(-BLOCK_ROWS // len(tubes)), seed)) for tube in tubes]
+    values = draws[0] if len(draws) == 1 else np.concatenate(draws)
     finite = np.isfinite(values).all(axis=1)
-    return values if finite.all() else np.asfortranarray(values[finite])
+    return np.asfortranarray(values if finite.all() else values[finite])
 
 
 def learn_source(tree: GateTree, events: Events, counts: np.ndarray, first: SourceGates | None) -> SourceGates:
     """Its channels get the bins of the `first` source, so that a target's histograms serve for all."""
-    values = finite_values(tree, events, events.draw(2 * BLOCK_ROWS))
-    inside = tree.membership(values)
+    values = pooled_values(tree, [events])
+    inside, places = tree.membership(values), panel_places(tree, events.markers)
 
     def template(plot: Plot) -> Template | None:
-        markers = [marker for marker in axis_markers(tree, plot.axes, events) if marker is not None]
+        markers = [at for axis in plot.axes if not axis.ratio and (at := places[axis.parameter]) is not None]
         if not len(values) or not len(markers) == len(plot.axes) <= 2:
             return None
         parent = np.arange(len(values)) if plot.parent is None else np.flatnonzero(inside[plot.parent])

@@ -17,7 +17,7 @@ class Tuning:
     most_adjustment: float = 0.15
 
     # Biology limits a histogram more than counting does: however many its events, it is worth this many measurements.
-    detector_evidence: float = 6.0
+    detector_evidence: float = 7.0
     # A plan's gain is known to within the scatter of its moves, and at best this well.
     transport_spread: float = 0.05
     # A move that halves the events along the borders is 2 to this power times as likely, until they are as few as
@@ -42,7 +42,6 @@ class Tuning:
     most_sources: int = 3
     likeness_power: float = 2.0
     least_weight: float = 0.1
-    pooled_evidence: float = 8.0
 
 
 TUNING = Tuning()

@@ -6,10 +6,12 @@ import numpy as np
 
 from cytoprop.gates.shapes import Boolean
 from cytoprop.gates.tree import GateTree
+from cytoprop.model.gated import Shares
 from cytoprop.model.gaters.drawn.moving import PlacedPlot
 from cytoprop.model.gaters.drawn.tuning import TUNING
+from cytoprop.model.trust.intervals import shares
 
-_EVENTS = 2500
+_EVENTS = 2000
 
 
 def placement_errors(tree: GateTree, plots: Sequence[PlacedPlot], values: np.ndarray) -> np.ndarray:
@@ -34,8 +36,8 @@ def _plot_errors(tree: GateTree, placed: PlacedPlot, values: np.ndarray) -> np.n
     for axis, by in zip(axes, factors.T, strict=True):
         nudged[:, axis.parameter] = np.outer(by, axis.linear(values, rows)).ravel()
     inside = np.array([tree.gates[place].contains(nudged) for place in placed.plot.gates])
-    shares = inside.reshape(len(inside), len(factors), -1).mean(axis=2)
-    changes = (shares[:, 1:] - shares[:, :1]).reshape(len(inside), 2, len(axes)) / 2
+    held = inside.reshape(len(inside), len(factors), -1).mean(axis=2)
+    changes = (held[:, 1:] - held[:, :1]).reshape(len(inside), 2, len(axes)) / 2
     errors = np.linalg.norm([changes.min(axis=1).clip(max=0), changes.max(axis=1).clip(min=0)], axis=2)
     if len(placed.versions) == 1:
         return errors
@@ -43,17 +45,22 @@ def _plot_errors(tree: GateTree, placed: PlacedPlot, values: np.ndarray) -> np.n
     return np.hypot(errors, np.std(by_source, axis=0))
 
 
-def with_reshaping(errors: np.ndarray, plots: Sequence[PlacedPlot], of_parent: np.ndarray) -> np.ndarray:
-    """`placement_errors`, and what an analyst would do to the gates that no gain does."""
-    reshaped = np.zeros(errors.shape[1])
+def frequencies(
+    tree: GateTree, plots: Sequence[PlacedPlot], errors: np.ndarray, counts: np.ndarray, usable: int
+) -> tuple[Shares, Shares]:
+    """Each population's share of all events and of its parent, given the `placement_errors`."""
+    parents = np.array([usable if at is None else counts[at] for at in (*tree.parents, None)][: len(counts)])
+    misfits = np.zeros(len(tree.gates))
     for placed in plots:
-        shares = of_parent[list(placed.plot.gates)]
-        reshaped[list(placed.plot.gates)] = placed.placement.misfit**2 * np.sqrt(shares * (1 - shares))
-    return np.hypot(errors, TUNING.reshaping * reshaped)
+        misfits[list(placed.plot.gates)] = placed.placement.misfit
+    share = (counts / np.maximum(parents, 1))[: len(misfits)]
+    reshaping = TUNING.reshaping * misfits**2 * np.sqrt(share * (1 - share))
+    within, overall = _down_the_tree(tree, np.hypot(errors, reshaping), counts / usable)
+    return shares(counts, usable, (overall[0], overall[1])), shares(counts, parents, (within[0], within[1]))
 
 
-def population_errors(tree: GateTree, own: np.ndarray, of_all: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """From `placement_errors`, those of each population's share of its parent and of all events, (2, populations)."""
+def _down_the_tree(tree: GateTree, own: np.ndarray, of_all: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """From the drawn gates' own errors, those of each population's share of its parent and of all events."""
     within, overall = np.zeros((2, 2, len(of_all)))
     within[:, : len(tree.gates)] = own
     for place in tree.order:

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from cytoprop.batch.folder import ResultFolder
 from cytoprop.batch.shards import Shard
 from cytoprop.batch.targets import Target
 from cytoprop.errors import OutputError
@@ -19,15 +20,12 @@ from cytoprop.results import Status
 
 def keep_earlier(targets: Sequence[Target], files: Sequence[Path]) -> list[Path]:
     """Before `files` are replaced: refuse if no target is in reach, and else copy them if that would lose a result."""
-    away = [target for target in targets if not (target.events or _is_reachable(target.path))]
+    away = _away(targets)
     earlier = [path for path in files if path.is_file() and path.stat().st_size]
     if not (away and earlier):
         return []
     if len(away) == len(targets):
-        raise OutputError(
-            f"{away[0].path}: does not exist or cannot be read, and no other target can, so {earlier[0]} stays as it "
-            "is. Check the path, and that its drive is connected."
-        )
+        raise _out_of_reach(away[0], earlier[0])
     reached = {target.sample for target in targets} - {target.sample for target in away}
     if _estimated_in(earlier[0]) <= reached | set(map(spreadsheet_text, reached)):
         return []
@@ -37,6 +35,16 @@ def keep_earlier(targets: Sequence[Target], files: Sequence[Path]) -> list[Path]
             shutil.copymode(path, handle.name)
             handle.write(path.read_bytes())
     return copies
+
+
+def folder_keeps(folder: ResultFolder, recipe: str, targets: Sequence[Target]) -> bool:
+    """Whether the folder can stand in for the targets that are out of reach, which it cannot under other settings."""
+    away = _away(targets)
+    stored = filter(None, (folder.stored(target.sample) for target in away))
+    has_others = any(each.origin.recipe != recipe and each.results[0].populations for each in stored)
+    if has_others and len(away) == len(targets):
+        raise _out_of_reach(away[0], folder.path)
+    return folder.records.exists() and not has_others
 
 
 @contextmanager
@@ -74,8 +82,17 @@ def _claim(note: Path, own: str, has_output: bool) -> bool:
     return True
 
 
-def _is_reachable(path: Path) -> bool:
-    return os.path.isfile(path) and os.access(path, os.R_OK)  # noqa: PTH113
+def _away(targets: Sequence[Target]) -> list[Target]:
+    # Path.is_file raises for a path that may not be examined.
+    on_disk = [target for target in targets if not target.events]
+    return [each for each in on_disk if not (os.path.isfile(each.path) and os.access(each.path, os.R_OK))]  # noqa: PTH113
+
+
+def _out_of_reach(target: Target, output: Path) -> OutputError:
+    return OutputError(
+        f"{target.path}: does not exist or cannot be read, and no other target can, so {output} stays as it is. "
+        "Check the path, and that its drive is connected."
+    )
 
 
 def _estimated_in(path: Path) -> set[str]:

@@ -91,7 +91,7 @@ def estimate(
 
     from cytoprop.batch.folder import ResultFolder, batch_name
     from cytoprop.batch.listing import recall
-    from cytoprop.batch.parts import keep_earlier, shard_claims
+    from cytoprop.batch.parts import shard_claims
     from cytoprop.batch.targets import gather_targets
     from cytoprop.workflows import estimate as workflow
     from cytoprop.workflows.fit import fit_or_load
@@ -107,8 +107,6 @@ def estimate(
     files, wants_table = workflow.run_files(outputs, output), bool(output or output_format or wide or not out_dir)
     if wants_table:
         destination.check_open()
-    for copy in [] if out_dir and ResultFolder(out_dir).records.exists() else keep_earlier(targets, files):
-        warn(f"Some targets are out of reach, so the earlier results are kept in {copy}")
     analysis = fit_or_load(source or [], labels or [], model, options, previews=bool(report or out_dir))
     analysis, targets = workflow.share_gates(analysis, targets, share_gates)
     destination.check_measure(analysis.run)
@@ -117,6 +115,8 @@ def estimate(
         narrator.say(note)
     for warning in analysis.run.warnings:
         warn(warning)
+    for copy in workflow.keep_results(analysis, targets, outputs, output):
+        warn(f"Some targets are out of reach, so the earlier results are kept in {copy}")
 
     with ExitStack() as claims:
         try:

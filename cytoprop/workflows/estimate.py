@@ -7,6 +7,7 @@ from pathlib import Path
 
 from cytoprop.batch.folder import Origin, ResultFolder, recipe_of
 from cytoprop.batch.listing import announce, check_free
+from cytoprop.batch.parts import folder_keeps, keep_earlier
 from cytoprop.batch.run import Runner
 from cytoprop.batch.shards import Shard
 from cytoprop.batch.targets import FILE_KINDS, Target, file_stem, sharing_gates, target_files
@@ -70,6 +71,14 @@ def check_run_files(
 def run_files(outputs: Outputs, table: Path | None) -> list[Path]:
     """The files that hold all the targets of a run."""
     return [path for path in (table, outputs.medians, outputs.report, _workspace(outputs)) if path]
+
+
+def keep_results(analysis: Analysis, targets: Sequence[Target], outputs: Outputs, table: Path | None) -> list[Path]:
+    """Keep the earlier results of targets that are out of reach. Gives the copies that this took."""
+    recipe = recipe_of(analysis.model.recipe, analysis.run)
+    if outputs.out_dir and folder_keeps(ResultFolder(outputs.out_dir), recipe, targets):
+        return []
+    return keep_earlier(targets, run_files(outputs, table))
 
 
 def without_run_files(outputs: Outputs) -> Outputs:

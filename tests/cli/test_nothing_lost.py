@@ -59,11 +59,14 @@ def lock(monkeypatch, name):
         ("fit", *GATED, "-o", "b.fcs"),
         ("cluster", "a.fcs", "--labels-out", "b.labels.csv"),
         ("sweep", "--simulated", "-o", "sheet.csv"),
+        ("suggest", "a.fcs", "b.fcs", "-o", "sheet.csv"),
+        ("evaluate", "--sheet", "gated.csv", "--report", "c.fcs"),
         ("simulate", ".", "--overwrite"),
     ],
 )
 def test_data_that_the_run_does_not_name_is_not_replaced(cytoprop, raw, command):
     Path("mine").mkdir()
+    Path("gated.csv").write_text("file,labels\na.fcs,a.labels.csv\nb.fcs,b.labels.csv\n")
     for name in ("mine.wsp", "mine/a.xml"):
         Path(name).write_text("<Workspace/>")
     for name in ("mine/a.predicted.csv", "mine/populations.csv"):
@@ -82,6 +85,7 @@ def test_data_that_the_run_does_not_name_is_not_replaced(cytoprop, raw, command)
         (*ESTIMATE, "-o", "o.csv", "--wide", "count", "--event-labels", "o", "--gate-columns"),
         (*ESTIMATE, "-o", "o.json"),
         ("fit", *GATED, "-o", "o.cytoprop"),
+        ("suggest", "a.fcs", "b.fcs", "c.fcs", "-n", "1", "--jobs", "1", "-o", "o.csv"),
         ("cluster", "a.fcs", "-o", "o.csv", "--labels-out", "labels.csv"),
         ("simulate", "study", "--overwrite", "--events", "500", "--source-events", "2000", "--targets", "2"),
     ],
@@ -137,6 +141,13 @@ def test_so_does_one_whose_sheet_lies_apart_from_its_files(cytoprop, estimate, r
     estimate(*command)
     Path("raw").rename("away")
     estimate(*command)
+    assert cytoprop("merge", "results").status == 0
+
+
+def test_so_does_one_with_other_settings(cytoprop, estimate, raw):
+    estimate(*SHEET, *OUT)
+    Path("raw").rename("away")
+    assert "results stays as it is" in estimate(*SHEET, *OUT, "--seed", "1").err
     assert cytoprop("merge", "results").status == 0
 
 
@@ -220,3 +231,14 @@ def test_shards_do_not_replace_each_others_output(cytoprop, estimate, raw):
     assert Path("out.csv").read_bytes() == first
     Path("out.csv").rename("first.csv")
     assert estimate(*SHEET, "--shard", "2/2", "-o", "out.csv").status == 0
+
+
+def test_a_moved_studys_workspace_points_to_its_new_place(cytoprop, sample_data, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    gated = ("--source", sample_data / "source.fcs", "--labels", sample_data / "gates.wsp")
+    Path("old_place").mkdir()
+    shutil.copy(sample_data / "targets/control_1.fcs", "old_place")
+    assert cytoprop("estimate", *gated, "old_place", *OUT, "--gates-out", "out.wsp").status == 0
+    Path("old_place").rename("new_place")
+    assert "1 reused" in cytoprop("estimate", *gated, "new_place", *OUT, "--gates-out", "out.wsp").err
+    assert "new_place/control_1.fcs" in Path("out.wsp").read_text(encoding="utf-8")

@@ -33,7 +33,7 @@ from sklearn.neighbors import KNeighborsClassifier, kneighbors_graph
 
 from cytoprop.clustering.boundaries import Boundaries, settle
 from cytoprop.clustering.clusters import BOUNDARY_EVENTS, PLAN_EVENTS, boundary_rows, find_clusters
-from cytoprop.clustering.footing import Tails, Units
+from cytoprop.clustering.scaling import Tails, Units
 from cytoprop.clustering.mixture import fit_mixture
 from cytoprop.clustering.options import ClusterSettings
 from cytoprop.clustering.spectrum import Spectrum, information_criterion

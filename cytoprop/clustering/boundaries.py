@@ -10,6 +10,8 @@ from cytoprop.clustering.density import valley_between
 SETTLING_STEPS = 5
 # Clusters this many standard deviations apart are distinct without a look at the density.
 PLAINLY_APART = 8.0
+# In typical ranges. Neighbours that differ by less in every marker would be drawn in one gate.
+LEAST_SHIFT = 0.2
 
 
 @dataclass(frozen=True)
@@ -40,21 +42,24 @@ class Boundaries:
         return sorted((distances[one, other], one, other) for other in range(len(lengths)) for one in range(other))
 
 
-def settle(points: np.ndarray, start: Boundaries, clusters: int | None) -> Boundaries:
-    """Boundaries fitted to `points`, joined until a valley separates every two or, if given, `clusters` are left."""
+def settle(points: np.ndarray, start: Boundaries, clusters: int | None, most: int) -> Boundaries:
+    """Boundaries fitted to `points`, and joined until a valley separates every two.
+
+    Given `clusters`, joining stops there, or goes on to it. Otherwise it goes on to `most`, but for those plainly apart.
+    """
     boundaries = start
     while True:
-        boundaries, labels = _refit(points, boundaries, least=clusters or 1)
-        pairs = boundaries.pairs_by_distance()
-        if len(boundaries.means) <= (clusters or 1):
+        boundaries, labels = refit(points, boundaries, least=min(clusters or 1, len(boundaries.means)))
+        count, pairs = len(boundaries.means), boundaries.pairs_by_distance()
+        if count <= (clusters or 1):
             return boundaries
-        near = ((one, other) for distance, one, other in pairs if distance < PLAINLY_APART)
-        joined = (pair for pair in near if not _separated(points[labels == pair[0]], points[labels == pair[1]]))
-        pair = next(joined, None)
-        if pair is None and not clusters:
+        groups = [points[labels == label] for label in range(count)]
+        near = [pair for pair in pairs if pair[0] < PLAINLY_APART]
+        pair = next(((one, other) for _, one, other in near if not _separated(groups[one], groups[other])), None)
+        if pair is None and not (clusters or (near and count > most)):
             return boundaries
-        pair = pair or _cheapest_pair(pairs, np.bincount(labels, minlength=len(boundaries.means)))
-        boundaries = Boundaries.fit(points, _renumbered(np.where(labels == pair[1], pair[0], labels)))
+        pair = pair or _cheapest_pair(pairs if clusters else near, np.bincount(labels, minlength=count))
+        boundaries = Boundaries.fit(points, renumbered(np.where(labels == pair[1], pair[0], labels)))
 
 
 def _cheapest_pair(pairs: list[tuple[float, int, int]], sizes: np.ndarray) -> tuple[int, int]:
@@ -63,12 +68,12 @@ def _cheapest_pair(pairs: list[tuple[float, int, int]], sizes: np.ndarray) -> tu
     return pairs[int(np.argmin(costs))][1:]
 
 
-def _refit(points: np.ndarray, boundaries: Boundaries, least: int) -> tuple[Boundaries, np.ndarray]:
+def refit(points: np.ndarray, boundaries: Boundaries, least: int) -> tuple[Boundaries, np.ndarray]:
     """Label and fit in turn. A cluster that loses all its events goes, unless fewer than `least` would be left."""
     labels = boundaries.predict(points)
     steps = 0
     while steps < SETTLING_STEPS or not np.bincount(labels, minlength=len(boundaries.means)).all():
-        refitted = Boundaries.fit(points, _renumbered(labels))
+        refitted = Boundaries.fit(points, renumbered(labels))
         relabelled = refitted.predict(points)
         if np.count_nonzero(np.bincount(relabelled)) < least:
             break
@@ -76,18 +81,22 @@ def _refit(points: np.ndarray, boundaries: Boundaries, least: int) -> tuple[Boun
     return boundaries, labels
 
 
-def _renumbered(labels: np.ndarray) -> np.ndarray:
+def renumbered(labels: np.ndarray) -> np.ndarray:
     return (np.cumsum(np.bincount(labels) > 0) - 1)[labels]
 
 
-def _separated(one: np.ndarray, other: np.ndarray) -> bool:
-    """Whether there is a valley along the direction that best tells the two groups apart."""
-    if not (len(one) and len(other)):
-        return False
+def discriminant(one: np.ndarray, other: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Both groups along the direction that best tells them apart."""
     covariance = np.atleast_2d(np.cov(one.T, bias=True) + np.cov(other.T, bias=True))
     shrinkage = 0.05 + len(covariance) / (len(one) + len(other))
     direction = np.linalg.solve(_shrunk(covariance, shrinkage), other.mean(axis=0) - one.mean(axis=0))
-    return valley_between(one @ direction, other @ direction, len(direction))
+    return one @ direction, other @ direction
+
+
+def _separated(one: np.ndarray, other: np.ndarray) -> bool:
+    if not (len(one) and len(other)) or np.abs(one.mean(axis=0) - other.mean(axis=0)).max() < LEAST_SHIFT:
+        return False
+    return valley_between(*discriminant(one, other), one.shape[1])
 
 
 def _shrunk(covariance: np.ndarray, share: float) -> np.ndarray:

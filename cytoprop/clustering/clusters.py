@@ -5,69 +5,97 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cytoprop.clustering.boundaries import Boundaries, settle
-from cytoprop.clustering.footing import Tails, Units
-from cytoprop.clustering.mixture import fit_mixture
+from cytoprop.clustering import bare
+from cytoprop.clustering.boundaries import Boundaries, refit, renumbered, settle
 from cytoprop.clustering.options import ClusterSettings
 from cytoprop.clustering.outliers import diffuse_cloud, isolated, remote
-from cytoprop.clustering.partition import Partition, partition
+from cytoprop.clustering.partition import Partition, partition, standardised
+from cytoprop.clustering.scaling import CommonScale, TailCompression
+from cytoprop.clustering.subsets import divide, join
 from cytoprop.errors import SolverError
 
 # Fixed, so that a longer acquisition is not cut finer: the plan resolves ever less of a population as events crowd.
 PLAN_EVENTS = 2500
 BOUNDARY_EVENTS = 50_000
+# About as many as a reader can check. Only populations that lie plainly apart are kept beyond it.
+USUAL_MOST = 20
+# Area, height and width repeat each other, so all scatter together weighs in the plan as forward and side do.
+SCATTER_WEIGHT = 2
+
+Labeller = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
 class Clusters:
     labels: np.ndarray  # of the events given: 0 to K - 1, none empty
-    label: Callable[[np.ndarray], np.ndarray]  # the same for any other events
-    sigma: float  # the pooled standard deviation of one marker within a cluster, in the markers' shared units
-    spectral: Partition
-    outliers: int  # drawn for the plan, and kept out of it
+    label: Labeller  # the same for any other events
+    sigma: float  # the pooled standard deviation of one marker within a cluster, on the common scale
+    spectral: Partition  # the first plan
+    outliers: int  # drawn for that plan, and kept out of it
     converged: bool
+    sigma_grid: tuple[bare.Trial, ...] = ()
 
 
-def boundary_rows(event_count: int, seed: int) -> np.ndarray:
-    """The sorted rows of a file that are worth giving to `find_clusters`."""
-    return np.sort(np.random.default_rng(seed).choice(event_count, min(event_count, BOUNDARY_EVENTS), replace=False))
-
-
-def find_clusters(values: np.ndarray, own_units: np.ndarray, settings: ClusterSettings) -> Clusters:
-    """Cluster `values` (events, markers). `own_units` marks markers, such as scatter, on a scale of their own."""
-    values = values.astype(float)
+def find_clusters(values: np.ndarray, scatter: np.ndarray, own_units: np.ndarray, settings: ClusterSettings) -> Clusters:
+    """Cluster `values` (events, markers). `own_units` marks the markers on a scale of their own, as `scatter` is."""
     if len(values) < 2 or not np.ptp(values, axis=0).any():
         raise SolverError("has no two different events to cluster. Check the file and the --markers.")
-    units = Units.fit(values, own_units)
-    levelled = units.apply(values)
-    tails = Tails.fit(levelled, units.typical_range)
-    points = tails.apply(levelled)
+    scale = CommonScale.fit(values.astype(float), own_units)
+    levelled = scale.apply(values.astype(float))
     rng = np.random.default_rng(settings.seed)
-    drawn = points[rng.choice(len(points), min(len(points), PLAN_EVENTS), replace=False)]
-    lonely = isolated(drawn)
-    drawn, cloud = drawn[~lonely], diffuse_cloud(drawn[lonely], drawn[~lonely])
-    least = settings.clusters or 1
-    if len(np.unique(drawn, axis=0)) < least:
-        raise SolverError(f"has too few different events for {least} clusters. Ask for fewer --clusters.")
-
-    standardised = (drawn - drawn.mean(axis=0)) / (np.sqrt(drawn.var(axis=0).mean()) or 1.0)
-    spectral = partition(standardised, settings.penalty, settings.epsilon, least, rng)
-    start = Boundaries.fit(np.vstack([drawn, cloud]), np.append(spectral.labels, np.full(len(cloud), spectral.count)))
-    boundaries = settle(points[~remote(points, start.predict(points))], start, settings.clusters)
-    label, labels = _without_gaps(lambda events: boundaries.predict(tails.apply(units.apply(events))), values)
-    usual = ~remote(levelled / units.typical_range, labels)
+    if settings.bare:
+        drawn = levelled[rng.permutation(len(values))[: bare.PLAN_EVENTS]]
+        _check_variety(drawn, settings)
+        spectral, best, grid = bare.search_sigma(drawn, settings.penalty, settings.clusters, rng)
+        boundaries = bare.round_boundaries(drawn, spectral.labels, best.sigma)
+        label, labels = _without_gaps(lambda events: boundaries.predict(scale.apply(events)), values)
+        usual, sigma, outliers = np.ones(len(values), bool), best.sigma, 0
+    else:
+        tails = TailCompression.fit(levelled, scale.typical_range)
+        boundaries, spectral, outliers = _two_levels(tails.apply(levelled), levelled / scale.typical_range, scatter, settings, rng)
+        label, labels = _without_gaps(lambda events: boundaries.predict(tails.apply(scale.apply(events))), values)
+        usual, grid = ~remote(levelled / scale.typical_range, labels), ()
+        sigma = _pooled_sigma(levelled[usual], labels[usual])
     converged = spectral.plan.converged
     if settings.mixture:
+        from cytoprop.clustering.mixture import fit_mixture  # scikit-learn is slow to import
+
         mixture = fit_mixture(levelled[usual], labels[usual])
-        label, labels = _without_gaps(lambda events: mixture.predict(units.apply(events)), values)
-        converged &= mixture.converged_
-    sigma = _pooled_sigma(levelled[usual], labels[usual])
-    return Clusters(labels, label, sigma, spectral, int(lonely.sum()), converged)
+        label, labels = _without_gaps(lambda events: mixture.predict(scale.apply(events.astype(float))), values)
+        sigma, converged = _pooled_sigma(levelled[usual], labels[usual]), converged and mixture.converged_
+    return Clusters(labels, label, sigma, spectral, outliers, converged, grid)
 
 
-def _without_gaps(
-    predict: Callable[[np.ndarray], np.ndarray], values: np.ndarray
-) -> tuple[Callable[[np.ndarray], np.ndarray], np.ndarray]:
+def _two_levels(
+    points: np.ndarray, levelled: np.ndarray, scatter: np.ndarray, settings: ClusterSettings, rng: np.random.Generator
+) -> tuple[Boundaries, Partition, int]:
+    """The boundaries of the main populations' subsets, the first plan, and the outliers kept out of it."""
+    weights = np.where(scatter, np.sqrt(SCATTER_WEIGHT / max(scatter.sum(), SCATTER_WEIGHT)), 1)
+    drawn = points[rng.permutation(len(points))[:PLAN_EVENTS]]
+    lonely = isolated(drawn)
+    drawn, cloud = drawn[~lonely], diffuse_cloud(drawn[lonely], drawn[~lonely])
+    _check_variety(drawn, settings)
+    spectral = partition(standardised(drawn * weights), settings.penalty, settings.epsilon, rng)
+    start = Boundaries.fit(np.vstack([drawn, cloud]), np.append(spectral.labels, np.full(len(cloud), spectral.count)))
+    usual = np.flatnonzero(~remote(points, start.predict(points)))
+    points, levelled = points.take(usual, axis=0), levelled.take(usual, axis=0)
+    boundaries = settle(points, start, settings.clusters, USUAL_MOST)
+
+    least, most = settings.clusters or 1, settings.clusters or USUAL_MOST
+    main = renumbered(boundaries.predict(points))
+    if main.max() + 1 < most:
+        parts = divide(points * weights, main, least, settings.penalty, rng)
+        subsets = join(points[:, ~scatter], levelled, main, parts, least, most)
+        boundaries, _ = refit(points, Boundaries.fit(points, subsets), least)
+    return boundaries, spectral, int(lonely.sum())
+
+
+def _check_variety(drawn: np.ndarray, settings: ClusterSettings) -> None:
+    if settings.clusters and len(np.unique(drawn, axis=0)) < settings.clusters:
+        raise SolverError(f"has too few different events for {settings.clusters} clusters. Ask for fewer --clusters.")
+
+
+def _without_gaps(predict: Labeller, values: np.ndarray) -> tuple[Labeller, np.ndarray]:
     """Number only the clusters that hold some of `values`. Any later event of another joins the one before it."""
     predicted = predict(values)
     used = np.unique(predicted)

@@ -42,6 +42,17 @@ def valley_between(one: np.ndarray, other: np.ndarray, markers: int) -> bool:
     return bool(((np.sqrt(rims) - np.sqrt(floors) > depth) | (floors < EMPTY_GAP * rims)).any())
 
 
+def two_gaussians_fit(one: np.ndarray, other: np.ndarray, markers: int) -> bool:
+    """Whether a Gaussian for each group beats one for both, by more than choosing a line among `markers` gives."""
+    both = np.concatenate([one, other])
+
+    def log_density(group: np.ndarray) -> np.ndarray:
+        variance = group.var() + 1e-6 * both.var()
+        return np.log(len(group) / np.sqrt(variance)) - (both - group.mean()) ** 2 / (2 * variance)
+
+    return bool((np.logaddexp(log_density(one), log_density(other)) - log_density(both)).sum() > markers)
+
+
 def _smoothed_counts(values: np.ndarray, low: float, high: float, bandwidth: float) -> tuple[np.ndarray, np.ndarray]:
     low, high = low - 3 * bandwidth, high + 3 * bandwidth
     counts, edges = np.histogram(values, round((high - low) / bandwidth * BINS_PER_BANDWIDTH), (low, high))

@@ -17,3 +17,4 @@ class ClusterSettings:
     epsilon: Epsilon = "auto"
     mixture: bool = False
     seed: int = 0
+    bare: bool = False

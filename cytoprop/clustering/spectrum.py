@@ -8,7 +8,8 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import ArpackError, eigsh
 from scipy.special import entr
-from sklearn.cluster import KMeans
+
+from cytoprop.clustering.kmeans import k_means
 
 SHORTLIST = 3
 # Gaps are judged relative to the distance from just above one, so that late gaps must be wider than early ones.
@@ -51,8 +52,7 @@ class Spectrum:
             return np.zeros(len(self.vectors), int)
         embedding = self.vectors[:, :clusters]
         directions = embedding / np.maximum(np.linalg.norm(embedding, axis=1, keepdims=True), 1e-12)
-        labels = KMeans(clusters, n_init=5, random_state=int(rng.integers(2**31))).fit_predict(directions)
-        return np.unique(labels, return_inverse=True)[1]
+        return k_means(directions, clusters, rng, starts=5)
 
 
 def _leading_pairs(block: sparse.csr_array, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -60,7 +60,7 @@ def _leading_pairs(block: sparse.csr_array, count: int) -> tuple[np.ndarray, np.
     if size >= DENSE_BELOW and block.nnz < size**2 / 3:
         # Lanczos stalls on the crowded spectrum of a plan with very few partners per event, and breaks down on ties.
         with suppress(ArpackError):
-            return eigsh(block, count, which="LA", tol=1e-8, maxiter=100, v0=np.random.default_rng(0).random(size))
+            return eigsh(block, count, which="LA", tol=1e-6, maxiter=100, v0=np.random.default_rng(0).random(size))
     # All pairs, by divide and conquer: LAPACK's routines for a subset fail on the repeated eigenvalues of tied events.
     values, vectors = np.linalg.eigh(block.toarray())
     return values[-count:], vectors[:, -count:]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cytoprop import __version__
-from cytoprop.clustering.clusters import Clusters, boundary_rows, find_clusters
+from cytoprop.clustering.clusters import BOUNDARY_EVENTS, Clusters, find_clusters
 from cytoprop.clustering.naming import name_clusters
 from cytoprop.clustering.options import ClusterSettings
 from cytoprop.clustering.partition import MOST_FOUND
@@ -79,9 +79,9 @@ def cluster_sample(
     with one_thread():
         panel = choose_panel(sample, panel_settings)
         events = panel.events(sample)
-        values, rows = events.finite(boundary_rows(sample.event_count, settings.seed))
+        values, rows = events.finite(events.draw(BOUNDARY_EVENTS, settings.seed))
         try:
-            found = find_clusters(values, own_units(panel), settings)
+            found = find_clusters(values, _scatter(panel), own_units(panel), settings)
         except SolverError as fault:
             raise InputError(f"{sample.path}: {fault}") from fault
         labels = np.concatenate(list(label_stretches(events, found.label)))

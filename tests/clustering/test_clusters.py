@@ -13,7 +13,7 @@ UNBALANCED = [0.6, 0.25, 0.1, 0.04, 0.01]
 
 def find(values, own_units=None, **settings):
     own_units = np.zeros(values.shape[1], bool) if own_units is None else own_units
-    return find_clusters(values, own_units, ClusterSettings(**settings))
+    return find_clusters(values, own_units, own_units, ClusterSettings(**settings))
 
 
 def shares(found):

@@ -38,6 +38,6 @@ def test_criterion_of_round_clusters_is_their_bic(mixture):
 @pytest.mark.parametrize("penalty", Penalty)
 def test_theory_ends_at_the_epsilon_of_its_own_clusters(mixture, penalty):
     points, classes = mixture([0.25] * 4, 7, events=400)
-    found = partition(points, penalty, "theory", 1, np.random.default_rng(0))
+    found = partition(points, penalty, "theory", np.random.default_rng(0))
     assert found.count == 4
     assert found.plan.epsilon == pytest.approx(theory_epsilon(points, classes, penalty), rel=0.05)

@@ -1,7 +1,6 @@
 """Rules for the weight ε of the penalty."""
 
 import numpy as np
-from scipy.optimize import brentq
 from scipy.special import entr, softmax
 
 from cytoprop.settings import Penalty
@@ -21,6 +20,8 @@ def degree_epsilon(points: np.ndarray, penalty: Penalty) -> float:
     if penalty is Penalty.QUADRATIC:
         return max(float(np.median((costs[:, -1:] - costs).sum(axis=1))), SMALLEST_EPSILON)
 
+    from scipy.optimize import brentq  # slow to import
+
     def excess_entropy(log_epsilon: float) -> float:
         rows = softmax(-costs / np.exp(log_epsilon), axis=1)
         return np.median(entr(rows).sum(axis=1)) - np.log(PERPLEXITY * degree)
@@ -31,15 +32,17 @@ def degree_epsilon(points: np.ndarray, penalty: Penalty) -> float:
     return float(np.exp(brentq(excess_entropy, low, np.log(costs.max()) + 5, xtol=1e-3)))
 
 
-def theory_epsilon(points: np.ndarray, labels: np.ndarray, penalty: Penalty) -> float:
-    """The ε at which the objective of a block plan is the mixture's likelihood, for two or more clusters.
+def paper_epsilon(events: int, variance: float, shares: np.ndarray, penalty: Penalty) -> float:
+    """The paper's n σ² H / K, for two or more clusters of these `shares`. Its entropic counterpart is σ²."""
+    return float(variance * (events * entr(shares).sum() / len(shares) if penalty is Penalty.QUADRATIC else 1))
 
-    A block plan costs the sum of squares W, and twice σ² times the negative log-likelihood is W + 2σ² n H. Its
-    quadratic penalty is about εK/2, where the paper sets ε = 2 n σ² H / K; its entropic one is ε n H and a constant.
+
+def theory_epsilon(points: np.ndarray, labels: np.ndarray, penalty: Penalty) -> float:
+    """The ε at which the objective of a block plan is the mixture's likelihood: twice the paper's.
+
+    A block plan costs the sum of squares W, and twice σ² times the negative log-likelihood is W + 2σ² n H. The plan's
+    quadratic penalty is about εK/2, and its entropic one is ε n H and a constant.
     """
-    sizes = np.bincount(labels)
-    variance = sum(size * points[labels == label].var(axis=0).mean() for label, size in enumerate(sizes)) / len(points)
-    epsilon = 2 * variance
-    if penalty is Penalty.QUADRATIC:
-        epsilon *= len(points) * entr(sizes / len(points)).sum() / len(sizes)
-    return max(float(epsilon), SMALLEST_EPSILON)
+    shares = np.bincount(labels) / len(points)
+    variance = sum(share * points[labels == label].var(axis=0).mean() for label, share in enumerate(shares))
+    return max(2 * paper_epsilon(len(points), variance, shares, penalty), SMALLEST_EPSILON)

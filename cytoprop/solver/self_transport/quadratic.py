@@ -52,7 +52,9 @@ def solve_quadratic(points: np.ndarray, epsilon: float, tolerance: float = 1e-6)
     known = _pair_keys(ring, np.roll(ring, 1), size)
     steps = 0
     for _ in range(MAX_SCANS):
-        known = np.union1d(known, _scan(points, potentials))
+        # By sorting, since np.union1d hashes, which is several times slower.
+        known = np.sort(np.append(known, _scan(points, potentials)))
+        known = known[np.diff(known, prepend=-1) > 0]
         pairs = _pairs(points, known)
         plan = np.maximum(pairs.slack(potentials), 0) / epsilon
         error = np.abs(pairs.row_sums(plan, size) - 1).max()

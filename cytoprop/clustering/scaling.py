@@ -1,7 +1,7 @@
-"""Putting markers on a common footing, without giving a marker of pure noise the weight of one that separates.
+"""Putting markers on a common scale, without giving a marker of pure noise the weight of one that separates.
 
-What tells populations apart lies between a marker's lowest and highest peak. Beyond them is the spread of the
-negative and the bright cells, which can be wider than the gap between them, and there lie the far outliers.
+Below a marker's lowest peak lies only the spread of its negative cells, which can be wider than the gap to the positive
+ones. Above its highest peak lie rare bright populations, and beyond them the far outliers.
 """
 
 from dataclasses import dataclass
@@ -10,19 +10,20 @@ import numpy as np
 
 from cytoprop.clustering.density import outer_peaks
 
-# These three are shares of the typical marker's range.
+# These four are shares of the typical marker's range.
 BANDWIDTH = 0.04
 NARROWEST_TAIL = 0.07
 WIDEST_TAIL = 0.3
+BRIGHT_KNEE = 1.0
 TAIL_WEIGHT = 0.5
-# A tail turns logarithmic at this many of its own widths. Any sooner would pile its events into a false peak.
+# A negative tail turns logarithmic at this many of its own widths. Any sooner would pile its events into a false peak.
 TAIL_KNEE = 2.0
 FEWEST_IN_TAIL = 10
 FENCE = 2.0
 
 
 @dataclass(frozen=True)
-class Units:
+class CommonScale:
     """The way from markers on scales of their own, such as scatter, into the units that the others share."""
 
     own: np.ndarray  # bool per marker
@@ -31,7 +32,7 @@ class Units:
     typical_range: float
 
     @classmethod
-    def fit(cls, values: np.ndarray, own: np.ndarray) -> "Units":
+    def fit(cls, values: np.ndarray, own: np.ndarray) -> "CommonScale":
         ranges = _ranges(values)
         shared = ranges[~own & (ranges > 0)]
         # The upper quartile, since a panel may hold many channels without a stain.
@@ -42,35 +43,38 @@ class Units:
         return cls(own, cofactors, typical / np.where(spans > 0, spans, np.inf), typical)
 
     def apply(self, values: np.ndarray) -> np.ndarray:
-        levelled = values.astype(float)
+        levelled = values.copy(order="K")
         levelled[:, self.own] = self.gains * np.arcsinh(levelled[:, self.own] / self.cofactors)
         return levelled
 
 
 @dataclass(frozen=True)
-class Tails:
+class TailCompression:
     """Draws in what lies beyond each marker's outer peaks."""
 
     peaks: np.ndarray  # (2, markers): the lowest and the highest
-    widths: np.ndarray  # (2, markers): of the tails below and above them
+    widths: np.ndarray  # of the tails below the lowest
     typical_range: float
 
     @classmethod
-    def fit(cls, levelled: np.ndarray, typical_range: float) -> "Tails":
+    def fit(cls, levelled: np.ndarray, typical_range: float) -> "TailCompression":
         peaks = np.array([outer_peaks(column, BANDWIDTH * typical_range) for column in levelled.T]).T
-        widths = [
-            [_tail_width(side * (column - peak)) for column, peak in zip(levelled.T, ends, strict=True)]
-            for side, ends in zip((-1, 1), peaks, strict=True)
-        ]
+        widths = [_tail_width(peak - column) for column, peak in zip(levelled.T, peaks[0], strict=True)]
         return cls(peaks, np.maximum(widths, NARROWEST_TAIL * typical_range), typical_range)
 
     def apply(self, levelled: np.ndarray) -> np.ndarray:
         """The result is in typical ranges."""
-        core = levelled.clip(*self.peaks)
-        widths = np.where(levelled < core, *self.widths)
-        narrowed = TAIL_WEIGHT * np.minimum(widths, WIDEST_TAIL * self.typical_range)
-        beyond = TAIL_KNEE * narrowed * np.arcsinh((levelled - core) / (TAIL_KNEE * widths))
-        return (core - self.peaks[0] + beyond) / self.typical_range
+        points = np.empty_like(levelled, order="F")
+        markers = zip(levelled.T, points.T, *self.peaks.tolist(), self.widths.tolist(), strict=True)
+        for values, result, low, high, width in markers:
+            core = values.clip(low, high)
+            beyond = values - core
+            below = beyond < 0
+            knees = np.array([BRIGHT_KNEE * self.typical_range, TAIL_KNEE * width], values.dtype)
+            heights = knees * np.array([1, TAIL_WEIGHT * min(1, WIDEST_TAIL * self.typical_range / width)], values.dtype)
+            result[:] = core - low + heights.take(below) * np.arcsinh(beyond / knees.take(below))
+        points /= self.typical_range
+        return points
 
 
 def _ranges(values: np.ndarray) -> np.ndarray:

@@ -1,88 +1,180 @@
 """`cytoprop cluster`."""
 
+import os
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
-from cytoprop.choices import positive_number
+from cytoprop.choices import parse_option, positive_number
 from cytoprop.cli.destination import Destination, Format, Output, OutputFormat
-from cytoprop.cli.messages import Narrator, warn
+from cytoprop.cli.messages import Narrator, announce_status, error, tally, warn
 from cytoprop.cli.options import Quiet, Report, Seed
 from cytoprop.clustering.options import MAX_CLUSTERS, ClusterSettings
-from cytoprop.files import check_outputs
+from cytoprop.errors import UsageError
+from cytoprop.files import check_outputs, write_each
 from cytoprop.output.documents import json_text
-from cytoprop.output.tables import csv_text
+from cytoprop.output.tables import Measure, csv_text
+from cytoprop.output.text import some_of
+from cytoprop.output_kinds import Kind
+from cytoprop.results import Status
 from cytoprop.settings import PanelSettings, Penalty
 
-_METHOD = "Method"
+if TYPE_CHECKING:
+    from cytoprop.clustering.results import ClusterResult
+
+_study = partial(Option, rich_help_panel="Several samples", case_sensitive=False)
+_method = partial(Option, rich_help_panel="Method", case_sensitive=False)
 
 
 def cluster(
-    file: Annotated[Path, Argument(metavar="FILE", help="An FCS file or a table of events.")],
+    paths: Annotated[
+        list[Path] | None,
+        Argument(metavar="FILE", readable=False, help="FCS files, event tables, or folders of them."),
+    ] = None,
+    *,
     output: Output = None,
     output_format: OutputFormat = None,
     labels_out: Annotated[
-        Path | None, Option(metavar="FILE", help="A CSV with each event's cluster, for estimate --labels.")
+        Path | None,
+        Option(
+            metavar="FILE|DIR",
+            rich_help_panel="Other outputs",
+            help="Each event's cluster, for estimate --labels. For several samples, in DIR/SAMPLE.labels.csv.",
+        ),
     ] = None,
     report: Report = None,
+    sheet: Annotated[
+        Path | None, _study(metavar="FILE", help="Table with a `file` column. Other columns are carried through.")
+    ] = None,
+    wide: Annotated[
+        Measure | None, _study(metavar="MEASURE", help="CSV with a row per sample, of count or proportion.")
+    ] = None,
+    fixed_markers: Annotated[str | None, _study(metavar="NAMES|all", help="Correct no drift along these.")] = None,
     clusters: Annotated[
-        int | None,
-        Option(
-            min=1,
-            max=MAX_CLUSTERS,
-            metavar="K",
-            help="How many clusters to make.",
-            show_default="from the spectrum",
-            rich_help_panel=_METHOD,
-        ),
+        int | None, _method(min=1, max=MAX_CLUSTERS, metavar="K", help="How many to make.", show_default="auto")
     ] = None,
     penalty: Annotated[
-        Penalty, Option(case_sensitive=False, help="What smooths the transport plan.", rich_help_panel=_METHOD)
+        Penalty, _method(metavar="PENALTY", help="What smooths the transport plan: quadratic or entropic.")
     ] = Penalty.QUADRATIC,
     epsilon: Annotated[
-        str,
-        Option(
-            metavar="auto|theory|NUMBER",
-            help="Weight of the penalty. A larger one spreads each event over more neighbours.",
-            rich_help_panel=_METHOD,
-        ),
+        str, _method(metavar="auto|theory|X", help="The penalty's weight. More gives each event more partners.")
     ] = "auto",
-    mixture: Annotated[
-        bool, Option("--mixture", help="Finish with Gaussian-mixture EM from the clusters.", rich_help_panel=_METHOD)
-    ] = False,
+    bare: Annotated[bool, _method("--bare", help="Only the paper's method, with its grid search for σ.")] = False,
+    mixture: Annotated[bool, _method("--mixture", help="Finish with Gaussian-mixture EM from the clusters.")] = False,
     seed: Seed = 0,
     quiet: Quiet = False,
-    *,
     panel: PanelSettings,
 ) -> None:
-    """Find populations and their proportions in a sample that has no gates."""
+    """Find populations without gates, in one sample or in several together."""
+    if not paths and not sheet:
+        raise UsageError("No samples. Name FCS files or folders, or give a --sheet.")
     weight = positive_number("epsilon", epsilon, words=("auto", "theory"))
-    settings = ClusterSettings(clusters, penalty, weight, mixture, seed)
-    destination = Destination.choose(output, output_format)
-    inputs = [path for path in (file, panel.compensation, panel.aliases) if isinstance(path, Path)]
-    check_outputs([output, labels_out, report], inputs)
+    if bare and weight != "auto":
+        raise UsageError("--bare takes ε from its grid search for σ. Leave out --epsilon.")
+    if wide is Measure.OF_PARENT:
+        raise UsageError("Clusters have no parents. Use --wide proportion or --wide count.")
+    settings = ClusterSettings(clusters, penalty, weight, mixture, seed, bare)
+    destination, narrator = Destination.choose(output, output_format, wide), Narrator(quiet)
+    destination.check_open()
+    # Path.is_dir raises for a path that may not be examined.
+    if paths and len(paths) == 1 and not sheet and not os.path.isdir(paths[0]):  # noqa: PTH112
+        if wide or fixed_markers:
+            raise UsageError("--wide and --fixed-markers are for several samples. Name more files, or leave them out.")
+        _one_sample(paths[0], panel, settings, destination, labels_out, report, narrator)
+    else:
+        fixed = parse_option("fixed_markers", fixed_markers) if fixed_markers else ()
+        _study_of(paths or [], sheet, panel, settings, fixed, destination, labels_out, report, narrator)
+
+
+def _one_sample(
+    file: Path,
+    panel: PanelSettings,
+    settings: ClusterSettings,
+    destination: Destination,
+    labels_out: Path | None,
+    report: Path | None,
+    narrator: Narrator,
+) -> None:
+    check_outputs([destination.path, (labels_out, Kind.CLUSTER_LABELS), (report, Kind.REPORT)], _inputs(panel, file))
 
     from cytoprop.formats.opening import open_sample
     from cytoprop.output.clusters import cluster_table, print_clusters
     from cytoprop.output.event_labels import write_event_labels
+    from cytoprop.output.report.cluster import write_report
     from cytoprop.workflows.cluster import cluster_sample
 
     clustered = cluster_sample(open_sample(file, panel.dataset), panel, settings, preview=bool(report))
-    result, narrator = clustered.result, Narrator(quiet)
+    result = clustered.result
+    _announce(result, f"{result.events:,} events", narrator)
+
+    def write_result() -> None:
+        if destination.format is Format.TABLE:
+            print_clusters(result)
+        else:
+            destination.write(
+                json_text(result) if destination.format is Format.JSON else csv_text(*cluster_table(result))
+            )
+
+    names = [population.name for population in result.populations]
+    write_each(
+        lambda: labels_out and write_event_labels(labels_out, names, clustered.labels),
+        lambda: report and write_report(report, result, clustered.preview),
+        write_result,
+    )
+
+
+def _study_of(
+    paths: list[Path],
+    sheet: Path | None,
+    panel: PanelSettings,
+    settings: ClusterSettings,
+    fixed: tuple[str, ...],
+    destination: Destination,
+    labels_out: Path | None,
+    report: Path | None,
+    narrator: Narrator,
+) -> None:
+    from cytoprop.batch.targets import gather_targets
+    from cytoprop.output.report.cluster import write_report
+    from cytoprop.workflows.cluster_study import cluster_study, labels_path
+
+    if labels_out and labels_out.suffix.lower() == ".csv":
+        raise UsageError(f"For several samples --labels-out is a folder, such as {labels_out.with_suffix('')}.")
+    targets = gather_targets(paths, sheet)
+    labels = [(labels_path(labels_out, each.sample), Kind.CLUSTER_LABELS) for each in targets] if labels_out else []
+    inputs = _inputs(panel, sheet, *(target.path for target in targets))
+    check_outputs([destination.path, (report, Kind.REPORT), *labels], inputs, [labels_out])
+    with narrator.progress("Clustering", 2 * len(targets)) as advance:
+        study = cluster_study(
+            targets, panel, settings, fixed, labels_out=labels_out, preview=bool(report), advance=advance
+        )
+    run = study.run
+    for note in dict.fromkeys(note for result in run.results for note in result.notes):
+        narrator.say(f"{some_of([each.sample for each in run.results if note in each.notes], 3)}: {note}")
+    for result in run.results:
+        announce_status(result)
+        if result.dropped_events:
+            warn(f"{result.sample}: {result.dropped_events:,} events with missing or infinite values dropped")
+    for fault in study.faults:
+        error(fault)
+    _announce(run.pooled, f"{run.pooled.file} ({tally(run.results)})", narrator)
+    write_each(
+        lambda: report and write_report(report, run.pooled, study.preview, run.results),
+        lambda: destination.write_run(run),
+    )
+    if study.faults or any(result.status is Status.FAILED for result in run.results):
+        raise Exit(1)
+
+
+def _inputs(panel: PanelSettings, *files: Path | None) -> list[Path]:
+    return [path for path in (*files, panel.compensation, panel.aliases) if isinstance(path, Path)]
+
+
+def _announce(result: "ClusterResult", where: str, narrator: Narrator) -> None:
     for note in result.notes:
         narrator.say(note)
     for warning in result.warnings:
         warn(warning)
-    narrator.say(f"{result.clusters} cluster{'s' * (result.clusters > 1)} in {result.events:,} events")
-
-    if labels_out:
-        write_event_labels(labels_out, [population.name for population in result.populations], [clustered.labels])
-    if report:
-        from cytoprop.output.report.cluster import write_report
-
-        write_report(report, clustered)
-    if destination.format is Format.TABLE:
-        print_clusters(result)
-    else:
-        destination.write(json_text(result) if destination.format is Format.JSON else csv_text(*cluster_table(result)))
+    narrator.say(f"{result.clusters} cluster{'s' * (result.clusters > 1)} in {where}")

@@ -1,12 +1,12 @@
 """The paper's method alone: a plan for each σ of a grid, cut at the widest gap of its spectrum."""
 
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import entr
 
 from cytoprop.clustering.boundaries import Boundaries
 from cytoprop.clustering.partition import FEWEST_PER_CLUSTER, MOST_FOUND, Partition, standardised
+from cytoprop.clustering.results import SigmaTrial
 from cytoprop.clustering.spectrum import Spectrum
 from cytoprop.settings import Penalty
 from cytoprop.solver.self_transport.epsilon import paper_epsilon
@@ -19,29 +19,21 @@ COARSE_GRID = 2.0 ** np.linspace(-4, 0, 9)
 FINE_GRID = 2.0 ** np.linspace(-0.3, 0.3, 7)
 
 
-@dataclass(frozen=True)
-class Trial:
-    """One point of the grid."""
-
-    sigma: float  # in the markers' units
-    epsilon: float  # for markers of mean variance one
-    clusters: int
-    objective: float  # the negative log-likelihood of an event, less a constant
-
-
 def search_sigma(
     points: np.ndarray, penalty: Penalty, clusters: int | None, rng: np.random.Generator
-) -> tuple[Partition, Trial, tuple[Trial, ...]]:
+) -> tuple[Partition, SigmaTrial, tuple[SigmaTrial, ...]]:
     """The best partition, its point of the grid, and the whole grid by rising σ."""
     spread, scaled = np.sqrt(points.var(axis=0).mean()) or 1.0, standardised(points)
 
-    def attempt(sigma: float, shares: np.ndarray) -> tuple[Trial, Partition]:
+    def attempt(sigma: float, shares: np.ndarray) -> tuple[SigmaTrial, Partition]:
         epsilon = paper_epsilon(len(points), sigma**2, shares, penalty)
         found = _cut_at_widest_gap(scaled, penalty, epsilon, clusters, rng)
         sizes = np.bincount(found.labels)
-        variance = sizes @ [scaled[found.labels == label].var(axis=0).sum() for label in range(len(sizes))] / len(points)
+        variance = (
+            sizes @ [scaled[found.labels == label].var(axis=0).sum() for label in range(len(sizes))] / len(points)
+        )
         objective = variance / (2 * sigma**2) + entr(sizes / len(points)).sum() + points.shape[1] * np.log(sigma)
-        return Trial(float(sigma * spread), epsilon, found.count, float(objective)), found
+        return SigmaTrial(float(sigma * spread), epsilon, found.count, float(objective)), found
 
     # ε needs the proportions too: equal ones at first, and then those of the best cut.
     shares = np.full(max(clusters or 2, 2), 1 / max(clusters or 2, 2))

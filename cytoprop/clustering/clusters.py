@@ -10,6 +10,7 @@ from cytoprop.clustering.boundaries import Boundaries, refit, renumbered, settle
 from cytoprop.clustering.options import ClusterSettings
 from cytoprop.clustering.outliers import diffuse_cloud, isolated, remote
 from cytoprop.clustering.partition import Partition, partition, standardised
+from cytoprop.clustering.results import SigmaTrial
 from cytoprop.clustering.scaling import CommonScale, TailCompression
 from cytoprop.clustering.subsets import divide, join
 from cytoprop.errors import SolverError
@@ -33,10 +34,12 @@ class Clusters:
     spectral: Partition  # the first plan
     outliers: int  # drawn for that plan, and kept out of it
     converged: bool
-    sigma_grid: tuple[bare.Trial, ...] = ()
+    sigma_grid: tuple[SigmaTrial, ...] = ()
 
 
-def find_clusters(values: np.ndarray, scatter: np.ndarray, own_units: np.ndarray, settings: ClusterSettings) -> Clusters:
+def find_clusters(
+    values: np.ndarray, scatter: np.ndarray, own_units: np.ndarray, settings: ClusterSettings
+) -> Clusters:
     """Cluster `values` (events, markers). `own_units` marks the markers on a scale of their own, as `scatter` is."""
     if len(values) < 2 or not np.ptp(values, axis=0).any():
         raise SolverError("has no two different events to cluster. Check the file and the --markers.")
@@ -52,7 +55,9 @@ def find_clusters(values: np.ndarray, scatter: np.ndarray, own_units: np.ndarray
         usual, sigma, outliers = np.ones(len(values), bool), best.sigma, 0
     else:
         tails = TailCompression.fit(levelled, scale.typical_range)
-        boundaries, spectral, outliers = _two_levels(tails.apply(levelled), levelled / scale.typical_range, scatter, settings, rng)
+        boundaries, spectral, outliers = _two_levels(
+            tails.apply(levelled), levelled / scale.typical_range, scatter, settings, rng
+        )
         label, labels = _without_gaps(lambda events: boundaries.predict(tails.apply(scale.apply(events))), values)
         usual, grid = ~remote(levelled / scale.typical_range, labels), ()
         sigma = _pooled_sigma(levelled[usual], labels[usual])

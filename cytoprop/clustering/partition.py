@@ -34,9 +34,7 @@ def standardised(points: np.ndarray) -> np.ndarray:
     return (points - points.mean(axis=0)) / (np.sqrt(points.var(axis=0).mean()) or 1.0)
 
 
-def partition(
-    points: np.ndarray, penalty: Penalty, epsilon: Epsilon, rng: np.random.Generator
-) -> Partition:
+def partition(points: np.ndarray, penalty: Penalty, epsilon: Epsilon, rng: np.random.Generator) -> Partition:
     """Cut `points` of unit variance into as many parts as the spectrum suggests."""
     first = None if isinstance(epsilon, str) else epsilon
     found = _partition_at(points, penalty, first, rng)
@@ -51,9 +49,7 @@ def partition(
     return found
 
 
-def _partition_at(
-    points: np.ndarray, penalty: Penalty, epsilon: float | None, rng: np.random.Generator
-) -> Partition:
+def _partition_at(points: np.ndarray, penalty: Penalty, epsilon: float | None, rng: np.random.Generator) -> Partition:
     plan = self_transport(points, penalty, epsilon)
     spectrum = Spectrum.of(plan.matrix, MOST_FOUND + 1)
     shortlist = spectrum.shortlist(min(MOST_FOUND, max(len(points) // FEWEST_PER_CLUSTER, 1)))

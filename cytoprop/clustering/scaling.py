@@ -71,7 +71,9 @@ class TailCompression:
             beyond = values - core
             below = beyond < 0
             knees = np.array([BRIGHT_KNEE * self.typical_range, TAIL_KNEE * width], values.dtype)
-            heights = knees * np.array([1, TAIL_WEIGHT * min(1, WIDEST_TAIL * self.typical_range / width)], values.dtype)
+            heights = knees * np.array(
+                [1, TAIL_WEIGHT * min(1, WIDEST_TAIL * self.typical_range / width)], values.dtype
+            )
             result[:] = core - low + heights.take(below) * np.arcsinh(beyond / knees.take(below))
         points /= self.typical_range
         return points

@@ -1,8 +1,8 @@
 """Clusters as CSV, and as a table for the eye."""
 
+from cytoprop.clustering.results import ClusterResult
 from cytoprop.output.tables import Table
 from cytoprop.output.terminal import print_table
-from cytoprop.workflows.cluster import ClusterResult
 
 
 def cluster_table(result: ClusterResult) -> Table:

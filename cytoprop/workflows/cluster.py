@@ -1,69 +1,31 @@
 """From an ungated sample to named clusters, with a label for every event."""
 
-import json
 from collections import Counter
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from cytoprop import __version__
-from cytoprop.clustering.clusters import BOUNDARY_EVENTS, Clusters, find_clusters
+from cytoprop.choices import requested_settings
+from cytoprop.clustering.clusters import BOUNDARY_EVENTS, Clusters, Labeller, find_clusters
 from cytoprop.clustering.naming import name_clusters
 from cytoprop.clustering.options import ClusterSettings
 from cytoprop.clustering.partition import MOST_FOUND
+from cytoprop.clustering.results import ClusterPopulation, ClusterResult, PlanSummary
 from cytoprop.errors import InputError, SolverError
 from cytoprop.formats.sample import Sample
 from cytoprop.output.report.preview import Preview, source_preview
+from cytoprop.panel.events import Events
 from cytoprop.panel.panel import Panel, choose_panel
 from cytoprop.panel.scales import Kind
 from cytoprop.runtime import one_thread
 from cytoprop.settings import PanelSettings
-from cytoprop.workflows.labelling import DROPPED, label_stretches
 
+DROPPED = -1
 # A proportion that rests on fewer events than this is uncertain by a quarter of itself.
 _FEW_EVENTS = 16
 # The eigenvalue of a group that keeps all but a thousandth of its mass.
 _CLOSED = 0.999
-
-
-@dataclass(frozen=True)
-class ClusterPopulation:
-    name: str
-    proportion: float
-    count: int
-    medians: dict[str, float]  # compensated and transformed
-
-
-@dataclass(frozen=True)
-class PlanSummary:
-    events: int
-    outliers: int
-    epsilon: float
-    mean_degree: float
-    iterations: int
-    shortlist: tuple[int, ...]
-    parts: int  # before those with no valley between them were joined
-
-
-@dataclass(frozen=True)
-class ClusterResult:
-    """The JSON document, field for field. Populations are in order of size."""
-
-    version: str
-    file: str
-    events: int
-    dropped_events: int
-    clusters: int
-    proportions: tuple[float, ...]
-    sigma: float
-    populations: tuple[ClusterPopulation, ...]
-    eigenvalues: tuple[float, ...]
-    plan: PlanSummary
-    converged: bool
-    settings: dict[str, Any]
-    notes: tuple[str, ...]
-    warnings: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -79,27 +41,70 @@ def cluster_sample(
     with one_thread():
         panel = choose_panel(sample, panel_settings)
         events = panel.events(sample)
-        values, rows = events.finite(events.draw(BOUNDARY_EVENTS, settings.seed))
-        try:
-            found = find_clusters(values, _scatter(panel), own_units(panel), settings)
-        except SolverError as fault:
-            raise InputError(f"{sample.path}: {fault}") from fault
-        labels = np.concatenate(list(label_stretches(events, found.label)))
-    labels, counts = _by_size(labels)
-    drawn = labels[rows]
-    names = name_clusters(values, drawn, _short_names(panel.markers), _scatter(panel))
-    populations = tuple(
-        ClusterPopulation(name, count / sum(counts), count, _medians(values[drawn == label], panel))
-        for label, (name, count) in enumerate(zip(names, counts, strict=True))
-    )
-    dropped = sample.event_count - sum(counts)
-    requested = json.loads(json.dumps(asdict(panel_settings) | asdict(settings), default=str))
-    plan = _summarise(found)
-    result = ClusterResult(
-        version=__version__,
-        file=str(sample.path),
-        events=sum(counts),
+        values, _ = events.finite(events.draw(BOUNDARY_EVENTS, settings.seed))
+        found = cluster_values(str(sample.path), values, panel, settings)
+        labels = label_events(events, found.label)
+        counts = np.bincount(labels[labels != DROPPED])
+        places = size_ranks(counts)
+        found, counts = replace(found, labels=places[found.labels]), np.sort(counts)[::-1]
+        result = describe(str(sample.path), found, values, counts, panel, panel_settings, settings)
+    dropped = sample.event_count - result.events
+    left_out = [f"{dropped:,} events with missing or infinite values are left out, and labelled NA"] * bool(dropped)
+    result = replace(
+        result,
         dropped_events=dropped,
+        notes=(*result.notes, *events.notes),
+        warnings=(*events.flags, *left_out, *result.warnings),
+    )
+    # DROPPED is -1, so it picks the entry that is appended.
+    labels = np.append(places, DROPPED).astype(labels.dtype)[labels]
+    return ClusteredSample(result, labels, plot_data(result, values, found.labels, panel) if preview else None)
+
+
+def cluster_values(name: str, values: np.ndarray, panel: Panel, settings: ClusterSettings) -> Clusters:
+    try:
+        return find_clusters(values, scatter(panel), own_units(panel), settings)
+    except SolverError as fault:
+        raise InputError(f"{name}: {fault}") from fault
+
+
+def label_events(events: Events, label: Labeller) -> np.ndarray:
+    """The label of every event in the file's order, or `DROPPED`, without holding all their values at once."""
+    labels = np.full(events.sample.event_count, DROPPED, np.int16)
+    for rows in events.blocks():
+        values = events.scaled(rows)
+        if (finite := np.isfinite(values).all(axis=1)).any():
+            labels[rows[finite]] = label(values if finite.all() else values[finite])
+    return labels
+
+
+def size_ranks(counts: np.ndarray) -> np.ndarray:
+    """Each cluster's place, from the largest down."""
+    return np.argsort(np.argsort(-counts, kind="stable"))
+
+
+def describe(
+    file: str,
+    found: Clusters,
+    values: np.ndarray,
+    counts: np.ndarray,
+    panel: Panel,
+    panel_settings: PanelSettings,
+    settings: ClusterSettings,
+) -> ClusterResult:
+    """The named clusters that were `found` among `values`."""
+    names = name_clusters(values, found.labels, _short_names(panel.markers), scatter(panel))
+    events = int(counts.sum())
+    populations = tuple(
+        ClusterPopulation(name, count / events, count, _medians(values[found.labels == label], panel))
+        for label, (name, count) in enumerate(zip(names, counts.tolist(), strict=True))
+    )
+    requested, plan = requested_settings(panel_settings, settings), _summarise(found)
+    return ClusterResult(
+        version=__version__,
+        file=file,
+        events=events,
+        dropped_events=0,
         clusters=len(populations),
         proportions=tuple(population.proportion for population in populations),
         sigma=found.sigma,
@@ -108,31 +113,25 @@ def cluster_sample(
         plan=plan,
         converged=found.converged,
         settings=requested | panel.record() | {"epsilon": plan.epsilon, "requested": requested},
-        notes=(panel.describe(), *events.notes),
-        warnings=(*panel.warnings, *events.flags, *_warnings(found, populations, dropped, settings)),
+        notes=(panel.describe(),),
+        warnings=(*panel.warnings, *_warnings(found, populations, settings)),
+        sigma_grid=found.sigma_grid,
     )
-    if not preview:
-        return ClusteredSample(result, labels, None)
-    plots = source_preview(values, drawn, names, panel.markers, counts=np.array(counts), rescale=panel.rescale)
-    return ClusteredSample(result, labels, plots)
+
+
+def plot_data(result: ClusterResult, values: np.ndarray, labels: np.ndarray, panel: Panel) -> Preview:
+    names, counts = zip(*((each.name, each.count) for each in result.populations), strict=True)
+    return source_preview(values, labels, names, panel.markers, counts=np.array(counts), rescale=panel.rescale)
 
 
 def own_units(panel: Panel) -> np.ndarray:
     """Scatter, and markers stored on a display scale, such as 0 to 4096, beside markers that were transformed here."""
     large = np.array([not entry.shape.small for entry in panel.entries])
-    return _scatter(panel) | (panel.logarithmic.any() & ~panel.logarithmic & large)
+    return scatter(panel) | (panel.logarithmic.any() & ~panel.logarithmic & large)
 
 
-def _scatter(panel: Panel) -> np.ndarray:
+def scatter(panel: Panel) -> np.ndarray:
     return np.array([entry.kind is Kind.LINEAR for entry in panel.entries])
-
-
-def _by_size(labels: np.ndarray) -> tuple[np.ndarray, list[int]]:
-    """The labels numbered from the largest cluster down, and their counts."""
-    counts = np.bincount(labels[labels != DROPPED])
-    order = np.argsort(-counts, kind="stable")
-    # DROPPED is -1, so it picks the entry that is appended.
-    return np.append(np.argsort(order), DROPPED).astype(labels.dtype)[labels], counts[order].tolist()
 
 
 def _short_names(markers: tuple[str, ...]) -> list[str]:
@@ -155,12 +154,8 @@ def _summarise(found: Clusters) -> PlanSummary:
     )
 
 
-def _warnings(
-    found: Clusters, populations: tuple[ClusterPopulation, ...], dropped: int, settings: ClusterSettings
-) -> list[str]:
+def _warnings(found: Clusters, populations: tuple[ClusterPopulation, ...], settings: ClusterSettings) -> list[str]:
     warnings = []
-    if dropped:
-        warnings.append(f"{dropped:,} events with missing or infinite values are left out, and labelled NA")
     if not found.spectral.plan.converged:
         warnings.append("the transport plan did not converge; try a larger --epsilon, or auto")
     elif not found.converged:
@@ -169,7 +164,7 @@ def _warnings(
         warnings.append(f"only {len(populations)} of the {settings.clusters} clusters asked for kept any events")
     if settings.epsilon == "theory" and found.spectral.count == 1:
         warnings.append("--epsilon theory needs two or more clusters, and the plan shows one")
-    if not settings.clusters and found.spectral.eigenvalues[MOST_FOUND:].max(initial=0) > _CLOSED:
+    if not (settings.clusters or settings.bare) and found.spectral.eigenvalues[MOST_FOUND:].max(initial=0) > _CLOSED:
         warnings.append(
             f"the plan falls into more pieces than the {MOST_FOUND} clusters that are found unaided; "
             "give a larger --epsilon, or the number of --clusters"

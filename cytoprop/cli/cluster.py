@@ -100,8 +100,7 @@ def _one_sample(
     check_outputs([destination.path, (labels_out, Kind.CLUSTER_LABELS), (report, Kind.REPORT)], _inputs(panel, file))
 
     from cytoprop.formats.opening import open_sample
-    from cytoprop.output.clusters import cluster_table, print_clusters
-    from cytoprop.output.event_labels import write_event_labels
+    from cytoprop.output.clusters import cluster_table, print_clusters, write_labels
     from cytoprop.output.report.cluster import write_report
     from cytoprop.workflows.cluster import cluster_sample
 
@@ -117,10 +116,9 @@ def _one_sample(
                 json_text(result) if destination.format is Format.JSON else csv_text(*cluster_table(result))
             )
 
-    names = [population.name for population in result.populations]
     write_each(
-        lambda: labels_out and write_event_labels(labels_out, names, clustered.labels),
-        lambda: report and write_report(report, result, clustered.preview),
+        lambda: write_labels(labels_out, result, clustered.labels) if labels_out else None,
+        lambda: write_report(report, result, clustered.preview) if report else None,
         write_result,
     )
 
@@ -161,7 +159,7 @@ def _study_of(
         error(fault)
     _announce(run.pooled, f"{run.pooled.file} ({tally(run.results)})", narrator)
     write_each(
-        lambda: report and write_report(report, run.pooled, study.preview, run.results),
+        lambda: write_report(report, run.pooled, study.preview, run.results) if report else None,
         lambda: destination.write_run(run),
     )
     if study.faults or any(result.status is Status.FAILED for result in run.results):

@@ -1,6 +1,5 @@
 """The paper's method alone: a plan for each σ of a grid, cut at the widest gap of its spectrum."""
 
-
 import numpy as np
 from scipy.special import entr
 

@@ -45,7 +45,7 @@ class Boundaries:
 def settle(points: np.ndarray, start: Boundaries, clusters: int | None, most: int) -> Boundaries:
     """Boundaries fitted to `points`, and joined until a valley separates every two.
 
-    Given `clusters`, joining stops there, or goes on to it. Otherwise it goes on to `most`, but for those plainly apart.
+    Given `clusters`, joining stops there, or goes on to it. Otherwise it goes on to `most`, unless all are far apart.
     """
     boundaries = start
     while True:

@@ -20,8 +20,6 @@ PLAN_EVENTS = 2500
 BOUNDARY_EVENTS = 50_000
 # About as many as a reader can check. Only populations that lie plainly apart are kept beyond it.
 USUAL_MOST = 20
-# Area, height and width repeat each other, so all scatter together weighs in the plan as forward and side do.
-SCATTER_WEIGHT = 2
 
 Labeller = Callable[[np.ndarray], np.ndarray]
 
@@ -75,12 +73,11 @@ def _two_levels(
     points: np.ndarray, levelled: np.ndarray, scatter: np.ndarray, settings: ClusterSettings, rng: np.random.Generator
 ) -> tuple[Boundaries, Partition, int]:
     """The boundaries of the main populations' subsets, the first plan, and the outliers kept out of it."""
-    weights = np.where(scatter, np.sqrt(SCATTER_WEIGHT / max(scatter.sum(), SCATTER_WEIGHT)), 1)
     drawn = points[rng.permutation(len(points))[:PLAN_EVENTS]]
     lonely = isolated(drawn)
     drawn, cloud = drawn[~lonely], diffuse_cloud(drawn[lonely], drawn[~lonely])
     _check_variety(drawn, settings)
-    spectral = partition(standardised(drawn * weights), settings.penalty, settings.epsilon, rng)
+    spectral = partition(standardised(drawn), settings.penalty, settings.epsilon, rng)
     start = Boundaries.fit(np.vstack([drawn, cloud]), np.append(spectral.labels, np.full(len(cloud), spectral.count)))
     usual = np.flatnonzero(~remote(points, start.predict(points)))
     points, levelled = points.take(usual, axis=0), levelled.take(usual, axis=0)
@@ -89,7 +86,7 @@ def _two_levels(
     least, most = settings.clusters or 1, settings.clusters or USUAL_MOST
     main = renumbered(boundaries.predict(points))
     if main.max() + 1 < most:
-        parts = divide(points * weights, main, least, settings.penalty, rng)
+        parts = divide(points, main, least, settings.penalty, rng)
         subsets = join(points[:, ~scatter], levelled, main, parts, least, most)
         boundaries, _ = refit(points, Boundaries.fit(points, subsets), least)
     return boundaries, spectral, int(lonely.sum())

@@ -7,9 +7,10 @@ import numpy as np
 
 ONLY_CLUSTER = "All events"
 # The share of a cluster's events that must lie on one side of a marker's threshold for it to get that sign.
-CLEAR_SHARE = 0.8
+CLEAR_SHARE = 0.75
 SHORTEST_NAME = 3
 LONGEST_NAME = 6
+MOST_LEADING = 4
 
 
 def name_clusters(values: np.ndarray, labels: np.ndarray, markers: Sequence[str], scatter: np.ndarray) -> list[str]:
@@ -23,14 +24,15 @@ def name_clusters(values: np.ndarray, labels: np.ndarray, markers: Sequence[str]
     above = np.array([(group > thresholds).mean(axis=0) for group in groups])
     signs = (above >= CLEAR_SHARE).astype(int) - (above <= 1 - CLEAR_SHARE)
     signs *= (signs > 0).any(axis=0) & (signs < 0).any(axis=0)
-    # Markers that leave few events in doubt, and that divide the sample evenly, come first.
-    positive = sizes @ (signs > 0) / sizes.sum()
     doubtful = sizes @ np.minimum(above, 1 - above) / sizes.sum()
-    ranking = np.lexsort((-np.minimum(positive, 1 - positive) / (doubtful + 0.01), scatter))
+    scores = [_lineage_score(*marker) for marker in zip(values.T, thresholds, doubtful, strict=True)]
+    ranking = np.lexsort((np.negative(scores), scatter))
 
     words = [
         {marker: _word(markers[marker], signs[cluster, marker], scatter[marker]) for marker in chosen}
-        for cluster, chosen in enumerate(_telling_markers(signs, cluster, ranking) for cluster in range(len(groups)))
+        for cluster, chosen in enumerate(
+            _telling_markers(signs, cluster, ranking, scatter) for cluster in range(len(groups))
+        )
     ]
     spreads = sizes @ (upper - lower) / sizes.sum() + 0.01 * np.ptp(medians, axis=0) + np.finfo(float).tiny
     for cluster, own in enumerate(words):
@@ -58,10 +60,23 @@ def _threshold(medians: np.ndarray, sizes: np.ndarray) -> float:
     return float(dim[best] + bright[best]) / 2
 
 
-def _telling_markers(signs: np.ndarray, cluster: int, ranking: np.ndarray) -> list[int]:
+def _lineage_score(values: np.ndarray, threshold: float, doubtful: float) -> float:
+    """High for a marker with two clear levels, both common, whose threshold cuts through few clusters.
+
+    Markers of memory and activation are graded, and vary within clusters. `doubtful` is the share of events on the
+    other side of the threshold from most of their cluster.
+    """
+    dim, bright = values[values <= threshold], values[values > threshold]
+    if not (len(dim) and len(bright)):
+        return 0.0
+    separation = (bright.mean() - dim.mean()) ** 2 / (bright.var() + dim.var() + 0.01 * values.var())
+    return separation * np.sqrt(min(len(dim), len(bright)) / len(values)) / (doubtful + 0.01)
+
+
+def _telling_markers(signs: np.ndarray, cluster: int, ranking: np.ndarray, scatter: np.ndarray) -> list[int]:
     """The cluster's leading positive markers, and enough others to set it against every other cluster."""
     clear = [int(marker) for marker in ranking if signs[cluster, marker]]
-    chosen = [marker for marker in clear if signs[cluster, marker] > 0][: SHORTEST_NAME - 1]
+    chosen = [marker for marker in clear if signs[cluster, marker] > 0 and not scatter[marker]][:MOST_LEADING]
     contrasts = signs * signs[cluster] < 0
     while len(chosen) < LONGEST_NAME and (rest := [marker for marker in clear if marker not in chosen]):
         # Among equals, CD45RA- adds more to CD4+ than CD8- does, if every cluster has just one of CD4 and CD8.
@@ -78,10 +93,9 @@ def _word(marker: str, sign: int, scatter: bool) -> str:
 
 
 def _join(words: dict[int, str], signs: np.ndarray, ranking: np.ndarray) -> str:
-    """In the order of the ranking, but led by a marker that the cluster has."""
-    order = [marker for marker in ranking if marker in words]
-    lead = next((marker for marker in order if signs[marker] > 0), None)
-    return " ".join(words[marker] for marker in sorted(order, key=lambda marker: marker != lead))
+    """In the order of the ranking, but the markers that the cluster has come first."""
+    order = sorted((marker for marker in ranking if marker in words), key=lambda marker: signs[marker] <= 0)
+    return " ".join(words[marker] for marker in order)
 
 
 def _numbered(names: list[str]) -> list[str]:

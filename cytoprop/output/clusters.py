@@ -1,8 +1,14 @@
-"""Clusters as CSV, and as a table for the eye."""
+"""Clusters as CSV and as a table for the eye, and each event's cluster."""
+
+from pathlib import Path
+
+import numpy as np
 
 from cytoprop.clustering.results import ClusterResult
-from cytoprop.output.tables import Table
-from cytoprop.output.terminal import print_table
+from cytoprop.files import atomic_writer, csv_start
+from cytoprop.output.tables import Table, csv_text
+
+_LINES_AT_ONCE = 100_000
 
 
 def cluster_table(result: ClusterResult) -> Table:
@@ -11,6 +17,18 @@ def cluster_table(result: ClusterResult) -> Table:
     return header, ([each.name, each.proportion, each.count, *each.medians.values()] for each in result.populations)
 
 
+def write_labels(path: Path, result: ClusterResult, labels: np.ndarray) -> None:
+    """`labels` hold places in the result's populations, or -1 for an event that has none and is written as NA."""
+    names = [each.name for each in result.populations]
+    lines = np.array([csv_text([name], []).encode() for name in (*names, "NA")], dtype=object)
+    with atomic_writer(path) as handle:
+        handle.write(csv_start("".join(names)) + b"population\n")
+        for start in range(0, len(labels), _LINES_AT_ONCE):
+            handle.write(b"".join(lines[labels[start : start + _LINES_AT_ONCE]]))
+
+
 def print_clusters(result: ClusterResult) -> None:
+    from cytoprop.output.terminal import print_table  # Rich is slow to import
+
     rows = ([each.name, f"{100 * each.proportion:.2f}", f"{each.count:,}"] for each in result.populations)
     print_table(result.file, ["Cluster", "% of all", "Events"], rows)

@@ -15,7 +15,7 @@ from cytoprop.files import make_folder
 from cytoprop.formats.sample import Sample
 from cytoprop.model.model import fixed_markers
 from cytoprop.model.trust.intervals import shares
-from cytoprop.output.event_labels import write_event_labels
+from cytoprop.output.clusters import write_labels
 from cytoprop.output.report.preview import Preview
 from cytoprop.panel.events import Events
 from cytoprop.results import GatedPopulation, PopulationEstimate, SampleResult, Source, Status
@@ -73,7 +73,9 @@ def cluster_study(
             events, drift = panel.events(sample), pool.drifts[target.sample]
             labels = label_events(events, lambda values: places[found.label(drift.corrected(values))])
             try:
-                _write_labels(labels_out, target, pooled, labels)
+                if labels_out:
+                    make_folder(labels_out)
+                    write_labels(labels_path(labels_out, target.sample), pooled, labels)
             except CytopropError as fault:
                 faults.append(str(fault))
             return _sample_result(target, events, pooled, labels)
@@ -96,12 +98,6 @@ def cluster_study(
         pooled=pooled,
     )
     return Study(run, plot_data(pooled, values, ranked.labels, panel) if preview else None, tuple(faults))
-
-
-def _write_labels(folder: Path | None, target: Target, pooled: ClusterResult, labels: np.ndarray) -> None:
-    if folder:
-        make_folder(folder)
-        write_event_labels(labels_path(folder, target.sample), [each.name for each in pooled.populations], labels)
 
 
 def _sample_result(target: Target, events: Events, pooled: ClusterResult, labels: np.ndarray) -> SampleResult:

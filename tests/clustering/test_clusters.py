@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from sklearn.metrics import adjusted_rand_score
+from sklearn.metrics.cluster import contingency_matrix
 
 from cytoprop.clustering.clusters import find_clusters
 from cytoprop.clustering.options import ClusterSettings
@@ -136,3 +137,45 @@ def test_refuses_what_cannot_be_clustered():
         find(np.ones((50, 2)))
     with pytest.raises(SolverError, match="too few different events for 3"):
         find(np.repeat([[0.0], [1]], 50, axis=0), clusters=3)
+
+
+def test_finds_a_population_too_rare_for_the_first_plan():
+    classes = np.repeat([0, 1, 2], [24_000, 16_000, 40])
+    means = np.zeros((3, 12))
+    means[1, :3], means[2, 3:5] = 4, 4
+    found = find(np.random.default_rng(0).normal(means[classes], 0.4))
+    assert np.sort(np.bincount(found.labels)).tolist() == [40, 16_000, 24_000]
+
+
+def test_lineages_among_many_channels_of_noise_and_graded_markers():
+    rng = np.random.default_rng(0)
+    classes = rng.choice(6, 8000, p=[0.45, 0.25, 0.15, 0.1, 0.03, 0.02])
+    lineages = np.array([[1, 1, 0, 0, 0], [1, 0, 1, 0, 0], [0, 0, 0, 1, 0], [0, 0, 0, 0, 1], [1, 0, 0, 0, 0], [0] * 5])
+    graded = rng.gamma(2, 0.7, (8000, 10))
+    found = find(np.hstack([rng.normal(4 * lineages[classes], 0.5), graded, rng.normal(0, 0.7, (8000, 25))]))
+    makeup = contingency_matrix(classes, found.labels)
+    assert makeup.max(axis=0).sum() > 0.99 * 8000
+    assert makeup.shape[1] <= 20
+
+
+def test_more_than_the_usual_number_are_kept_if_plainly_apart(mixture):
+    assert len(shares(find(mixture([1 / 25] * 25, 14, events=2500, markers=25)[0]))) == 25
+
+
+@pytest.mark.parametrize("penalty", Penalty)
+def test_the_bare_method_finds_sigma_on_its_grid(mixture, penalty):
+    values, classes = mixture(BALANCED, 8, events=300)
+    found = find(3 * values, bare=True, penalty=penalty)
+    assert adjusted_rand_score(classes, found.labels) > 0.98
+    assert found.sigma == min(found.sigma_grid, key=lambda trial: trial.objective).sigma == pytest.approx(3, rel=0.06)
+
+
+def test_the_bare_method_uses_the_papers_epsilon(mixture):
+    values, _ = mixture(BALANCED, 8, events=200)
+    for trial in find(values, bare=True, clusters=4).sigma_grid:
+        assert trial.epsilon * values.var(axis=0).mean() == pytest.approx(200 * trial.sigma**2 * np.log(4) / 4)
+
+
+def test_the_bare_method_joins_nothing_and_keeps_outliers(mixture):
+    values = np.vstack([mixture([0.5, 0.5], 8, events=200)[0], np.random.default_rng(1).normal(60, 1, (3, 10))])
+    assert [len(shares(find(values, bare=bare))) for bare in (False, True)] == [2, 3]

@@ -40,3 +40,11 @@ def test_names_differ_even_if_the_clusters_do_not():
 
 def test_one_cluster_has_no_signs():
     assert names([[3, 0]], ["a", "b"]) == ["All events"]
+
+
+def test_every_subset_of_a_lineage_leads_with_its_marker():
+    # Graded markers divide the sample more evenly than CD8 does, and are enough to tell the clusters apart.
+    graded = [[0, 0, 0], [3, 0, 3], [0, 3, 3], [3, 3, 0], [3, 3, 3], [0, 0, 3], [3, 0, 0], [0, 3, 0]]
+    levels = [[*row, 5 * (cluster in (1, 3, 4))] for cluster, row in enumerate(graded)]
+    found = names(levels, ["CD127", "CD69", "PD1", "CD8"], spread=[0.9, 0.9, 0.9, 0.3])
+    assert [name.startswith("CD8+") for name in found] == [level[-1] > 0 for level in levels]

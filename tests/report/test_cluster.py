@@ -16,7 +16,7 @@ def test_report_draws_medians_events_and_spectrum(browse, tmp_path, markers, cou
     centres = 1 + 3 * np.repeat(np.eye(len(markers)), counts, axis=0)
     write_fcs(tmp_path / "a.fcs", np.random.default_rng(0).normal(centres, 0.1), markers)
     clustered = cluster_sample(open_sample(tmp_path / "a.fcs"), PanelSettings(), ClusterSettings(), preview=True)
-    write_report(tmp_path / "a.html", clustered)
+    write_report(tmp_path / "a.html", clustered.result, clustered.preview)
     headings, medians, canvases, images, dots = browse(
         tmp_path / "a.html",
         """return [texts("#heat-map thead .marker"), texts("#heat-map td.marker"), all("#plots canvas").length,

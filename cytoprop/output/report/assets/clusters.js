@@ -1,27 +1,45 @@
-// The heat map, dot plots and spectrum of a clustered sample.
+// The heat map, dot plots and spectrum of a clustered sample or study.
 
 function brief(value) {
   const text = Math.abs(value) >= 1e4 ? `${Math.round(value / 1e3)}K` : value.toFixed(Math.abs(value) >= 100 ? 0 : 1);
   return text.replace(/^-(0\.0)$/, "$1").replace("-", "−");
 }
 
-// Shaded along the marker's whole axis: scaling each column to its medians would make noise look like a difference.
-function heatCell(value, { low, high }) {
-  const level = Math.min(Math.max(((value - low) / (high - low) - 0.15) / 0.7, 0), 1);
-  const colour = [[247, 8], [251, 48], [255, 107]].map(([pale, dark]) => Math.round(pale + level * (dark - pale)));
-  return html("td", { class: "marker", style: `background:rgb(${colour});color:${level > 0.55 ? "#fff" : "#000"}` },
-    high - low < 2 ? value.toPrecision(2) : brief(value));
+function heatCell(level, text, title) {
+  const clipped = Math.min(Math.max(level, 0), 1);
+  const colour = [[247, 8], [251, 48], [255, 107]].map(([pale, dark]) => Math.round(pale + clipped * (dark - pale)));
+  return html("td", { class: "marker", title, style: `background:rgb(${colour});color:${clipped > 0.55 ? "#fff" : "#000"}` }, text);
 }
 
-function heatMap(plots) {
+function heatTable(label, figures, columns, rows) {
+  return html("table", { style: `--columns:${columns.length}` },
+    html("thead", {}, html("tr", {}, html("th", { class: "label" }, label),
+      figures.map((name) => html("th", { class: "number" }, name)),
+      columns.map((name) => html("th", { class: "marker", title: name }, html("span", {}, name))))),
+    html("tbody", {}, rows.map(([heading, numbers, cells]) => html("tr", {}, html("th", { scope: "row" }, heading),
+      numbers.map((text) => html("td", { class: "number" }, text)), cells))));
+}
+
+// Shaded along the marker's whole axis: scaling each column to its medians would make noise look like a difference.
+function medianCell(value, { name, low, high }) {
+  const text = high - low < 2 ? value.toPrecision(2) : brief(value);
+  return heatCell(((value - low) / (high - low) - 0.15) / 0.7, text, `${name}: ${value.toPrecision(3)}`);
+}
+
+function markerMap(plots) {
   const { names, axes } = DATA.source;
-  return html("table", {},
-    html("thead", {}, html("tr", {}, html("th", {}, "Cluster"), html("th", { class: "number" }, "%"),
-      html("th", { class: "number" }, "Events"), axes.map((axis) => html("th", { class: "marker" }, axis.name)))),
-    html("tbody", {}, DATA.populations.map(({ proportion, count, medians }, cluster) =>
-      html("tr", {}, html("th", { scope: "row" }, plots.populationButton(names[cluster])),
-        html("td", { class: "number" }, percent(proportion)), html("td", { class: "number" }, whole(count)),
-        medians.map((median, marker) => heatCell(median, axes[marker]))))));
+  return heatTable("Cluster", ["%", "Events"], axes.map((axis) => axis.name),
+    DATA.populations.map(({ proportion, count, medians }, cluster) => [plots.populationButton(names[cluster]),
+      [percent(proportion), whole(count)], medians.map((median, marker) => medianCell(median, axes[marker]))]));
+}
+
+function sampleMap() {
+  const { names } = DATA.source;
+  const highest = names.map((_, cluster) => Math.max(...DATA.samples.map((sample) => sample.proportions[cluster])) || 1);
+  return heatTable("Sample", ["Events"], names.map((name, cluster) => `${cluster + 1}. ${name}`),
+    DATA.samples.map(({ name, covariates, events, proportions }) => [
+      html("span", {}, name, " ", html("span", { class: "soft" }, Object.values(covariates).join(" · "))), [whole(events)],
+      proportions.map((share, cluster) => heatCell(share / highest[cluster], percent(share), `${name}: ${names[cluster]}`))]));
 }
 
 function spectrumChart() {
@@ -39,7 +57,8 @@ function spectrumChart() {
 
 function drawClusters() {
   const plots = new EventPlots(DATA.source);
-  byId("heat-map").append(heatMap(plots));
+  byId("heat-map").append(markerMap(plots));
+  byId("sample-map")?.append(sampleMap());
   byId("plots").append(plots.legend(), plots.axisChoosers(), plots.dotPlots([{ title: "Clusters", preview: DATA.source }]));
   byId("eigenvalues").append(spectrumChart());
 }

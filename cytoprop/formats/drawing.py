@@ -28,11 +28,13 @@ class Drawing(Struct, frozen=True):
 
     def tree_for(self, sample: Sample) -> GateTree:
         """The unmoved gates for any sample. Time gates pass all of it, unless that acquisition has its own."""
+        if not self.tree.time_gates:
+            return self.tree
         listed = self._find(Acquisition.of(sample))
         return self.tree.without_time().with_gates([*self.marker_cuts, *(listed.time_gates if listed else ())])
 
     def matrix_for(self, sample: Sample) -> Spillover | None:
-        listed = self._find(Acquisition.of(sample))
+        listed = self._find(Acquisition.of(sample)) if self.matrices else None
         return None if listed is None or listed.matrix is None else self.matrices[listed.matrix]
 
     def with_sources(self, drawings: Sequence["Drawing"]) -> "Drawing":

@@ -106,8 +106,12 @@ class Polygon(Struct, frozen=True, tag="polygon"):
         return grid_mask(tuple(zip(x, y, strict=True)), self.grid)
 
     def moved(self, axes: Axes, maps: Maps) -> "Polygon":
-        x, y = (axis.move(at, along).tolist() for axis, at, along in zip(axes, self._columns, maps, strict=True))
-        return Polygon(tuple(zip(x, y, strict=True)), self.grid)
+        columns = []
+        for axis, drawn, along in zip(axes, self._columns, maps, strict=True):
+            # The outermost cells hold the events that are off the scale, so a vertex there is on the edge.
+            on_edge = np.isin(cell_of(drawn, axis.scale, self.grid), (0, self.grid - 1)) if self.grid else False
+            columns.append(np.where(on_edge, drawn, axis.move(drawn, along)).tolist())
+        return Polygon(tuple(zip(*columns, strict=True)), self.grid)
 
     def outline(self, axes: Axes) -> np.ndarray:
         places = np.column_stack([axis.scale.forward(at) for axis, at in zip(axes, self._columns, strict=True)])

@@ -36,7 +36,8 @@ def read_workspace(path: Path, sample: Sample) -> Gating:
     spillover = entry.matrix.spillover if entry.matrix else None
     if entry.matrix and spillover is None:
         raise InputError(f"{path}: the compensation matrix of {entry.name!r} is damaged. Apply it again.")
-    builder = TreeBuilder(sample, spillover or sample.spillover, with_gain=True, unstable=entry.unstable)
+    unstable = entry.unstable if entry.acquisition.events == sample.event_count else ()
+    builder = TreeBuilder(sample, spillover or sample.spillover, with_gain=True, unstable=unstable)
     reader = FlowJoGates(builder, scales, entry.matrix, sample.time_step)
     for node in nodes:
         builder.add(node.path, partial(reader.gate, node, nodes))

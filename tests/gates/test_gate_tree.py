@@ -103,3 +103,9 @@ def test_an_ellipse_moves_with_its_events():
 
 def test_a_tree_survives_json():
     assert msgspec.json.decode(msgspec.json.encode(TREE), type=GateTree) == TREE
+
+
+def test_a_polygon_that_holds_the_events_off_the_scale_still_does_after_a_move():
+    gate = Gate(("g",), Polygon(((50, 1), (99.7, 1), (99.7, 100), (50, 100)), 256), (X, Y))
+    moved = gate.moved({X: lambda places: places - 0.1})
+    assert moved.contains(np.array([[45.0, 10], [500, 10], [35, 10]])).tolist() == [True, True, False]

@@ -1,5 +1,6 @@
 import re
 import warnings
+from contextlib import suppress
 from dataclasses import replace
 
 import msgspec
@@ -180,3 +181,16 @@ def test_a_ratio_goes_to_gatingml_but_not_to_flowjo(tmp_path, source):
     assert_reads_back(tmp_path / "a.xml", file)
     with pytest.raises(InputError, match="FlowJo has no gate like 'Long'"):
         write_workspace(tmp_path / "a.wsp", [file])
+
+
+def test_damaged_gate_files_are_read_or_refused(tmp_path):
+    rng = np.random.default_rng(0)
+    sample = open_sample(write_raw(tmp_path / "a.fcs", TRUE[::10], keywords={"$TIMESTEP": 0.01}))
+    for path in written(tmp_path, gated(sample, unstable=((20, 50), (90, 99)))):
+        sound, read = path.read_text(), 0
+        spans = [match.span(1) for match in re.finditer(r' (?!xmlns)[\w:-]+="([^"]*)"', sound)]
+        for start, end in rng.permutation(spans)[:80]:
+            path.write_text(sound[:start] + rng.choice(["", "x", "-1", "0", "nan", "1e90", "1e-300"]) + sound[end:])
+            with suppress(InputError):
+                read += len(read_gating(path, sample).classes) == 300
+        assert read > 40

@@ -26,6 +26,7 @@ from cytoprop.formats.gate_files.document import (
 from cytoprop.formats.gate_files.flowjo_gates import FlowJoGates
 from cytoprop.formats.gate_files.gatingml_populations import Declared, declared_populations
 from cytoprop.formats.gate_files.remarks import REMARK, exact_gate, read_sample_remark
+from cytoprop.formats.identity import Acquisition
 from cytoprop.formats.sample import Sample
 from cytoprop.formats.spillover import Spillover, squared
 from cytoprop.gates.axis import Axis, Matrix, Ratio
@@ -60,9 +61,12 @@ def read_gates(path: Path, root: Element, sample: Sample) -> tuple[TreeBuilder, 
     spillover = None if main == "FCS" else _spectrum_matrix(matrices[main])
     if main != "FCS" and spillover is None:
         raise InputError(f"{path}: its spectrum matrix is damaged, or cannot be inverted. Export the gates again.")
-    from_flowjo = is_flowjo_export(root)
+    from_flowjo, remark = is_flowjo_export(root), read_sample_remark(root.findtext(_REMARK))
     builder = TreeBuilder(
-        sample, spillover or sample.spillover, from_flowjo, read_sample_remark(root.findtext(_REMARK)).unstable
+        sample,
+        spillover or sample.spillover,
+        from_flowjo,
+        remark.unstable if remark.marks == Acquisition.of(sample).marks else (),
     )
     transforms = {element.get(TRANSFORMS + "id"): element for element in root.iterfind(TRANSFORMS + "transformation")}
     paths = {each.identifier: each.path for each in declared}

@@ -244,7 +244,9 @@ def _run(model: FittedModel, given: Any, options: dict[str, Any], *, keep: bool)
     copies = keep_earlier(targets, estimating.run_files(outputs, None))
     outcomes = list(estimating.start(analysis, targets, outputs).run(jobs))
     finished = {outcome.result.sample: outcome.result for outcome in outcomes}
-    run = replace(analysis.run, results=tuple(finished[target.sample] for target in targets))
+    run = replace(
+        analysis.run, sheet=sheet and str(sheet), results=tuple(finished[target.sample] for target in targets)
+    )
     flagged = [result for result in run.results if result.status is not Status.OK]
     for message in [
         *run.warnings,

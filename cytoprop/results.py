@@ -23,7 +23,7 @@ class PopulationEstimate:
 
     name: str
     proportion: float
-    transport: float
+    transport: float | None
     count: int
     low: float
     high: float
@@ -124,6 +124,7 @@ class Run:
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     seconds_sources: float = 0.0
+    sheet: str | None = None
     model_file: str | None = None
     model_sha256: str | None = None
     results: tuple[SampleResult, ...] = ()

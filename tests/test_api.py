@@ -1,7 +1,9 @@
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -33,9 +35,9 @@ def test_paths_give_the_commands_table(tmp_path):
     pd.DataFrame(SOURCE, columns=MARKERS).to_csv(source, index=False)
     pd.DataFrame(TARGET, columns=MARKERS).to_csv(target, index=False)
     pd.DataFrame({"population": NAMES[CLASSES]}).to_csv(labels, index=False)
-    arguments = ["--source", source, "--labels", labels, target, "--per-class", "50", "-o", out]
+    arguments = ["--source", source, "--labels", labels, target, "--loss", "entropic", "--per-class", "50", "-o", out]
     subprocess.run([sys.executable, "-m", "cytoprop", "estimate", *arguments], check=True)
-    table, expected = cytoprop.estimate(source, str(labels), target, per_class=50), pd.read_csv(out)
+    table, expected = cytoprop.estimate(source, str(labels), target, loss="entropic", per_class=50), pd.read_csv(out)
     assert list(table.columns) == list(expected.columns)
     for column in ("proportion", "transport", "low", "count"):
         np.testing.assert_allclose(table[column].astype(float), expected[column], rtol=1e-8)
@@ -82,10 +84,35 @@ def test_faults_are_raised(change, fault, cause):
         cytoprop.estimate(**{"source": SOURCE, "labels": CLASSES, "targets": TARGET} | change)
 
 
-def test_the_manuals_examples(sample_data, monkeypatch):
-    monkeypatch.chdir(sample_data.parent)
+def test_the_manuals_examples(sample_data, monkeypatch, tmp_path):
+    shutil.copytree(sample_data, tmp_path / "sample_data")
+    page = (sample_data.parent / "docs/python.md").read_text(encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
     names = {}
-    for example in re.findall(r"```python\n(.*?)```", Path("docs/python.md").read_text(encoding="utf-8"), re.DOTALL):
+    for example in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
         exec(example, names)
     assert list(names["counts"].sum(axis=1)) == [6000] * 6
     assert proportions(names["table"]) == {"0": 0.8, "1": 0.2}
+    found, medians = names["results"].table.query("sample == 'control_1'"), names["results"].medians
+    assert names["results"].members("control_1").sum().tolist() == found["count"].tolist()
+    assert len(medians) == len(names["results"].table) * medians["marker"].nunique()
+    assert names["tests"]["fdr"].min() < 0.05
+    assert "stimulated_3" in Path("report.html").read_text(encoding="utf-8")
+
+
+def test_a_loaded_model_labels_each_event(tmp_path):
+    cytoprop.fit(SOURCE, NAMES[CLASSES], columns=MARKERS).save(tmp_path / "panel.cytoprop")
+    target, classes = events((300, 120, 180), seed=1)
+    target[7, 0] = np.nan
+    labels = cytoprop.load(tmp_path / "panel.cytoprop").gate({"a": target}, columns=MARKERS).labels("a")
+    assert labels.isna().tolist() == [event == 7 for event in range(600)]
+    assert labels.drop(7).tolist() == np.delete(NAMES[classes], 7).tolist()
+
+
+def test_anndata_brings_its_markers_and_labels():
+    def annotated(values, **obs):
+        var = pd.DataFrame({"channel": ["FL1-A", "FL2-A", "FL3-A"], "marker": MARKERS}, index=MARKERS)
+        return SimpleNamespace(X=values, var=var, obs=pd.DataFrame(obs, index=range(len(values))), uns={})
+
+    table = cytoprop.estimate(annotated(SOURCE, kind=NAMES[CLASSES]), "kind", annotated(TARGET), wide="count")
+    assert table[["B", "NK", "T"]].iloc[0].tolist() == [300, 120, 180]

@@ -7,13 +7,10 @@ import numpy as np
 from cytoprop.settings import ModelSettings
 
 SOURCE_EVENTS_PER_CLASS = 30_000
-TARGET_EVENTS = 200_000
 AUTO_SOURCE_POINTS = 1000
 AUTO_FEWEST_PER_CLASS = 20
 AUTO_MOST_FOR_SMALL_CLASSES = 2000
 AUTO_TARGET_POINTS = 2000
-EVENTS_PER_CELL = 100
-MOST_CELLS = 2000  # A larger draw is even enough by chance.
 
 
 class Purpose(IntEnum):
@@ -33,14 +30,6 @@ def source_rows(classes: np.ndarray, settings: ModelSettings) -> np.ndarray:
     counts = np.bincount(classes + 1)[1:]
     sizes = np.maximum(np.minimum(counts, SOURCE_EVENTS_PER_CLASS), points_per_class(counts, settings.per_class))
     return np.sort(draw_by_class(classes, sizes, generator(settings.seed, Purpose.READING)))
-
-
-def target_rows(event_count: int, settings: ModelSettings) -> np.ndarray:
-    """The rows worth reading from a target: enough that sampling adds less error than gating does."""
-    size = max(TARGET_EVENTS, target_points(event_count, settings))
-    if size >= event_count:
-        return np.arange(event_count)
-    return np.sort(generator(settings.seed, Purpose.READING).choice(event_count, size, replace=False))
 
 
 def points_per_class(counts: np.ndarray, per_class: int | str = "auto") -> np.ndarray:
@@ -72,27 +61,3 @@ def draw_by_class(classes: np.ndarray, sizes: np.ndarray, rng: np.random.Generat
     return np.concatenate(
         [rng.choice(rows, min(size, len(rows)), replace=False) for rows, size in zip(groups, sizes, strict=True)]
     )
-
-
-def draw_evenly(points: np.ndarray, classes: np.ndarray, sizes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Like `draw_by_class`, but one row from each of `sizes[k]` compact cells of equal size.
-
-    Every event is as likely as before, yet no part of a class is missed or drawn twice by chance.
-    """
-    drawn = []
-    for rows, size in zip(rows_by_class(classes, len(sizes)), sizes, strict=True):
-        if size >= len(rows) or size > MOST_CELLS:
-            drawn.append(rng.permutation(rows)[:size])
-            continue
-        cells = [(rng.permutation(rows)[: size * EVENTS_PER_CELL], size)] if size else []
-        while cells:
-            cell, count = cells.pop()
-            if count == 1:
-                drawn.append(rng.choice(cell, 1))
-                continue
-            values = points[cell]
-            cell = cell[np.argsort(values[:, values.var(axis=0).argmax()])]
-            half = count // 2
-            cut = len(cell) * half // count
-            cells += [(cell[:cut], half), (cell[cut:], count - half)]
-    return np.concatenate(drawn)

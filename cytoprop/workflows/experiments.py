@@ -8,13 +8,15 @@ import numpy as np
 from cytoprop.counts import apportion
 from cytoprop.errors import InputError
 from cytoprop.formats.gating import unite
-from cytoprop.model.draws import source_rows, target_rows
+from cytoprop.model.draws import source_rows
 from cytoprop.model.drift.scaling import Scaling
 from cytoprop.panel.panel import choose_panel
 from cytoprop.settings import ModelSettings, PanelSettings
 from cytoprop.simulation.mixtures import PAPER_TARGET_COUNTS, Mixture
 from cytoprop.solver.problem import Problem
 from cytoprop.workflows.sources import GatedSample
+
+POOLED_EVENTS = 200_000
 
 
 class Experiment(Protocol):
@@ -79,7 +81,7 @@ class GatedExperiment:
         values, rows = gated.finite(source_rows(source_gating.classes, sizes))
         classes = source_gating.classes[rows]
         # The rows read for the classes may favour the rare ones, so the spread comes from an even draw.
-        even, _ = gated.finite(target_rows(source.sample.event_count, sizes))
+        even, _ = gated.finite(gated.draw(POOLED_EVENTS, seed))
         scaling = Scaling.fit(even).covering(values, classes)
 
         values = scaling.apply(values)
@@ -100,7 +102,7 @@ class GatedExperiment:
             )
         return cls(
             pools=tuple(values[classes == each] for each in held),
-            target=scaling.apply(ungated.finite(target_rows(target.sample.event_count, sizes))[0]),
+            target=scaling.apply(ungated.finite(ungated.draw(max(POOLED_EVENTS, target_events), seed))[0]),
             truth=shares[held],
             missed=float(unseen @ unseen),
             per_class=per_class,

@@ -1,0 +1,91 @@
+"""Everything that derives from a gated target, on the simulated study's workspace."""
+
+import shutil
+from pathlib import Path
+
+import flowio
+import numpy as np
+import pandas as pd
+import pytest
+
+GATED = ("--source", "study/source.fcs", "--labels", "study/gates.wsp")
+SHEET = ("--sheet", "study/samples.csv", "--jobs", "1")
+TUBE = "study/targets/stimulated_1.fcs"
+
+
+@pytest.fixture(autouse=True)
+def _study(sample_data, tmp_path, monkeypatch):
+    shutil.copytree(sample_data, tmp_path / "study")
+    monkeypatch.chdir(tmp_path)
+
+
+def counts(finished, sample):
+    return {name: int(count) for name, count in finished.column("count", sample).items()}
+
+
+def test_labels_copies_and_disjoint_counts_agree_with_the_table(cytoprop):
+    finished = cytoprop("estimate", *GATED, TUBE, "--event-labels", "ev", "--gate-columns", "--fcs-out", "copies")
+    members = pd.read_csv("ev/stimulated_1.predicted.csv").astype(bool)
+    assert members.sum().to_dict() == counts(finished, "stimulated_1")
+
+    parents = finished.column("parent", "stimulated_1")
+    children = {name: [child for child in parents if parents[child] == name] for name in parents}
+    deepest = pd.DataFrame({name: members[name] & ~members[children[name]].any(axis=1) for name in parents})
+    names = np.array([f"rest of {name}" if children[name] else name for name in parents])
+    expected = pd.Series([" & ".join(names[row]) for row in deepest.to_numpy()]).value_counts().to_dict()
+    (row,) = cytoprop("estimate", *GATED, TUBE, "--wide", "count", "--disjoint").rows
+    assert {name: int(cell) for name, cell in list(row.items())[2:] if cell != "0"} == expected
+    assert sum(expected.values()) == 6000
+
+    key = pd.read_csv("copies/populations.csv", index_col="number", keep_default_na=False)["population"]
+    numbers = flowio.FlowData("copies/stimulated_1.fcs").as_array()[:, -1]
+    assert [key[number] for number in numbers] == deepest.idxmax(axis=1).tolist()
+
+
+def test_merge_writes_the_gates_and_medians_of_one_run(cytoprop):
+    cytoprop("fit", *GATED, "-o", "panel.cytoprop")
+    shared = ("--model", "panel.cytoprop", *SHEET, "--share-gates", "donor")
+    whole = cytoprop("estimate", *shared, "--gates-out", "whole.wsp", "--medians", "whole.csv")
+    for shard in ("1/2", "2/2"):
+        cytoprop("estimate", *shared, "--out-dir", "results", "--shard", shard)
+    merged = cytoprop("merge", "results", "--gates-out", "merged.wsp", "--medians", "merged.csv")
+    assert merged.column("count") == whole.column("count")
+    assert Path("merged.wsp").read_bytes() == Path("whole.wsp").read_bytes()
+    assert Path("merged.csv").read_bytes() == Path("whole.csv").read_bytes()
+
+
+def test_a_corrected_sample_joins_the_sources_under_one_workspace(cytoprop):
+    first = cytoprop("estimate", *GATED, *SHEET, "--gates-out", "review.wsp")
+    sources = ("--source", "study/source.fcs", "--source", TUBE, "--labels", "review.wsp")
+    assert counts(cytoprop("estimate", *sources, TUBE), "stimulated_1") == counts(first, "stimulated_1")
+    assert counts(first, "stimulated_1") != counts(
+        cytoprop("estimate", *GATED, TUBE, "--fixed-markers", "all"), "stimulated_1"
+    )
+
+
+def test_saving_the_workspace_again_makes_no_result_stale(cytoprop):
+    cytoprop("estimate", *GATED, TUBE, "--out-dir", "results")
+    workspace = Path("study/gates.wsp")
+    workspace.write_text(workspace.read_text().replace("<Workspace ", '<Workspace modDate="later" ', 1) + "\n")
+    assert "1 reused" in cytoprop("estimate", *GATED, TUBE, "--out-dir", "results").err
+    workspace.write_text(workspace.read_text().replace('gating:min="', 'gating:min="1', 1))
+    assert "reused" not in cytoprop("estimate", *GATED, TUBE, "--out-dir", "results").err
+
+
+def test_gates_cannot_be_written_for_labels_or_for_a_losss_own_estimate(cytoprop):
+    for gated in ((*GATED[:3], "study/source.labels.csv"), (*GATED, "--loss", "entropic")):
+        finished = cytoprop("estimate", *gated, TUBE, "--gates-out", "review.wsp")
+        assert (finished.status, finished.out) == (2, "")
+
+
+def test_a_parent_of_a_handful_gives_no_frequency(cytoprop):
+    pd.DataFrame(flowio.FlowData(TUBE).as_array()[:40], columns=flowio.FlowData(TUBE).pnn_labels).to_csv(
+        "few.csv", index=False
+    )
+    finished = cytoprop("estimate", *GATED, "few.csv")
+    sizes = counts(finished, "few") | {"": 40}
+    told = {
+        (sizes[row["parent"]] >= 20, *(bool(row[f"of_parent{end}"]) for end in ("", "_low", "_high")))
+        for row in finished.rows
+    }
+    assert told == {(True,) * 4, (False,) * 4}

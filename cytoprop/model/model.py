@@ -90,7 +90,7 @@ class Model:
         causes = [self._doubting(flag) for flag in (control, *acquisition.flags, *saturated) if flag]
         return replace(
             gated,
-            events=replace(events, notes=(*events.notes, *acquisition.notes, *notes)),
+            events=replace(gated.events, notes=(*gated.events.notes, *acquisition.notes, *notes)),
             flags=(*causes, *gated.flags),
             trace=acquisition.trace,
         )

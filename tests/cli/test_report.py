@@ -1,4 +1,4 @@
-import base64
+import hashlib
 import html
 import json
 import re
@@ -6,8 +6,14 @@ import shlex
 from collections import Counter
 from pathlib import Path
 
-import numpy as np
 import pytest
+
+from cytoprop.output.report.packing import decode
+
+
+def repeated(cytoprop):
+    command = html.unescape(re.search("<pre[^>]*>(.*?)</pre>", Path("report.html").read_text("utf-8"), re.S)[1])
+    return cytoprop(*shlex.split(command.replace("\\\n", ""))[1:], "--jobs", "1")
 
 
 @pytest.mark.parametrize(
@@ -17,8 +23,7 @@ import pytest
 def test_the_command_in_the_report_repeats_the_estimates(cytoprop, estimate, study, options):
     study.copy("b", "it's $a name.fcs")
     first = estimate("a.fcs", "it's $a name.fcs", "--report", "report.html", *options)
-    command = html.unescape(re.search("<pre[^>]*>(.*?)</pre>", Path("report.html").read_text("utf-8"), re.S)[1])
-    again = cytoprop(*shlex.split(command.replace("\\\n", ""))[1:], "--jobs", "1")
+    again = repeated(cytoprop)
     assert (first.status, again.status, len(again.rows)) == (0, 0, 6)
     for column in ("proportion", "transport", "loss"):
         assert again.column(column) == first.column(column)
@@ -27,6 +32,18 @@ def test_the_command_in_the_report_repeats_the_estimates(cytoprop, estimate, stu
 def test_further_sources_lend_only_the_populations_that_the_first_lacks(estimate, study):
     study.write("second", (50, 70, 90), populations=("B", "NK", "Other"))
     estimate("a.fcs", "--source", "second.fcs", "--labels", "second.labels.csv", "--report", "report.html")
-    source = json.loads(re.search('id="data">(.*?)</script>', Path("report.html").read_text("utf-8"))[1])["source"]
-    dots = Counter(source["names"][label] for label in np.frombuffer(base64.b64decode(source["labels"]), "<u2"))
+    source = json.loads(re.search('id="data">(.*?)</script>', Path("report.html").read_text("utf-8"))[1])["layout"]
+    dots = Counter(source["names"][source["classes"][label][0]] for label in decode(source["labels"], "<u2"))
     assert dots == {"B": 200, "NK": 200, "T": 200, "Other": 90}
+
+
+def test_the_command_repeats_a_run_from_a_model_and_the_report_has_its_checksums(cytoprop, study):
+    Path("aliases.csv").write_text("name,alias\nCD3,T\n")
+    fitted = cytoprop("fit", *study.gated, "--aliases", "aliases.csv", "-o", "panel.cytoprop")
+    options = ("--model", "panel.cytoprop", "--fixed-markers", "CD3", "--no-clean", "--jobs", "1")
+    first, again = cytoprop("estimate", "a.fcs", *options, "--report", "report.html"), repeated(cytoprop)
+    assert (again.status, again.column("low")) == (0, first.column("low"))
+    page = Path("report.html").read_text("utf-8")
+    assert re.search(r"Checksum\s+(\w{64})", fitted.err)[1] in page
+    assert hashlib.sha256(Path("a.fcs").read_bytes()).hexdigest() in page
+    assert re.search(r"Estimated on \d{4}-\d\d-\d\d", page)

@@ -17,12 +17,12 @@ def test_report_draws_medians_events_and_spectrum(browse, tmp_path, markers, cou
     write_fcs(tmp_path / "a.fcs", np.random.default_rng(0).normal(centres, 0.1), markers)
     clustered = cluster_sample(open_sample(tmp_path / "a.fcs"), PanelSettings(), ClusterSettings(), preview=True)
     write_report(tmp_path / "a.html", clustered.result, clustered.preview)
-    headings, medians, canvases, images, dots = browse(
+    headings, medians, plots, images, dots = browse(
         tmp_path / "a.html",
-        """return [texts("#heat-map thead .marker"), texts("#heat-map td.marker"), all("#plots canvas").length,
+        """return [texts("#heat-map thead .marker"), texts("#heat-map td.marker"), all("#plots image").length,
            all("img").length, all("#eigenvalues .mark").map((path) => path.getAttribute("d").split("M").length - 1)]""",
     )
     assert (headings, images) == (list(markers), 0)
     assert np.array(medians, float) == pytest.approx(1 + 3 * np.eye(len(markers)).ravel())
-    assert canvases > 0
+    assert plots > 0
     assert dots == [clustered.result.plan.parts, 31 - clustered.result.plan.parts]

@@ -1,10 +1,13 @@
 import re
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
+from cytoprop.batch.merge import merge_folder
 from cytoprop.errors import InputError
 from cytoprop.output.report.estimate import write_report
+from cytoprop.output.report.names import short_names
 from cytoprop.results import SampleResult, Status
 
 HOSTILE = "</script><img src=x onerror=alert(1)>\"'&amp;{{7*7}}<!--"
@@ -29,7 +32,7 @@ def page(tmp_path):
 def test_the_page_refers_to_nothing_outside_itself(make_run, page):
     write_report(page, make_run())
     text = page.read_text(encoding="utf-8")
-    assert not re.search(r'\ssrc=|href="[^#]|url\(|@import|<link', text)
+    assert not re.search(r'\ssrc=|href="[^#]|[\s:]url\(|@import|<link', text)
     assert "default-src 'none'" in text
 
 
@@ -39,75 +42,48 @@ def test_settings_and_version_are_shown(make_run, page):
         assert expected in page.read_text(encoding="utf-8")
 
 
-def test_flagged_samples_come_first_and_every_plot_is_drawn(make_run, page, browse):
-    write_report(page, with_trouble(make_run(4)), "arm")
+def test_labelled_samples_can_be_reached_and_explored(make_run, page, browse):
+    markers = [f"M{index}" for index in range(25)]
+    write_report(page, with_trouble(make_run(4, markers=markers)), "arm")
     found = browse(
         page,
-        """const inked = (canvas) => canvas.getContext("2d").getImageData(0, 0, 440, 440).data.some(Boolean);
-        return {
-          rows: texts("#composition tr[data-words] th"),
-          reasons: texts("#flagged li"),
-          widths: all("td.bar[data-sample='1'] rect").map((bar) => parseFloat(bar.getAttribute("width"))),
-          groups: texts("#population-panels figure:first-child text.middle"),
-          estimates: texts(".sample:first-child tbody tr:first-child td"),
-          inked: all("canvas").filter(inked).length,
-          histograms: all(".histograms .after").length,
-        };""",
+        """const picture = () => all(".sequence image")[1].getAttribute("href");
+        const found = {
+          rows: texts("#composition tbody th"),
+          reasons: texts("#flagged li").map((text) => text.slice(0, 12)),
+          widths: all("#composition tr:last-child rect").map((bar) => parseFloat(bar.getAttribute("width"))),
+        };
+        press("Frequencies");
+        found.groups = texts("#populations figure:first-child text.middle");
+        press("Overview");
+        press("s2", "#composition");
+        found.estimates = texts(".estimates tbody tr:first-child td");
+        found.histograms = all(".histograms .after").length;
+        const plain = picture();
+        all("button.population")[0].click();
+        found.picked = picture() !== plain;
+        await travel(-1);
+        found.restored = picture() === plain;
+        found.offered = all(".axes select")[0].length;
+        choose("Horizontal axis of plot 1", "M24");
+        found.axis = texts(".sequence .title")[0];
+        press("By population");
+        found.tiles = texts(".tile .heading");
+        return found;""",
     )
     assert found.pop("widths") == pytest.approx([100 / 6, 100 / 3, 50], abs=0.01)
     assert found == {
-        "rows": ["bad", "s3", "s0", "s2", "s1"],
-        "reasons": ["is cut short", "CD4 has drifted far"],
+        "rows": ["Source", "s3", "s0", "s2", "s1"],
+        "reasons": ["is cut short", "CD4 has drif"],
         "groups": ["a", "n = 2", "b", "n = 2"],
-        "estimates": ["16.7", "15.0–18.3", "16.7"],
-        "inked": 4 * 2 * 2,
-        "histograms": 4 * 3,
+        "estimates": ["16.7", "15.0–18.3", "16.7", "100"],
+        "histograms": 25,
+        "picked": True,
+        "restored": True,
+        "offered": 25,
+        "axis": "M24",
+        "tiles": ["Source", "s3", "s0", "s1", "s2"],
     }
-
-
-def test_every_sample_can_be_reached_and_explored(make_run, page, browse):
-    write_report(page, make_run(30))
-    found = browse(
-        page,
-        """const picture = () => all("canvas")[0].toDataURL();
-        all("#composition a").at(-1).click();
-        const plain = picture();
-        all("button.population")[0].click();
-        const picked = picture();
-        all("button.population")[0].click();
-        const restored = picture();
-        choose(all(".axes select")[0], 2);
-        choose(all(".axes select")[1], 1);
-        const search = document.getElementById("find-sample");
-        search.value = "S17";
-        search.dispatchEvent(new Event("input"));
-        return [texts(".sample h3 bdi"), picked !== plain, restored === plain, texts(".dots .title").slice(0, 2),
-          texts("tr[data-words]:not([hidden]) th")];""",
-    )
-    assert found == [[f"s{index}" for index in range(24, 30)], True, True, ["z", "y"], ["s17"]]
-
-
-def test_nested_gates_can_be_shown_as_shares_of_their_parent(make_run, page, browse):
-    run = make_run(1)
-    first, second, third = run.sources[0].populations
-    source = replace(run.sources[0], populations=(first, replace(second, parent="A"), third))
-    first, second, third = run.results[0].populations
-    run = changed(run, 0, populations=(first, replace(second, parent="A", of_parent=0.75), third))
-    write_report(page, replace(run, sources=(source,)))
-    titles, cells = browse(
-        page,
-        """choose(all("#population-controls select").at(-1), 1);
-        return [texts("#population-panels .title"), texts(".sample tbody tr:nth-child(2) td")];""",
-    )
-    assert titles == ["% of events", "% of A", "% of events"]
-    assert cells[2] == "75.0"
-
-
-def test_picking_a_gate_includes_its_overlaps_with_others(make_run, page, browse):
-    run = make_run(1)
-    write_report(page, replace(run, preview=run.preview | {"names": ["A", "AB & C", "B & C"]}))
-    picked = browse(page, 'all("button.population")[1].click(); return [...plots.picked.values()];')
-    assert picked == [["B", "B & C"]]
 
 
 def test_names_stay_text(make_run, page, browse):
@@ -120,18 +96,53 @@ def test_names_stay_text(make_run, page, browse):
     assert "<img" not in page.read_text(encoding="utf-8")
     found = browse(
         page,
-        """const places = ["#flagged a", "#flagged li", ".sample h3 bdi", ".population bdi", "#run li", ".settings td"];
-        return [all("img").length, places.map((place) => texts(place)[0])];""",
+        """const first = (...places) => places.map((place) => texts(place)[0]);
+        const found = first("#flagged a", "#run li", ".settings td");
+        for (const tab of ["By population", "Frequencies", "Print", "By sample"]) press(tab);
+        found.push(...first(".sample h2 bdi", ".population bdi", ".sample .notes li"));
+        const saved = new DOMParser().parseFromString(figureOf(all(".sequence")[0]).text, "image/svg+xml");
+        return [all("img").length, saved.querySelectorAll("img, script, parsererror").length, found];""",
     )
-    assert found == [0, [HOSTILE] * 6]
+    assert found == [0, 0, [HOSTILE] * 6]
 
 
-def test_500_samples_of_40_markers_and_60_populations_fit_in_25_mb(make_run, page, browse):
-    run = make_run(500, [f"Population {index}" for index in range(60)], [f"Marker {index}" for index in range(40)])
+def test_a_large_study_keeps_within_the_size_of_a_page(make_run, page, monkeypatch):
+    monkeypatch.setattr("cytoprop.output.report.estimate._DATA_BYTES", 1_000_000)
+    run = make_run(20, [f"Population {index}" for index in range(12)], [f"Marker {index}" for index in range(40)])
     write_report(page, run, "arm")
-    assert page.stat().st_size < 25_000_000
-    counts = browse(page, 'return ["td.bar svg", "#population-panels svg", ".sample"].map((each) => all(each).length);')
-    assert counts == [501, 60, 12]
+    assert 950_000 < len(re.search('id="data">(.*?)</script>', page.read_text("utf-8"))[1]) < 1_010_000
+
+
+def test_results_of_0_1_0_give_a_report_without_colours_for_overlaps(page, browse):
+    run = merge_folder(Path(__file__).with_name("results_0.1.0"), previews=True).run
+    assert run.preview["names"] == ["T", "CD4", "CD4 & CD8", "CD8", "Ungated"]
+    write_report(page, run)
+    legend, shares, classes, caption, markers = browse(
+        page,
+        """const legend = texts("#composition .legend bdi");
+        press("By sample");
+        press("By population");
+        choose("Population", "CD8");
+        const { shares, classes } = SAMPLES[0].preview;
+        return [legend, shares, classes, texts(".tile figcaption b"), texts(".tile .title")];""",
+    )
+    assert legend == ["rest of T", "CD4", "CD8", "Ungated"]
+    assert shares == pytest.approx([20 / 150, 90 / 150, 20 / 150, 20 / 150], abs=0.01)
+    assert (classes, caption, markers[0]) == ([[0], [1], [1, 2], [2], [3]], ["50.0%", "53.9%"], "CD8")
+
+
+@pytest.mark.parametrize(
+    ("names", "short"),
+    [
+        (["export_Specimen_001_A1_Live cells", "export_Specimen_001_A10_Live cells"], ["A1", "A10"]),
+        (["2025_07_26 dose 0.5 ug", "2025_07_26 dose 0.25 ug"], ["0.5", "0.25"]),
+        (["a long name of a tube", "a long name of a tube 2"], ["tube", "tube 2"]),
+        (["control_1", "control_2"], ["control_1", "control_2"]),
+        (["export_Specimen_001_A1"], ["export_Specimen_001_A1"]),
+    ],
+)
+def test_long_names_lose_the_words_that_they_all_share(names, short):
+    assert short_names(names) == short
 
 
 def test_a_run_in_which_every_sample_failed_says_why(make_run, page):

@@ -1,3 +1,6 @@
+import re
+from dataclasses import replace
+
 import pytest
 
 from cytoprop.output.report.evaluation import write_report
@@ -30,3 +33,15 @@ def test_bland_altman_plots_put_bias_and_limits_where_the_axis_says(tmp_path, br
     points = [(line - found["zero"]) / per_point for line in found["lines"]]
     assert points == pytest.approx([2, -0.77, 4.77, 2], abs=0.05)
     assert (found["names"], found["order"]) == ([NAME], ["c", "b", "a"])
+
+
+def test_errors_have_enough_digits_to_rank_them_beside_f1_and_the_unmoved_gates(tmp_path):
+    def scored(name, estimate):
+        plain = sample(name, 0.2, estimate)
+        comparison = replace(plain.populations[0], f1=0.9876, unmoved=0.25, unmoved_f1=0.8123)
+        return replace(plain, populations=(comparison,), mean_f1=0.9876, unmoved_error=0.05)
+
+    samples, agreement = (scored("a", 0.20121), scored("b", 0.20124)), Agreement(NAME, 0.2, 0, 0, 0, 1, 0.9876)
+    write_report(tmp_path / "a.html", Evaluation("1", {}, 0.001, 1, 0.04, samples, (agreement,), 0.9876, 0.05, 0.8123))
+    cells = re.findall(r'<td class="number">([\d.]+)</td>', (tmp_path / "a.html").read_text("utf-8"))
+    assert " ".join(cells).endswith("0.9876 5.000 0.8123 0.124 5.000 0.9876 100 0.121 5.000 0.9876 100")

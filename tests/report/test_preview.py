@@ -1,15 +1,11 @@
-import base64
 import json
 
 import numpy as np
 import pytest
 
-from cytoprop.output.report.preview import BINS, EVENTS_KEPT, fold_overlaps, source_preview, target_preview, thinned
+from cytoprop.output.report.packing import decode
+from cytoprop.output.report.preview import BINS, EVENTS_KEPT, source_preview, target_preview, thinned
 from cytoprop.simulation.mixtures import Mixture
-
-
-def decode(text, dtype=np.uint8):
-    return np.frombuffer(base64.b64decode(text), dtype)
 
 
 def gated(means, sizes, **options):
@@ -34,10 +30,10 @@ def test_dots_lie_where_their_population_does():
 
 
 def test_a_rare_population_stays_visible_even_when_thinned():
-    _, preview = gated([[0, 0], [1, 1]], [50_000, 40])
-    assert np.bincount(decode(preview["labels"], "<u2"))[1] == 30
-    fewer = thinned(preview, 1000)
-    assert np.bincount(decode(fewer["labels"], "<u2")).tolist() == [990, 10]
+    _, preview = gated([[0, 0], [1, 1]], [50_000, 80])
+    assert np.bincount(decode(preview["labels"], "<u2"))[1] == 60
+    fewer = thinned(preview, 5334)
+    assert np.bincount(decode(fewer["labels"], "<u2")).tolist() == [985, 15]
     assert len(decode(fewer["dots"])) == 2000
 
 
@@ -46,25 +42,30 @@ def test_the_first_plot_shows_the_markers_that_part_the_populations():
     means[1, 17] = means[2, 5] = 1
     _, preview = gated(means, [500, 500, 500])
     assert set(preview["pairs"][0]) == {5, 17}
-    assert {marker for pair in preview["pairs"] for marker in pair} <= set(preview["plotted"])
-    assert len(preview["plotted"]) == 12
+    assert [pair[0] for pair in preview["own_pairs"][1:]] == [17, 5]
 
 
 def test_histograms_show_the_alignment():
     values, source = gated([[0, 0], [2, 2]], [1000, 1000])
     drifted = values[values[:, 0] < 1] + [0.5, 0]
-    target = target_preview(
-        source, drifted, lambda each: each - [0.5, 0], lambda each: np.zeros(len(each), int), np.array([1.0, 0.0])
-    )
+    target = target_preview(source, drifted, np.zeros(1000, int), [[0]], lambda each: each - [0.5, 0])
     before, after = (decode(target[when]).reshape(2, BINS).argmax(axis=1) for when in ("before", "after"))
     assert on_axis(source["axes"][0], (before[0] + 0.5) / BINS) == pytest.approx(0.5, abs=0.05)
     assert on_axis(source["axes"][0], (after[0] + 0.5) / BINS) == pytest.approx(0, abs=0.05)
     assert before[1] == after[1]
 
 
-def test_classes_with_one_name_are_drawn_as_one_in_the_whole_files_shares():
-    _, preview = gated([[0], [1], [2]], [100, 100, 100], names=["A", "B", "A"], counts=np.array([100, 600, 300]))
-    assert (preview["names"], preview["shares"]) == (["A", "B"], [0.4, 0.6])
+def test_an_overlap_counts_towards_its_first_population_in_the_whole_files_shares():
+    options = {"names": ["A", "B"], "holders": [[0], [1], [0, 1]], "counts": np.array([100, 600, 300])}
+    _, preview = gated([[0], [1], [2]], [100, 100, 100], **options)
+    assert (preview["classes"], preview["shares"]) == ([[0], [1], [0, 1]], [0.4, 0.6])
+
+
+def test_a_flagged_marker_gets_dots_though_no_population_needs_it():
+    values, source = gated([[0, 0, 0], [2, 2, 2]], [100, 100], offered=[0])
+    odd = np.arange(200) < 7
+    target = target_preview(source, values, np.zeros(200, int), [[0]], lambda each: each, odd, flagged=[2])
+    assert (target["plotted"], len(decode(target["dots"])), len(decode(target["odd"]))) == ([0, 2], 400, 14)
 
 
 def test_an_outlier_in_a_small_population_does_not_stretch_the_axes():
@@ -87,9 +88,3 @@ def test_one_constant_marker_and_an_empty_class_give_valid_json():
     preview = source_preview(np.ones((3, 1), np.float32), np.array([0, 0, 0]), ["A", "B"], ["x"])
     assert json.loads(json.dumps(preview, allow_nan=False)) == preview
     assert preview["axes"][0]["low"] < 1 < preview["axes"][0]["high"]
-
-
-def test_small_overlaps_share_a_name_and_gates_keep_theirs():
-    names = ["A", *(f"A & {index}" for index in range(100))]
-    folded = fold_overlaps(names, np.arange(101), {"A"})
-    assert folded == ["A", *["other overlaps"] * 76, *names[-24:]]

@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from cytoprop import __version__
-from cytoprop.files import atomic_writer
+from cytoprop.files import write_output
 from cytoprop.output.report.palette import PALETTE, UNGATED_COLOUR
 
 
@@ -30,9 +30,8 @@ def write_page(path: Path, template: str, data: dict[str, Any], **context: Any) 
         asset=_asset,
         report_version=__version__,
     )
-    with atomic_writer(path) as handle:
-        # A file's name need not be valid Unicode.
-        handle.write(page.encode(errors="replace"))
+    # A file's name need not be valid Unicode.
+    write_output(path, page.encode(errors="replace"))
 
 
 def _asset(name: str) -> Markup:

@@ -1,31 +1,27 @@
-"""The plot data that a result carries, so that a report can be drawn without the samples' files.
+"""Plot data for events that have labels but no drawn gates: a draw of dots, and each marker's histogram.
 
-A preview is a JSON-able dict. Every value in it is a byte: its place, from 0 to 255, along the marker's axis, which
-the source fixes for the whole run. Arrays are base64, row by row; `labels` are little-endian 16-bit indices into the
-source's `names`. Previews stay in --out-dir folders, so a change in their meaning must raise `FORMAT`.
+`dots` has a byte for each event and `plotted` marker: its level on the marker's axis, which the source fixes for the
+whole run. `labels` are little-endian 16-bit places in `classes`, each of which lists the deepest populations that hold
+the event. An event is drawn and shared out as the first of them, so overlaps need no names of their own.
 """
 
-import base64
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from cytoprop.output.report.marker_pairs import telling_pairs
+from cytoprop.output.report.axes import ArrayMap, marker_axes
+from cytoprop.output.report.marker_pairs import population_pairs, telling_pairs
+from cytoprop.output.report.packing import LEVELS, decode, encode, encode_histograms
 
-FORMAT = 1
-LEVELS = 256
 BINS = 64
-EVENTS_KEPT = 3000
-MARKERS_KEPT = 12
-# The events from which a target's histograms and dots are made.
-_EVENTS_EXAMINED = 10_000
-_RARE_EVENTS = 30
-_MOST_OVERLAPS = 24
-_DECADES = 10.0 ** np.arange(-2, 10)
+EVENTS_KEPT = 4000
+EVENTS_EXAMINED = 6000  # For a histogram.
+RARE_EVENTS = 60
+_ODD_EVENTS = 400
 
 Preview = dict[str, Any]
-ArrayMap = Callable[[np.ndarray], np.ndarray]
+Classes = Sequence[Sequence[int]]
 
 
 def source_preview(
@@ -36,106 +32,103 @@ def source_preview(
     *,
     counts: np.ndarray | None = None,
     rescale: ArrayMap | None = None,
+    holders: Classes | None = None,
+    parents: Sequence[int | None] | None = None,
+    offered: Sequence[int] | None = None,
 ) -> Preview:
     """Axes, marker pairs, dots and each population's histograms for gated `values` (events, markers).
 
-    `names` has one entry per class, and classes that share a name are drawn as one. `counts` are the events of each
-    class in the whole file, if `values` is a draw. `rescale` is the transform that `values` went through, on
-    (n, markers) arrays: with it the axes are marked in the instrument's units.
+    Each class is one of the populations in `names`, unless `holders` lists its deepest ones. `counts` are the events
+    of each class in the whole file, if `values` is a draw. With `rescale`, the transform that `values` went through,
+    the axes are marked in the instrument's units. Targets will have dots only for the `offered` markers.
     """
-    shown = list(dict.fromkeys(names))
-    label_of_class = np.array([shown.index(name) for name in names])
-    if counts is None:
-        counts = np.bincount(classes, minlength=len(names))
-    shares = np.bincount(label_of_class, counts) / np.sum(counts)
-    labels = label_of_class[classes]
-    members = [np.flatnonzero(labels == label) for label in range(len(shown))]
-    examined = [values[rows[_examined(len(rows))]] for rows in members]
+    holders = holders or [[population] for population in range(len(names))]
+    offered = list(offered or range(len(markers)))
+    first = np.array([populations[0] for populations in holders])
+    counts = np.bincount(classes, minlength=len(holders)) if counts is None else counts
+    shares = np.bincount(first, counts, len(names)) / np.sum(counts)
+    labels = first[classes]
+    members = [np.flatnonzero(labels == label) for label in range(len(names))]
+    members = [rows[_shuffled(len(rows))[:EVENTS_EXAMINED]] for rows in members]
 
-    marks = _decades(len(markers), rescale)
-    low, high = _limits(examined, from_zero=np.array([decades is not None for decades in marks]))
-    levels = [_levels(population, low, high) for population in examined]
-    histograms = np.array([_histograms(population) for population in levels])
-    pairs, ranking = telling_pairs(histograms, shares, MARKERS_KEPT)
-    plotted = sorted(ranking)
-    labels = np.repeat(np.arange(len(shown)), [len(population) for population in levels])
-    rows = _dots(labels, shares)
+    axes = marker_axes(markers, [values[rows] for rows in members], rescale)
+    histograms = np.array([_histograms(_levels(values[rows], axes)) for rows in members])
+    pairs, own_pairs = pairs_of(histograms, shares, parents or [None] * len(names), offered)
+    rows = np.concatenate(members)
+    rows = rows[_dots(labels[rows], shares)]
     return {
-        "format": FORMAT,
-        "names": shown,
-        "label_of_class": label_of_class.tolist(),
-        "shares": shares.round(7).tolist(),
-        "axes": [
-            {"name": marker, "low": float(start), "high": float(end), "decades": decades}
-            for marker, start, end, decades in zip(markers, low, high, marks, strict=True)
-        ],
+        "names": list(names),
+        "axes": axes,
+        "offered": offered,
         "pairs": pairs,
-        "plotted": plotted,
-        "histograms": _encode_histograms(histograms),
-        "dots": encode(np.concatenate(levels)[rows][:, plotted]),
-        "labels": encode(labels[rows].astype("<u2")),
+        "own_pairs": own_pairs,
+        "histograms": encode_histograms(histograms),
+        "shares": shares.round(6).tolist(),
+        **_labelled_dots(_levels(values[rows], axes), list(range(len(markers))), classes[rows], holders),
     }
 
 
 def target_preview(
-    source: Preview, values: np.ndarray, align: ArrayMap, label: ArrayMap, proportions: np.ndarray
+    source: Preview,
+    values: np.ndarray,
+    classes: np.ndarray,
+    holders: Classes,
+    align: ArrayMap,
+    odd: np.ndarray | None = None,
+    flagged: Sequence[int] = (),
 ) -> Preview:
-    """Dots as measured, and histograms before and after `align`. `label` and `proportions` are in classes."""
-    low, high = (np.array([axis[end] for axis in source["axes"]]) for end in ("low", "high"))
-    label_of_class = np.array(source["label_of_class"])
-    values = values[_examined(len(values))]
-    levels = _levels(values, low, high)
-    labels = label_of_class[label(values)]
-    rows = _dots(labels, np.bincount(labels) / len(labels))
+    """Dots as measured, and histograms before and after `align`, for a random draw.
+
+    `odd` marks events to point out. `flagged` markers get dots too, though no population depends on them.
+    """
+    axes, plotted, order = source["axes"], sorted({*source["offered"], *flagged}), _shuffled(len(values))
+    labels = np.array([populations[0] for populations in holders])[classes[order]]
+    rows, examined = order[_dots(labels, np.bincount(labels) / len(labels))], values[order[:EVENTS_EXAMINED]]
+    preview = {
+        "before": encode_histograms(_histograms(_levels(examined, axes))),
+        "after": encode_histograms(_histograms(_levels(align(examined), axes))),
+        **_labelled_dots(_levels(values[rows], axes), plotted, classes[rows], holders),
+    }
+    if odd is not None and odd.any():
+        preview["odd"] = encode(_levels(values[order[odd[order]][:_ODD_EVENTS]], axes)[:, plotted])
+    return preview
+
+
+def pairs_of(
+    histograms: np.ndarray, shares: np.ndarray, parents: Sequence[int | None], offered: list[int]
+) -> tuple[list[list[int]], list[list[int]]]:
+    """The pairs of `offered` markers that show all the populations best, and the pair that shows each best."""
+    markers, shown = np.array(offered), histograms[:, offered]
+    return markers[telling_pairs(shown, shares)].tolist(), markers[population_pairs(shown, shares, parents)].tolist()
+
+
+def thinned(preview: Preview, length: int) -> Preview:
+    """With no more dots than take `length` characters. Rare populations keep their part of them."""
+    labels = decode(preview["labels"], "<u2")
+    dots = decode(preview["dots"]).reshape(len(labels), -1)
+    kept = max(300, 3 * length // (4 * (dots.shape[1] + 2)))
+    odd = {"odd": encode(decode(preview["odd"])[: kept // 10 * dots.shape[1]])} if "odd" in preview else {}
+    return preview | odd | {"dots": encode(dots[:kept]), "labels": encode(labels[:kept])}
+
+
+def _labelled_dots(levels: np.ndarray, plotted: list[int], classes: np.ndarray, holders: Classes) -> Preview:
+    present, labels = np.unique(classes, return_inverse=True)
+    listed = [list(holders[at]) for at in present.tolist()]
     return {
-        "format": FORMAT,
-        "shares": np.bincount(label_of_class, proportions).round(7).tolist(),
-        "before": _encode_histograms(_histograms(levels)),
-        "after": _encode_histograms(_histograms(_levels(align(values), low, high))),
-        "dots": encode(levels[rows][:, source["plotted"]]),
-        "labels": encode(labels[rows].astype("<u2")),
+        "plotted": plotted,
+        "dots": encode(levels[:, plotted]),
+        "labels": encode(labels.astype("<u2")),
+        "classes": listed,
     }
 
 
-def fold_overlaps(names: Sequence[str], counts: np.ndarray, populations: Container[str]) -> list[str]:
-    """Class names for a legend. Overlapping gates can make thousands of classes, so only the largest keep theirs."""
-    overlaps = [index for index in np.argsort(-counts, kind="stable").tolist() if names[index] not in populations]
-    folded = set(overlaps[_MOST_OVERLAPS:])
-    return ["other overlaps" if index in folded else name for index, name in enumerate(names)]
+def _shuffled(events: int) -> np.ndarray:
+    """The seed is fixed, since the order changes no estimate."""
+    return np.random.default_rng(0).permutation(events)
 
 
-def thinned(preview: Preview, events: int) -> Preview:
-    """The preview with at most `events` dots. Rare populations keep their part of them."""
-    dots, labels = base64.b64decode(preview["dots"]), np.frombuffer(base64.b64decode(preview["labels"]), "<u2")
-    rows = np.frombuffer(dots, np.uint8).reshape(len(labels), -1)
-    return preview | {"dots": encode(rows[:events]), "labels": encode(labels[:events])}
-
-
-def encode(array: np.ndarray) -> str:
-    return base64.b64encode(array.tobytes()).decode()
-
-
-def _examined(events: int) -> np.ndarray:
-    """Rows in random order. The seed is fixed, since the choice changes no estimate."""
-    return np.random.default_rng(0).choice(events, min(events, _EVENTS_EXAMINED), replace=False)
-
-
-def _limits(populations: Sequence[np.ndarray], from_zero: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Axes that hold nearly all of every population whatever its outliers, with room for a target to drift."""
-    ends = np.array([np.quantile(each, [0.02, 0.98], axis=0, method="nearest") for each in populations if len(each)])
-    # A far outlier is 2% of a small population, so the fence is set by the populations' middles.
-    middles = np.array([np.quantile(each, [0.1, 0.9], axis=0, method="nearest") for each in populations if len(each)])
-    inner_low, inner_high = middles[:, 0].min(axis=0), middles[:, 1].max(axis=0)
-    fence = np.where(inner_high > inner_low, inner_high - inner_low, np.inf)
-    low = np.maximum(ends[:, 0].min(axis=0), inner_low - 0.3 * fence).astype(float)
-    high = np.minimum(ends[:, 1].max(axis=0), inner_high + fence).astype(float)
-    low = np.where(from_zero, np.minimum(low, 0), low)
-    span = np.where(high > low, high - low, 10.0)
-    return low - 0.08 * span, high + 0.14 * span
-
-
-def _levels(values: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    """Events off the scale pile up on its edge, as cytometry software shows them."""
+def _levels(values: np.ndarray, axes: Sequence[dict[str, Any]]) -> np.ndarray:
+    low, high = (np.array([axis[end] for axis in axes], values.dtype) for end in ("low", "high"))
     return ((values.clip(low, high) - low) * (LEVELS / (high - low))).clip(0, LEVELS - 1).astype(np.uint8)
 
 
@@ -144,32 +137,14 @@ def _histograms(levels: np.ndarray) -> np.ndarray:
     return np.array([np.bincount(column, minlength=BINS) for column in levels.T // (LEVELS // BINS)])
 
 
-def _encode_histograms(counts: np.ndarray) -> str:
-    """Each histogram's square root with its peak at 255, which keeps the low tails in a byte."""
-    peaks = np.maximum(counts.max(axis=-1, keepdims=True), 1)
-    return encode(np.rint(255 * np.sqrt(counts / peaks)).astype(np.uint8))
-
-
 def _dots(labels: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """Rows to draw, from rows in random order: in proportion, but with a floor for rare populations.
 
     They are ordered so that any leading part of them has the same make-up.
     """
     sizes = np.bincount(labels, minlength=len(shares))
-    floor = min(_RARE_EVENTS, EVENTS_KEPT / (3 * np.count_nonzero(sizes)))
+    floor = min(RARE_EVENTS, EVENTS_KEPT / (3 * np.count_nonzero(sizes)))
     quotas = np.maximum(shares * EVENTS_KEPT, floor)
-    by_label = np.argsort(labels, kind="stable")
+    by_label = np.argsort(labels.astype(np.uint16), kind="stable")
     rank = np.arange(len(labels)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
     return by_label[np.argsort(rank / quotas[labels[by_label]], kind="stable")[:EVENTS_KEPT]]
-
-
-def _decades(markers: int, rescale: ArrayMap | None) -> list[list[list[float]] | None]:
-    """For each transformed marker, [value on the instrument, value on the axis] at 0 and the powers of ten."""
-    if rescale is None:
-        return [None] * markers
-    marks = np.concatenate([[0], _DECADES, -_DECADES])
-    places = rescale(np.repeat(marks[:, None], markers, axis=1))
-    return [
-        None if np.allclose(column, marks) else np.column_stack([marks, column])[np.isfinite(column)].round(4).tolist()
-        for column in places.T
-    ]

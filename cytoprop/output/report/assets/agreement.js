@@ -7,14 +7,14 @@ function drawAgreement() {
     comparisons: DATA.samples.flatMap((sample) =>
       sample.populations.filter((each) => each.name === key.name).map((each) => ({ ...each, sample }))),
   }));
-  const panel = (caption, chart) => html("figure", {}, html("figcaption", {}, caption), chart.element);
+  const panel = (title, chart) => chartPanel(title, title, chart);
   byId("overall-panels").before(legend(keys));
   byId("overall-panels").append(
     panel("Estimate against manual gating", identityPlot(series)),
     panel("Bland-Altman plot", blandAltman(series, 520, 330)));
   DATA.populations.forEach((agreement, index) => {
     const caption = [swatch(keys[index]), html("bdi", {}, agreement.name)];
-    byId("agreement-panels").append(panel(caption, blandAltman([series[index]], 290, 200, agreement)));
+    byId("agreement-panels").append(chartPanel(caption, agreement.name, blandAltman([series[index]], 290, 200, agreement)));
   });
 }
 

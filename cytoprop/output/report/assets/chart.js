@@ -4,7 +4,7 @@ function linearAxis(low, high, title, count = 5) {
   const rough = (high - low) / count;
   const decade = 10 ** Math.floor(Math.log10(rough));
   const step = decade * [1, 2, 5, 10].find((factor) => factor * decade >= rough * 0.999);
-  const [unit, suffix] = step >= 1e6 ? [1e6, "M"] : step >= 1e3 ? [1e3, "K"] : [1, ""];
+  const [unit, suffix] = step >= 1e5 && high >= 1e6 ? [1e6, "M"] : step >= 1e3 ? [1e3, "K"] : [1, ""];
   const ticks = [];
   for (let index = Math.ceil(low / step); index <= high / step + 1e-9 && ticks.length <= count; index++) {
     const at = index * step;
@@ -14,19 +14,23 @@ function linearAxis(low, high, title, count = 5) {
 }
 
 // A transformed marker, marked in the instrument's units. `decades` are pairs of [value, place on the axis].
-function decadeAxis(low, high, title, decades) {
+function decadeAxis(low, high, title, decades, minor) {
   const visible = decades.filter(([, at]) => at >= low && at <= high);
   // Zero first, then from the outside in: the marks that crowd around zero are the ones to lose.
   visible.sort(([a], [b]) => (a && b ? Math.abs(b) - Math.abs(a) || b - a : Math.abs(a) - Math.abs(b)));
   const ticks = [];
   for (const [value, at] of visible) {
-    if (ticks.some((tick) => !tick.minor && Math.abs(tick.at - at) < 0.115 * (high - low))) {
+    if (ticks.some((tick) => !tick.minor && Math.abs(tick.at - at) < 0.1 * (high - low))) {
       if (ticks.every((tick) => Math.abs(tick.at - at) > 0.03 * (high - low))) ticks.push({ at, minor: true });
     } else if (value === 0) ticks.push({ at, label: "0" });
     else ticks.push({ at, label: value < 0 ? "−10" : "10", power: Math.round(Math.log10(Math.abs(value))) });
   }
-  return ticks.filter((tick) => !tick.minor).length > 1 ? { low, high, title, ticks } : null;
+  return ticks.filter((tick) => !tick.minor).length > 1 ? { low, high, title, ticks: [...ticks, ...minor.map((at) => ({ at, minor: true }))] } : null;
 }
+
+// From what axes.py describes.
+const markerAxis = ({ name, low, high, decades, minor }) =>
+  (decades && decadeAxis(low, high, name, decades, minor)) || linearAxis(low, high, decades ? `${name} (transformed)` : name, 6);
 
 class Chart {
   // `margins` are top, right, bottom, left.
@@ -45,6 +49,15 @@ class Chart {
   y(value) {
     const { low, high } = this.up;
     return +(this.bottom - ((value - low) / (high - low)) * (this.bottom - this.top)).toFixed(1);
+  }
+
+  // The same for fractions of the axes.
+  along(fraction) {
+    return +(this.left + fraction * (this.right - this.left)).toFixed(1);
+  }
+
+  above(fraction) {
+    return +(this.bottom - fraction * (this.bottom - this.top)).toFixed(1);
   }
 
   add(tag, attributes, ...children) {

@@ -1,55 +1,52 @@
-// Dot plots and histograms, drawn from the previews that cytoprop/pipeline/preview.py describes.
+// Dot plots and histograms of labelled events, from the previews that preview.py describes.
 
-const LEVELS = 256;
 const BINS = 64;
 const MOST_NUMBERS = 14;
-const FEW_DOTS = 60;
-const ROUNDS = 24;
+const FEW_DOTS = 70;
 // Single dots of the bars' grey would be lost on white.
 const UNGATED_DOTS = "#a6a6a6";
-
-const bytes = (text) => Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
+const FAINT_DOTS = "#cfd2d6";
 
 class EventPlots {
-  constructor(source) {
-    this.source = source;
+  // `parents` has each population's parent, if populations are nested.
+  constructor(source, parents = []) {
+    Object.assign(this, { source, parents });
     this.keys = populationKeys(source.names);
     this.pairs = source.pairs.map((pair) => [...pair]);
-    this.axes = source.axes.map(({ name, low, high, decades }) =>
-      (decades && decadeAxis(low, high, name, decades)) || linearAxis(low, high, decades ? `${name} (transformed)` : name));
+    this.axes = source.axes.map(markerAxis);
     this.sourceHistograms = bytes(source.histograms);
-    this.picked = new Map();
+    this.picked = new Set();
     this.grids = [];
+  }
+
+  // Called when the user has picked a population or an axis.
+  changed() {
+    for (const draw of this.grids) draw();
+    for (const button of document.querySelectorAll("button.population")) {
+      button.setAttribute("aria-pressed", this.picked.has(+button.value));
+    }
   }
 
   // Each pair of markers, with a plot for every one of `samples`, which are {title, preview}.
   dotPlots(samples) {
     const element = html("div", { class: "pairs" });
-    const clouds = samples.map(({ title, preview }) => ({ title, ...this.decode(preview) }));
     const draw = () =>
       element.replaceChildren(...this.pairs.map((pair) =>
-        html("div", { class: "pair" }, clouds.map((cloud) => this.dotPlot(cloud, pair)))));
-    this.grids.push({ element, draw });
+        html("div", { class: "pair" }, samples.map(({ title, preview }) => this.dotPlot(title, preview, pair).element))));
+    this.grids.push(draw);
     draw();
     return element;
   }
 
-  redraw() {
-    this.grids = this.grids.filter(({ element }) => element.isConnected);
-    for (const { draw } of this.grids) draw();
-    for (const button of document.querySelectorAll("button.population")) {
-      button.setAttribute("aria-pressed", this.picked.has(button.value));
-    }
-  }
-
-  // A button that picks out the populations called `names` in every plot, or lets them go again.
-  populationButton(name, names = [name]) {
+  // A button that picks out a population in every plot, or lets it go again.
+  populationButton(name) {
+    const population = this.source.names.indexOf(name);
     const click = () => {
-      if (!this.picked.delete(name)) this.picked.set(name, names);
-      this.redraw();
+      if (!this.picked.delete(population)) this.picked.add(population);
+      this.changed();
     };
-    return html("button", { class: "population", value: name, "aria-pressed": this.picked.has(name), click },
-      swatch(this.keys.find((key) => key.name === name)), html("bdi", {}, name));
+    return html("button", { class: "population", value: population, "aria-pressed": this.picked.has(population), click },
+      swatch(this.keys[population]), html("bdi", {}, name));
   }
 
   legend() {
@@ -57,102 +54,87 @@ class EventPlots {
   }
 
   axisChoosers() {
-    const { plotted, axes } = this.source;
-    const axisChooser = (pair, side) =>
-      chooser(side ? "Vertical axis" : "Horizontal axis", plotted.map((marker) => axes[marker].name),
-        plotted.indexOf(pair[side]), (chosen) => {
-          pair[side] = plotted[chosen];
-          this.redraw();
-        });
-    return html("div", { class: "controls" }, "Axes",
-      this.pairs.map((pair) => html("span", { class: "axes" }, axisChooser(pair, 0), "×", axisChooser(pair, 1))));
+    return html("div", { class: "controls" }, "Axes", this.pairs.map((pair, place) =>
+      this.pairChooser(pair, ` of plot ${place + 1}`, (chosen) => {
+        pair.splice(0, 2, ...chosen);
+        this.changed();
+      })));
   }
 
-  decode(preview) {
-    const members = this.keys.map(() => []);
-    const labels = bytes(preview.labels);
-    for (let row = 0; 2 * row < labels.length; row++) members[labels[2 * row] + 256 * labels[2 * row + 1]].push(row);
-    const populations = members.map((rows, label) => ({ key: this.keys[label], rows }));
-    return { dots: bytes(preview.dots), populations: populations.sort((a, b) => b.rows.length - a.rows.length) };
+  pairChooser(pair, which, choose, plotted = this.source.offered) {
+    const { axes } = this.source;
+    const axisChooser = (side) =>
+      chooser(`${side ? "Vertical" : "Horizontal"} axis${which}`, plotted.map((marker) => axes[marker].name),
+        plotted.indexOf(pair[side]), (chosen) => choose(pair.map((marker, at) => (at === side ? plotted[chosen] : marker))));
+    return html("span", { class: "axes" }, axisChooser(0), "×", axisChooser(1));
   }
 
-  dotPlot({ title, dots, populations }, pair) {
-    const [across, up] = pair.map((marker) => this.axes[marker]);
-    const chart = new Chart(`${title}: ${up.title} against ${across.title}`, 220, 212, [3, 6, 33, 42], across, up);
-    const { plotted } = this.source;
+  holds(outer, inner) {
+    return inner != null && (outer === inner || this.holds(outer, this.parents[inner]));
+  }
+
+  // With `only`, a population is shown in its own colour among the rest of its parent's events.
+  dotPlot(title, preview, pair, { size = 240, aside = "", only = null, odd = false } = {}) {
+    const chart = eventChart(title, aside, size, ...pair.map((marker) => this.axes[marker]));
+    const { plotted } = preview;
     const [first, second] = pair.map((marker) => plotted.indexOf(marker));
-    const picked = [...this.picked.values()].flat();
-    const clouds = populations.map(({ key, rows }) => ({
-      key,
-      faint: picked.length > 0 && !picked.includes(key.name),
-      // Spread within its level, a dot does not fall into a visible grid.
-      xs: rows.map((row) => (dots[row * plotted.length + first] + ((row * 0.7549) % 1)) / LEVELS),
-      ys: rows.map((row) => 1 - (dots[row * plotted.length + second] + ((row * 0.5698) % 1)) / LEVELS),
-    }));
-    numberClouds(chart, clouds.filter((cloud) => !cloud.faint));
-    return html("figure", { class: "dots" },
-      html("figcaption", { title }, title), html("div", {}, paintDots(chart, clouds), chart.element));
-  }
-
-  // One marker's histogram in the source, had its populations these shares.
-  mixedHistogram(marker, shares) {
-    const mixed = new Array(BINS).fill(0);
-    shares.forEach((share, label) => {
-      density(this.sourceHistograms, label * this.axes.length + marker).forEach((each, bin) => (mixed[bin] += share * each));
+    const scatter = scatterer();
+    // Spread within its level, a dot does not fall into a visible grid.
+    const places = (text) => {
+      const levels = bytes(text ?? "");
+      return Array.from({ length: levels.length / plotted.length }, (_, row) =>
+        [first, second].map((column) => (levels[row * plotted.length + column] + scatter()) / LEVELS));
+    };
+    const picked = only == null ? [...this.picked] : [only];
+    const clouds = new Map();
+    const cloudOf = preview.classes.map((holders) => {
+      const inside = (outer) => holders.some((holder) => this.holds(outer, holder));
+      if (this.parents[only] != null && !inside(this.parents[only])) return null;
+      const key = this.keys[picked.length ? picked.find(inside) : holders[0]];
+      if (!clouds.has(key)) clouds.set(key, { key, dots: [] });
+      return clouds.get(key);
     });
-    return mixed;
+    const labels = bytes(preview.labels);
+    places(preview.dots).forEach((dot, row) => cloudOf[labels[2 * row] + 256 * labels[2 * row + 1]]?.dots.push(dot));
+    const ordered = [...clouds.values()].sort((a, b) => b.dots.length - a.dots.length);
+    paintClouds(chart, ordered, picked.length > 0);
+    if (odd) markOdd(chart, places(preview.odd));
+    if (only == null) numberClouds(chart, ordered.filter((cloud) => cloud.key));
+    return chart;
   }
 
-  histograms(target) {
-    const [before, after] = [bytes(target.before), bytes(target.after)];
-    return html("div", { class: "histograms" }, this.axes.map((axis, marker) => {
-      const curves = {
-        expected: smoothed(this.mixedHistogram(marker, target.shares)),
-        after: smoothed(density(after, marker)),
-        before: smoothed(density(before, marker)),
-      };
-      const up = { low: 0, high: 1.06 * Math.max(...Object.values(curves).flat()), title: "Events", ticks: [] };
-      const chart = new Chart(`${axis.title} before and after alignment`, 210, 112, [3, 8, 33, 16], axis, up);
-      const place = (height, bin) => `${chart.x(axis.low + ((bin + 0.5) / BINS) * (axis.high - axis.low))} ${chart.y(height)}`;
-      for (const [kind, curve] of Object.entries(curves)) {
-        const line = curve.map(place).join("L");
-        chart.add("path", { class: kind, d: kind === "expected" ? `M${place(0, 0)}L${line}L${place(0, BINS - 1)}Z` : `M${line}` });
-      }
-      return chart.element;
-    }));
+  // A marker in a target before and after alignment, over the source with its populations in the target's shares.
+  histogram(target, marker, width = 210) {
+    const curve = (roots, index) => density(roots.subarray(index * BINS, (index + 1) * BINS));
+    const mixed = new Array(BINS).fill(0);
+    target.shares.forEach((share, label) => {
+      curve(this.sourceHistograms, label * this.axes.length + marker).forEach((each, bin) => (mixed[bin] += share * each));
+    });
+    const curves = Object.entries({ expected: mixed, after: curve(bytes(target.after), marker), before: curve(bytes(target.before), marker) })
+      .map(([kind, heights]) => [kind, smoothed(heights)]);
+    const up = { low: 0, high: 1.06 * Math.max(...curves.flatMap(([, heights]) => heights)), title: "Events", ticks: [] };
+    const axis = this.axes[marker];
+    const chart = new Chart(`${axis.title} before and after alignment`, width, 0.54 * width, [3, 8, 33, 16], axis, up);
+    for (const [kind, heights] of curves) addCurve(chart, kind, heights, kind === "expected");
+    return chart;
   }
 }
 
-function density(histograms, index) {
-  const counts = Array.from(histograms.subarray(index * BINS, (index + 1) * BINS), (root) => root * root);
-  const total = counts.reduce((sum, count) => sum + count) || 1;
-  return counts.map((count) => count / total);
-}
-
-const smoothed = (curve) => curve.map((height, bin) => ((curve[bin - 1] ?? height) + 2 * height + (curve[bin + 1] ?? height)) / 4);
-
-function paintDots(chart, clouds) {
-  const side = 440;
-  const [left, top] = [chart.left / chart.width, chart.top / chart.height];
-  const [width, height] = [chart.right / chart.width - left, chart.bottom / chart.height - top];
-  const canvas = html("canvas", {
-    width: side,
-    height: side,
-    style: `left:${100 * left}%;top:${100 * top}%;width:${100 * width}%;height:${100 * height}%`,
-  });
-  const pen = canvas.getContext("2d");
-  const strokes = clouds.flatMap(({ key, faint, xs, ys }) => {
-    const rare = xs.length < FEW_DOTS;
-    const layer = faint ? 0 : key.name === "Ungated" ? 1 : rare ? 3 : 2;
-    const colour = ["#e2e2e2", UNGATED_DOTS][layer] ?? key.colour;
-    return Array.from({ length: ROUNDS }, (_, round) => ({ layer, round, colour, xs, ys, size: layer === 3 ? 4.6 : 3.4 }));
+function paintClouds(chart, clouds, picking) {
+  const rounds = 24;
+  const strokes = clouds.flatMap(({ key, dots }) => {
+    const layer = !key ? 0 : key.name === "Ungated" && !picking ? 1 : dots.length < FEW_DOTS ? 3 : 2;
+    const colour = pixel(...channels(layer === 0 ? FAINT_DOTS : key.name !== "Ungated" ? key.colour : picking ? "#444444" : UNGATED_DOTS));
+    const width = (layer === 3 ? 0.011 : 0.0078) * (chart.width > 300 ? 0.7 : 1);
+    return Array.from({ length: rounds }, (_, round) => ({ layer, round, colour, dots, width }));
   });
   // Within a layer the populations take turns, or the last one painted would seem to own every shared region.
-  for (const { round, colour, xs, ys, size } of strokes.sort((a, b) => a.layer - b.layer || a.round - b.round)) {
-    pen.fillStyle = colour;
-    for (let dot = round; dot < xs.length; dot += ROUNDS) pen.fillRect(xs[dot] * (side - size), ys[dot] * (side - size), size, size);
-  }
-  return canvas;
+  strokes.sort((a, b) => a.layer - b.layer || a.round - b.round);
+  addDots(chart, (dot) => {
+    for (const { round, colour, dots, width } of strokes) {
+      for (let at = round; at < dots.length; at += rounds) dot(dots[at][0], dots[at][1], width, colour);
+    }
+  });
 }
 
 // Numbers a population where most of the dots around its middle are its own, so that colour is not the only cue.
@@ -160,18 +142,14 @@ function numberClouds(chart, clouds) {
   const placed = [];
   for (const cloud of clouds) {
     if (placed.length === MOST_NUMBERS) break;
-    if (cloud.key.name === "Ungated" || cloud.xs.length < 5) continue;
-    const [x, y] = [median(cloud.xs), median(cloud.ys)];
-    const near = ({ xs, ys }) => xs.filter((each, dot) => (each - x) ** 2 + (ys[dot] - y) ** 2 < 0.06 ** 2).length;
+    if (cloud.key.name === "Ungated" || cloud.dots.length < 5) continue;
+    const [x, y] = [0, 1].map((side) => median(cloud.dots.map((dot) => dot[side])));
+    const near = ({ dots }) => dots.filter((dot) => (dot[0] - x) ** 2 + (dot[1] - y) ** 2 < 0.06 ** 2).length;
     const around = clouds.reduce((sum, other) => sum + near(other), 0);
     if (near(cloud) <= 0.55 * around || placed.some((other) => Math.hypot(other.x - x, other.y - y) < 0.09)) continue;
     placed.push({ x, y });
     // A number would hide a small cloud, so it stands beside it.
-    const aside = cloud.xs.length < FEW_DOTS ? (x < 0.85 ? 11 : -11) : 0;
-    chart.add("text", {
-      class: "number",
-      x: chart.left + x * (chart.right - chart.left) + aside,
-      y: chart.top + y * (chart.bottom - chart.top) + 3.5,
-    }, cloud.key.number);
+    const aside = cloud.dots.length < FEW_DOTS ? (x < 0.85 ? 11 : -11) : 0;
+    chart.add("text", { class: "number", x: chart.along(x) + aside, y: chart.above(y) + 3.5 }, cloud.key.number);
   }
 }

@@ -7,7 +7,7 @@ function fill(element, attributes, children) {
     if (typeof value === "function") element.addEventListener(name, value);
     else element.setAttribute(name, value);
   }
-  for (const child of children.flat()) if (child != null) element.append(child);
+  for (const child of children.flat(Infinity)) if (child != null) element.append(child);
   return element;
 }
 

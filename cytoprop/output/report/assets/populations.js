@@ -1,88 +1,63 @@
 // Each population across the samples.
 
-const MOST_NAMED_SAMPLES = 16;
+const NAMED_SAMPLE_WIDTH = 15;
 
-function drawPopulations(keys, open) {
-  const view = { column: DATA.columns.indexOf(DATA.groupBy), ofParent: false };
-  const panels = byId("population-panels");
-  panels.classList.toggle("wide", DATA.samples.length > 40);
-  const draw = () => {
-    const groups = groupSamples(view.column);
-    panels.replaceChildren(...DATA.populations.map((population, index) =>
-      populationPanel(index, keys.find((key) => key.name === population.name), groups, view.ofParent, open)));
-    byId("median-key").style.display = view.column < 0 ? "none" : "";
+function populationsView() {
+  return {
+    controls: [groupMenu(), NESTED ? menu("Percent of", "of", [["", "parent"], ["all", "all events"]]) : null],
+    content: [populationsSection()],
   };
-  const control = (label, options, chosen, change) =>
-    byId("population-controls").append(html("label", {}, `${label} `, chooser(label, options, chosen, (choice) => {
-      change(choice);
-      draw();
-    })));
-  if (DATA.columns.length) {
-    control("Group by", ["nothing", ...DATA.columns], view.column + 1, (choice) => (view.column = choice - 1));
-  }
-  if (DATA.populations.some((population) => population.parent != null)) {
-    control("Percent of", ["all events", "parent gate"], 0, (choice) => (view.ofParent = choice === 1));
-  }
-  draw();
 }
 
-// Groups of the samples that have estimates, in the sheet's order. Without a column there is one, with no name.
-function groupSamples(column) {
-  const groups = new Map();
-  for (const sample of DATA.samples.filter((each) => each.proportion.length).sort((a, b) => a.place - b.place)) {
-    const name = column < 0 ? null : sample.covariates[column] || "(blank)";
-    if (!groups.has(name)) groups.set(name, []);
-    groups.get(name).push(sample);
-  }
-  let next = 0;
-  return [...groups].map(([name, samples]) => ({ name, samples, start: (next += samples.length) - samples.length }));
+function populationsSection() {
+  const samples = estimated(filtered());
+  if (!samples.length) return null;
+  const [groups, wide] = [grouped(samples), samples.length > 40];
+  const panels = POPULATIONS.map((_, population) => populationPanel(population, groups, state().of !== "all", wide ? 520 : 290, 176));
+  const legendOf = key("population-key");
+  if (groups[0].name == null) legendOf.querySelector(".for-groups").remove();
+  return html("section", { id: "populations" }, html("h2", {}, "Populations across samples"), legendOf,
+    html("div", { class: `panels${wide ? " wide" : ""}` }, panels));
 }
 
-function populationPanel(index, key, groups, wantsParent, open) {
-  const population = DATA.populations[index];
-  const parent = wantsParent && DATA.populations.find((each) => each.name === population.parent);
+function populationPanel(population, groups, ofParent, width, height) {
   const pointsOf = ({ samples, start }) =>
-    samples.map((sample, offset) => ({
-      sample,
-      x: start + offset + 0.5,
-      flagged: sample.status !== "ok",
-      ...(parent ? { y: sample.ofParent[index] } : { y: sample.proportion[index], low: sample.low[index], high: sample.high[index] }),
-    })).filter((point) => point.y != null).map((point) => ({ ...point, fraction: point.y, y: 100 * point.y }));
-  const grouped = groups.map(pointsOf);
-  const points = grouped.flat();
-  const inSource = 100 * (parent ? population.source / parent.source || 0 : population.source);
+    samples.map((sample, offset) => {
+      const found = frequency(sample, population, ofParent);
+      return { ...found, sample, x: start + offset + 0.5, y: 100 * found.value, flagged: sample.status !== "ok" };
+    }).filter((point) => point.value != null);
+  const byGroup = groups.map(pointsOf);
+  const points = byGroup.flat();
+  const inSource = SOURCES.map((source) => frequency(source, population, ofParent).value).filter((value) => value != null);
 
   const count = groups.reduce((sum, group) => sum + group.samples.length, 0);
-  const named = groups[0].name == null && count <= MOST_NAMED_SAMPLES;
-  const width = DATA.samples.length > 40 ? 520 : 290;
+  const named = groups[0].name == null && count * NAMED_SAMPLE_WIDTH <= width - 50;
   const overflows = (text, samples) => text?.length * 5.6 + 4 > (samples / count) * (width - 50);
   const slanted = named
-    ? groups[0].samples.some(({ name }) => overflows(name, 1))
+    ? groups[0].samples.some(({ label }) => overflows(label, 1))
     : groups.some(({ name, samples }) => overflows(name, samples.length));
-  const highest = points.reduce((most, point) => Math.max(most, point.y, 100 * (point.high ?? 0)), inSource) || 1;
-  const chart = new Chart(`${population.name} in each sample`, width, slanted ? 208 : 176, [6, 6, slanted ? 64 : 32, 44],
+  const highest = 100 * points.reduce((most, point) => Math.max(most, point.value, point.high ?? 0), Math.max(0, ...inSource)) || 1;
+  const [name, parent] = [nameOf(population), ofParent ? POPULATIONS[population].parent : null];
+  const chart = new Chart(`${name} in each sample`, width, height + (slanted ? 32 : 0), [6, 6, slanted ? 64 : 32, 44],
     { low: 0, high: count, ticks: [], title: groups[0].name == null && !named ? `${whole(count)} samples, in the order given` : "" },
-    linearAxis(-0.04 * highest, 1.08 * highest, parent ? `% of ${parent.name}` : "% of events", 6));
+    linearAxis(-0.04 * highest, 1.08 * highest, `% of ${parent == null ? "events" : nameOf(parent)}`, 6));
 
-  if (named) groups[0].samples.forEach((sample, place) => labelBelow(chart, place + 0.5, sample.name, slanted));
+  if (named) groups[0].samples.forEach((sample, place) => labelBelow(chart, place + 0.5, sample.label, slanted));
   else if (groups[0].name != null) markGroups(chart, groups, slanted);
-  chart.level(inSource, "dashed");
+  for (const value of inSource) chart.level(100 * value, "dashed");
   const crowded = count > width / 6;
-  chart.add("path", {
-    class: "interval",
-    "stroke-width": crowded ? 0.35 : 1,
-    d: parent ? "" : points.map((point) => `M${chart.x(point.x)} ${chart.y(100 * point.low)}V${chart.y(100 * point.high)}`).join(""),
+  const bar = ({ x, low, high }) => (low == null ? "" : `M${chart.x(x)} ${chart.y(100 * low)}V${chart.y(100 * high)}`);
+  chart.add("path", { class: "interval", "stroke-width": crowded ? 0.35 : 1, d: points.map(bar).join("") });
+  chart.marks(points, DRAWN ? DATA.palette[0] : KEYS[population].colour, crowded ? 1.7 : 3.2);
+  groups.forEach((group, place) => {
+    if (group.name == null || byGroup[place].length < 2) return;
+    const level = chart.y(median(byGroup[place].map((point) => point.y)));
+    chart.add("path", { class: "centre", d: `M${chart.x(group.start + 0.2)} ${level}H${chart.x(group.start + group.samples.length - 0.2)}` });
   });
-  chart.marks(points, key?.colour ?? "#566070", crowded ? 1.7 : 3.2);
-  groups.forEach(({ name, samples, start }, group) => {
-    if (name == null || grouped[group].length < 2) return;
-    const level = chart.y(median(grouped[group].map((point) => point.y)));
-    chart.add("path", { class: "centre", d: `M${chart.x(start + 0.2)} ${level}H${chart.x(start + samples.length - 0.2)}` });
-  });
-  chart.explain(points, ({ sample, fraction, low, high }) =>
-    [sample.name, `${percent(fraction)}%${parent ? "" : ` (${percent(low)} to ${percent(high)})`}`, ...sample.flags],
-    (point) => open(point.sample));
-  return html("figure", {}, html("figcaption", {}, key && swatch(key), html("bdi", {}, population.name)), chart.element);
+  const plot = PLOTS.of(population);
+  chart.explain(points, (point) => [point.sample.name, `${percent(point.value)}% ${intervalText(point)}`, doubtOf(point.sample, population)],
+    ({ sample }) => go(plot ? zoomTo(sample, plot) : opening("sample", { sample: sample.name })));
+  return chartPanel([DRAWN ? null : swatch(KEYS[population]), gateLink(population)], name, chart);
 }
 
 function markGroups(chart, groups, slanted) {

@@ -1,0 +1,81 @@
+// Events as a picture within a chart, and the decoding of what packing.py wrote.
+
+const LEVELS = 256;
+const CELL_COUNTS = [0, 1, 2, 3, 4, 6, 9, 14, 22, 36, 60, 110, 220, 500, 1400, 5000];
+
+function bytes(text) {
+  const letters = atob(text);
+  const found = new Uint8Array(letters.length);
+  for (let at = 0; at < letters.length; at++) found[at] = letters.charCodeAt(at);
+  return found;
+}
+
+// Calls `visit` with the column, row and count of each cell that has events.
+function eachCell({ step, cells }, visit) {
+  const side = Math.ceil(LEVELS / step);
+  let cell = -1;
+  for (const byte of bytes(cells)) {
+    cell += ((byte >> 4) + 1) * (byte & 15 ? 1 : 16);
+    if (byte & 15) visit(cell % side, Math.floor(cell / side), CELL_COUNTS[byte & 15]);
+  }
+}
+
+// The same numbers from 0 to 1 at every drawing, so that a saved plot is the one on the screen.
+function scatterer() {
+  let seed = 1;
+  return () => (seed = (seed * 48271) % 2147483647) / 2147483647;
+}
+
+const pixel = (red, green, blue) => new Uint32Array(Uint8Array.of(red, green, blue, 255).buffer)[0];
+const channels = (colour) => [1, 3, 5].map((at) => parseInt(colour.slice(at, at + 2), 16));
+
+// A square plot, with a heading at its top left and an aside at its top right.
+function eventChart(heading, aside, size, across, up) {
+  const chart = new Chart(`${heading}: ${up.title} against ${across.title}`, size, size + 1, [20, 9, 34, 44], across, up);
+  const room = chart.right - 4 - 5.4 * aside.length;
+  chart.add("text", { class: "heading", x: room / 6.4 < heading.length + 7 ? 2 : chart.left, y: 13 }, shorten(heading, Math.floor(room / 6.4)));
+  chart.add("text", { class: "end aside", x: chart.right, y: 13 }, aside);
+  return chart;
+}
+
+// `paint` is given dot(x, y, width, pixel), in fractions of the axes. The picture can be painted again at any size.
+function addDots(chart, paint) {
+  const image = svg("image", { x: chart.left, y: chart.top, width: chart.right - chart.left, height: chart.bottom - chart.top });
+  image.picture = (side) => {
+    const picture = new ImageData(side, side);
+    const pixels = new Uint32Array(picture.data.buffer);
+    paint((x, y, width, colour) => {
+      const size = Math.max(1, Math.round(width * side));
+      const corner = (at) => Math.max(0, Math.min(side - size, Math.round(at * side - size / 2)));
+      const [left, top] = [corner(x), corner(1 - y)];
+      for (let row = top; row < top + size; row++) for (let at = row * side + left, end = at + size; at < end; at++) pixels[at] = colour;
+    });
+    const canvas = Object.assign(document.createElement("canvas"), { width: side, height: side });
+    canvas.getContext("2d", { willReadFrequently: true }).putImageData(picture, 0, 0);
+    return canvas.toDataURL();
+  };
+  image.setAttribute("href", image.picture(chart.width > 300 ? 768 : 384));
+  chart.element.prepend(image);
+}
+
+// Odd events are crosses, which tell in black and white too. `places` are pairs of fractions of the axes.
+function markOdd(chart, places) {
+  const cross = ([x, y]) => `M${chart.along(x) - 1.3} ${chart.above(y) - 1.3}l2.6 2.6m0 -2.6l-2.6 2.6`;
+  if (places.length) chart.add("path", { class: "odd", d: places.map(cross).join("") });
+}
+
+// `heights` are evenly spread along the axis.
+function addCurve(chart, kind, heights, filled) {
+  const line = heights.map((height, bin) => `${chart.along((bin + 0.5) / heights.length)} ${chart.y(height)}`).join("L");
+  const foot = (at) => `${chart.along(at / heights.length)} ${chart.bottom}`;
+  chart.add("path", { class: kind, d: filled ? `M${foot(0.5)}L${line}L${foot(heights.length - 0.5)}Z` : `M${line}` });
+}
+
+// The share of events in each bin, from the square roots that a histogram is kept as.
+function density(roots) {
+  const counts = Array.from(roots, (root) => root * root);
+  const total = counts.reduce((sum, count) => sum + count) || 1;
+  return counts.map((count) => count / total);
+}
+
+const smoothed = (curve) => curve.map((height, bin) => ((curve[bin - 1] ?? height) + 2 * height + (curve[bin + 1] ?? height)) / 4);

@@ -1,0 +1,83 @@
+// The tabs, the filter, and the drawing of whichever view the address names.
+
+const VIEWS = {
+  overview: ["Overview", overview],
+  sample: ["By sample", sampleView],
+  gate: [DRAWN ? "By gate" : "By population", gateView],
+  populations: ["Frequencies", populationsView],
+  run: ["Settings", () => ({})],
+  print: ["Print", printView],
+};
+let shown = { view: {} };
+
+// After a click the page goes to the top of a new view. After Back or Forward the browser restores the place.
+function render(clicked) {
+  const now = state();
+  const name = Object.hasOwn(VIEWS, now.view) ? now.view : "overview";
+  const focused = document.activeElement?.getAttribute("aria-label");
+  // Enlarging a plot leaves the view beneath it as it is.
+  const wanted = address({ zoom: null, source: null, sample: name === "sample" ? now.sample : null });
+  if (wanted !== shown.wanted) {
+    const place = JSON.stringify([name, name === "sample" && now.sample, now.gate, now.page]);
+    PLOTS.restore?.(now);
+    const view = VIEWS[name][1]();
+    showView(name, view);
+    if (clicked && place !== shown.place && !now.zoom) scrollTo(0, 0);
+    shown = { wanted, place, view };
+  }
+  shown.steps = showZoom(shown.view) ?? shown.view.steps;
+  byId("tooltip").hidden = true;
+  [...document.querySelectorAll("select, button")].find((each) => focused && each.getAttribute("aria-label") === focused)?.focus({ preventScroll: true });
+}
+
+function showView(name, { controls = [], content = [], steps }) {
+  const { find = "", only } = state();
+  document.body.dataset.view = name;
+  byId("tabs").replaceChildren(...Object.entries(VIEWS).map(([each, [title]]) => link(opening(each), { "aria-current": each === name }, title)));
+  const stepping = steps ? [stepButton("←", steps[0], "Previous"), stepButton("→", steps[1], "Next")] : [];
+  byId("view-controls").replaceChildren(...[...stepping, ...controls].filter(Boolean));
+  byId("view").replaceChildren(...content.filter(Boolean));
+  byId("find").value = find;
+  byId("only").checked = Boolean(only);
+  const filters = [only && "are flagged", find && `match “${find}”`].filter(Boolean);
+  byId("filter").hidden = !filters.length;
+  byId("filter").replaceChildren(`Filter on: only the ${whole(filtered().length)} of ${whole(SAMPLES.length)} samples that ${filters.join(" and ")}. `,
+    link({ find: null, only: null }, { class: "on-screen" }, "Show all"));
+}
+
+// The whole report on one page. Samples are added one at a time, so that a large study does not freeze the browser.
+function printView() {
+  const samples = estimated(flaggedFirst(filtered()));
+  const { pages = samples.length > 24 ? "none" : "all" } = state();
+  const waiting = samples.filter((sample) => pages === "all" || (pages === "flagged" && sample.status !== "ok"));
+  const button = html("button", { click: () => print() });
+  const holder = html("div");
+  const add = () => waiting.length && holder.append(samplePage(waiting.shift()));
+  const next = () => {
+    Object.assign(button, { disabled: waiting.length > 0, textContent: waiting.length ? `Drawing, ${waiting.length} to go` : "Print, or save as PDF" });
+    if (waiting.length) setTimeout(() => holder.isConnected && (add(), next()));
+  };
+  const note = html("p", { class: "in-print soft", beforeprint: () => {
+    note.textContent = `This copy has the plots of ${whole(holder.children.length)} of ${whole(samples.length)} samples.`;
+  } });
+  next();
+  return {
+    controls: [menu("With the plots of", "pages", [["none", "no sample"], ["flagged", "flagged samples"], ["all", "every sample"]], pages), groupMenu(), button],
+    content: [note, ...overviewSections(true), populationsSection(), holder],
+  };
+}
+
+function start() {
+  addEventListener("popstate", () => render(false));
+  addEventListener("beforeprint", () => document.querySelectorAll(".in-print").forEach((each) => each.dispatchEvent(new Event("beforeprint"))));
+  addEventListener("keydown", (event) => {
+    const changes = shown.steps?.[["ArrowLeft", "ArrowRight"].indexOf(event.key)];
+    if (changes && !(event.altKey || event.metaKey || event.ctrlKey || event.target.matches("input, select"))) go(changes);
+  });
+  // Further letters replace the last step of the history, so that Back leaves the search in one.
+  byId("find").addEventListener("input", ({ target }) => go({ find: target.value, page: null, sample: null }, "find" in state()));
+  byId("only").addEventListener("change", ({ target }) => go({ only: target.checked ? "flagged" : null, page: null, sample: null }));
+  byId("zoom").addEventListener("cancel", closeZoom);
+  byId("zoom").addEventListener("click", ({ target }) => target === byId("zoom") && closeZoom());
+  render(false);
+}

@@ -109,6 +109,7 @@ def estimate(
         destination.check_open()
     analysis = fit_or_load(source or [], labels or [], model, options, previews=bool(report or out_dir))
     analysis, targets = workflow.share_gates(analysis, targets, share_gates)
+    analysis = replace(analysis, run=replace(analysis.run, sheet=str(sheet) if sheet else None))
     destination.check_measure(analysis.run)
     narrator = Narrator(quiet)
     for note in analysis.run.notes:

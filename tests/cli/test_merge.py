@@ -33,6 +33,7 @@ def test_merged_shards_equal_one_run_and_draw_a_report_without_the_files(cytopro
     assert merged.status == 0
     assert without_timings(merged) == without_timings(whole)
     assert "CD56" in Path("report.html").read_text()
+    assert json.loads(cytoprop("merge", "results", "--format", "json").out)["sheet"] == "sheet.csv"
 
 
 def test_merge_names_a_shard_that_never_started_and_a_failure(cytoprop, estimate, sheet):

@@ -55,11 +55,16 @@ class Template(Struct, frozen=True, eq=False, dict=True):
         return weights
 
     @cached_property
+    def waiting(self) -> np.ndarray:
+        """The regions in gates that are drawn for cells that the source lacks, as on an unstimulated tube."""
+        events = self.holds @ np.bincount(self.regions.ravel(), self.counts.ravel())
+        return self.holds[events < min(TUNING.fewest_events, self.events / 100)].any(axis=0)
+
+    @cached_property
     def vacant(self) -> np.ndarray:
-        """The bins with no event of the source near them, but for those in gates that wait for such events."""
-        waiting = self.holds[self.holds @ np.bincount(self.regions.ravel(), self.counts.ravel()) < TUNING.fewest_events]
+        """The bins where no event is expected."""
         near = blur(self.bins[0].count, 3.0) @ self.counts @ blur(self.bins[1].count, 3.0).T
-        return (near < 1e-3) & ~waiting.any(axis=0)[self.regions] & (self.events >= TUNING.enough_events)
+        return (near < 1e-3) & ~self.waiting[self.regions] & (self.events >= TUNING.enough_events)
 
     def comparable_with(self, events: int) -> bool:
         return min(events, self.events) >= TUNING.fewest_events
@@ -78,8 +83,10 @@ class Template(Struct, frozen=True, eq=False, dict=True):
         source, target = (
             self.smooth(each, events).ravel() for each in (self.counts, histogram(self.bins, columns, gains))
         )
-        overlaps, sizes = (np.bincount(self.regions.ravel(), each) for each in (np.sqrt(source * target), source))
-        return float(1 - (overlaps**2 / (sizes + 1e-9)).sum() / events)
+        overlaps, sizes, found = (
+            np.bincount(self.regions.ravel(), each) for each in (np.sqrt(source * target), source, target)
+        )
+        return float(1 - np.where(self.waiting, found, overlaps**2 / (sizes + 1e-9)).sum() / events)
 
 
 def plot_columns(axes: Sequence[Axis], values: np.ndarray, rows: np.ndarray | None) -> np.ndarray:

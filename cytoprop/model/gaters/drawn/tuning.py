@@ -30,9 +30,9 @@ class Tuning:
     # Fewer events than the first show no shape; from the second on, a plot can be judged.
     fewest_events: int = 30
     enough_events: int = 200
-    # On a plot unlike the source's, analysts also reshape gates. This times the squared misfit is the standard error
-    # that it adds to a share, in units of the root of p(1 - p).
-    reshaping: float = 0.6
+    # On a plot unlike the source's, analysts also reshape gates, small ones too. This times the squared misfit is the
+    # standard error that it adds to a share p, in units of the fourth root of p(1 - p).
+    reshaping: float = 0.38
     # A gate is in doubt past this standard error in its share of its parent, this misfit, or this move.
     doubtful_error: float = 0.04
     doubtful_misfit: float = 0.6

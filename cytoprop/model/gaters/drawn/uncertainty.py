@@ -54,7 +54,7 @@ def frequencies(
     for placed in plots:
         misfits[list(placed.plot.gates)] = placed.placement.misfit
     share = (counts / np.maximum(parents, 1))[: len(misfits)]
-    reshaping = TUNING.reshaping * misfits**2 * np.sqrt(share * (1 - share))
+    reshaping = TUNING.reshaping * misfits**2 * (share * (1 - share)) ** 0.25
     within, overall = _down_the_tree(tree, np.hypot(errors, reshaping), counts / usable)
     return shares(counts, usable, (overall[0], overall[1])), shares(counts, parents, (within[0], within[1]))
 

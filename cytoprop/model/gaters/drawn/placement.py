@@ -52,6 +52,10 @@ def place_gates(template: Template, columns: np.ndarray, priors: Sequence[Prior]
         gaps_x, gaps_y = ((tried - gain) / by for tried, gain, by in zip((x, y), transport.gains, spread, strict=True))
         # Student's distribution with four degrees of freedom: a plan that followed biology can be far out.
         gains, covariance = _moments(x, y, logs - 2.5 * (np.log1p(gaps_x**2 / 4)[:, None] + np.log1p(gaps_y**2 / 4)))
+        # A clean plan that was overruled may still be right.
+        free = [prior.log_chance is not None for prior in priors]
+        overruled = (transport.gains - gains) * free * (TUNING.transport_spread * template.units / spread) ** 2
+        covariance += np.outer(overruled, overruled)
     gains[np.abs(gains) < TUNING.least_move * template.units] = 0
     return Placement(gains, covariance, template.misfit(columns, gains) if comparable else 0.0, transport)
 

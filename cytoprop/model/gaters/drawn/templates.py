@@ -86,7 +86,9 @@ class Template(Struct, frozen=True, eq=False, dict=True):
         overlaps, sizes, found = (
             np.bincount(self.regions.ravel(), each) for each in (np.sqrt(source * target), source, target)
         )
-        return float(1 - np.where(self.waiting, found, overlaps**2 / (sizes + 1e-9)).sum() / events)
+        # Cells in a gate that waits for them are no fault, unless they are most of the parent.
+        new = found[self.waiting].sum() / events
+        return float(1 - (overlaps**2 / (sizes + 1e-9))[~self.waiting].sum() / events - new * (1 - new))
 
 
 def plot_columns(axes: Sequence[Axis], values: np.ndarray, rows: np.ndarray | None) -> np.ndarray:

@@ -69,9 +69,12 @@ def transport_plot(
         weights, value, iterations = solution.proportions, solution.value, solution.iterations
         converged = solution.converged
 
+    # A move is only as well known as the smaller of its two ends.
+    drawn = (_in_cells(template.counts) / max(template.events, 1))[tuple(cells)]
+    votes = mass * drawn / (mass + drawn + 1e-12)
     further, scatter = np.transpose(
         [
-            _gain_of_moves(np.tanh(bins.cells)[at], move * (bins.high - bins.low), mass)
+            _gain_of_moves(np.tanh(bins.cells)[at], move * (bins.high - bins.low), votes / (votes.sum() + 1e-12))
             for bins, at, move in zip(template.bins, cells, moves, strict=True)
         ]
     )

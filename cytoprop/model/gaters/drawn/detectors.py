@@ -124,6 +124,8 @@ def weigh_gains(profile: Profile, tried: np.ndarray, events: int, present: np.nd
     # A misfit of unknown size gives Student's likelihood: sharp where some gain explains everything, else vague.
     logs = np.log(misfits + noise[:, None] / 2 + 1e-6) @ _BETWEEN * telling[:, None]
     logs -= logs.min(axis=1, keepdims=True)
+    # Where counting noise is all that is left, the bins are nearer to being independent measurements.
+    logs *= 1 + (noise / (noise + excess + 1e-12))[:, None] ** 2
     changed, everyday = _student(TUNING.changed_spread, 5), _student(TUNING.everyday_spread, 4)
 
     likelihood = np.exp(-TUNING.detector_evidence / 2 * logs)

@@ -13,7 +13,7 @@ class Tuning:
     # With the detectors unchanged, analysts leave gates alone on samples that are alike, and adjust them more the
     # less alike they are. This is the spread of those adjustments for each unit of misfit, and its limits.
     adjustment_per_misfit: float = 0.08
-    least_adjustment: float = 0.035
+    least_adjustment: float = 0.022
     most_adjustment: float = 0.15
 
     # Biology limits a histogram more than counting does: however many its events, it is worth this many measurements.

@@ -33,7 +33,7 @@ def test_intervals_cover_the_truth_under_drift_and_are_wider_where_a_border_cuts
     model, rng, covered = bench.model(gates=gates), np.random.default_rng(0), []
     for seed in range(1, 11):
         values = cells(seed=seed)
-        gated = gate(model, bench.acquire(values, gains(CD3=rng.lognormal(0, 0.3), CD4=rng.lognormal(0, 0.3))))
+        gated = gate(model, bench.acquire(values, rng.lognormal(0, [0.1, 0.1, 0.3, 0.3, 0.3, 0.3, 0])))
         truth, within = true_counts(values, gates), gated.of_parent
         covered.append(within.low[2] < truth[2] / truth[1] < within.high[2])
     counting = 2 * 1.96 * np.sqrt(within.value * (1 - within.value))[1:3] / np.sqrt(gated.counts[:2])
@@ -44,10 +44,9 @@ def test_intervals_cover_the_truth_under_drift_and_are_wider_where_a_border_cuts
 
 def test_a_failed_stain_puts_its_gates_and_those_under_them_in_doubt(bench, model):
     values = cells(seed=3)
-    values[:, 4] = np.random.default_rng(0).normal(0, 100, len(values))
     values[:, 3] = np.random.default_rng(1).normal(0, 100, len(values))
     gated = gate(model, bench.acquire(values))
-    assert any(flag.doubt == "no CD4 signal" for flag in gated.flags)
+    assert "no CD4 signal" in [flag.doubt for flag in gated.flags]
     assert doubted(gated) == {"CD4", "CD8", "DP", "DN", "TNF+"}
 
 
@@ -60,7 +59,7 @@ def test_swapped_names_are_flagged(bench, model):
 def test_a_plot_that_no_gain_explains_is_flagged_and_its_odd_events_are_marked(bench, model):
     values = cells(seed=5)
     odd = (values[:, 2] > 1500) & (np.arange(len(values)) % 10 < 8)
-    values[odd, 3:5] = np.random.default_rng(0).normal(-2500, 100, (odd.sum(), 2))
+    values[odd, 3:5] = np.random.default_rng(0).normal([-2500, 4000], 100, (odd.sum(), 2))
     gated = gate(model, bench.acquire(values))
     assert {"CD4", "CD8", "DP", "DN"} <= doubted(gated) - {"Cells", "T"} == doubted(gated)
     assert (gated.odd(np.arange(len(values))) == odd).mean() > 0.97

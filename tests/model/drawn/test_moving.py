@@ -46,7 +46,7 @@ def test_a_border_moves_to_the_valley_when_only_the_stain_is_dimmer(bench):
 @pytest.mark.parametrize("responding", [0.0, 0.01, 0.4])
 def test_a_gate_that_is_empty_in_the_source_travels_with_the_cells_around_it(bench, model, responding):
     values = cells(responding=responding, seed=5)
-    gated, truth = gate(model, bench.acquire(values, gains(TNF=2.2))), true_counts(values)[6]
+    gated, truth = gate(model, bench.acquire(values, gains(CD3=1.5, CD4=1.3, CD8=0.7, TNF=2.2))), true_counts(values)[6]
     assert abs(gated.counts[6] - truth) <= 3 < gated.unmoved[6] - truth
     assert not gated.flags
     assert "TNF+" in model.gater.warnings[0]

@@ -11,6 +11,7 @@ from cytoprop.gates.axis import Axis, Parameter
 from cytoprop.gates.scales import Arcsinh, Linear
 from cytoprop.gates.shapes import Polygon, Rectangle
 from cytoprop.gates.tree import Gate, GateTree
+from cytoprop.model.model import fixed_markers
 from cytoprop.panel.sample_gates import hand_drawn
 from cytoprop.settings import ModelSettings, PanelSettings
 from cytoprop.workflows.fit import learn_model
@@ -95,7 +96,8 @@ class Bench:
 
 def gate(model, path, group=()):
     tubes = {each: model.panel.events(open_sample(each)) for each in (path, *group)}
-    return model.gate(tubes[path], [tubes[each] for each in group])
+    fixed = fixed_markers(model.panel, model.settings)
+    return model.gater.gate(tubes[path], [tubes[each] for each in group or [path]], fixed, model.settings)
 
 
 def worst_gap(counts, truth):

@@ -31,7 +31,7 @@ class Counter:
 
     def members(self, rows: np.ndarray) -> np.ndarray:
         _, values, inside = self.block(rows)
-        return self._populations(inside, np.isfinite(values).all(axis=1))
+        return self._populations(inside, finite_rows(values))
 
     def count(self, blocks: Iterable[Block], unmoved: "Counter") -> tuple[int, np.ndarray, np.ndarray]:
         """The usable events, and each population's under these gates and under the `unmoved` ones."""
@@ -40,7 +40,7 @@ class Counter:
         changed = downstream(unmoved.tree, differing)
         usable, counts = 0, np.zeros((2, self.populations), np.int64)
         for rows, values, inside in blocks:
-            finite = np.isfinite(values).all(axis=1)
+            finite = finite_rows(values)
             as_drawn, read = inside.copy(), values if same_values else unmoved.reader.read(rows)
             for place in changed:
                 as_drawn[place] = unmoved.tree.members(place, read, as_drawn)
@@ -55,6 +55,10 @@ class Counter:
         if self.populations > len(inside):
             inside = np.vstack([inside, ~inside.any(axis=0)])
         return inside if finite.all() else inside & finite
+
+
+def finite_rows(values: np.ndarray) -> np.ndarray:
+    return np.asarray(np.isfinite(values).all(axis=1))
 
 
 def downstream(tree: GateTree, gates: Iterable[int]) -> list[int]:

@@ -42,7 +42,7 @@ class Channels(Struct, frozen=True, eq=False):
         for at, (ruler, centres) in enumerate(zip(self.rulers, self.centres, strict=True)):
             ordered = np.sort(values[:, at].astype(np.float32))
             edges = np.outer(np.exp(gains[at]), ruler.inverse((centres[1:] + centres[:-1]) / 2)).astype(np.float32)
-            below[at] = ordered.searchsorted(edges) / max(ordered.searchsorted(np.float32(np.inf)), 1)
+            below[at] = ordered.searchsorted(edges) / max(int(ordered.searchsorted(np.float32(np.inf))), 1)
         return np.sqrt(np.diff(below, prepend=np.float32(0), append=np.float32(1)) @ _SMOOTHING.T)
 
     def tried(self, values: np.ndarray) -> np.ndarray:
@@ -125,7 +125,7 @@ def weigh_gains(profile: Profile, tried: np.ndarray, events: int, present: np.nd
     logs = np.log(misfits + noise[:, None] / 2 + 1e-6) @ _BETWEEN * telling[:, None]
     logs -= logs.min(axis=1, keepdims=True)
     # Where counting noise is all that is left, the bins are nearer to being independent measurements.
-    logs *= 1 + (noise / (noise + excess + 1e-12))[:, None] ** 2
+    logs *= 1 + (noise / (noise + excess + 1e-12))[:, None] ** 2 / 2
     changed, everyday = _student(TUNING.changed_spread, 5), _student(TUNING.everyday_spread, 4)
 
     likelihood = np.exp(-TUNING.detector_evidence / 2 * logs)

@@ -70,14 +70,16 @@ def _unmixing(events: Events) -> tuple[np.ndarray, np.ndarray]:
     assert spillover
     detectors = spillover.columns(events.sample.channels)
     places = np.array([[column is not None and column == each for each in detectors] for column in events.columns])
-    return places.any(axis=1), places @ np.linalg.inv(spillover.matrix) @ places.T
+    return places.sum(axis=1) > 0, places @ np.linalg.inv(spillover.matrix) @ places.T
 
 
 def _rescaled(events: Events, gains: np.ndarray) -> Events:
     """A dye's spill rises with the gain of the detector that it reaches, and falls with that of its own."""
     spillover = events.compensation.spillover
     assert spillover
-    by_column = {column: gain for column, gain in zip(events.columns, gains, strict=True) if column is not None}
+    by_column: dict[int | None, float] = {
+        column: gain for column, gain in zip(events.columns, gains, strict=True) if column is not None
+    }
     factors = np.exp([by_column.get(column, 0.0) for column in spillover.columns(events.sample.channels)])
     rescaled = replace(spillover, matrix=spillover.matrix * factors / factors[:, None])
     note = "its spillover matrix was made at other detector gains, and is rescaled to those of this sample"

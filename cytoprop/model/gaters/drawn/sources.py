@@ -69,15 +69,16 @@ def learn_source(tree: GateTree, events: Events, counts: np.ndarray, first: Sour
         linear = read.linear(rows)
         return Profile.of(like.channels if like else Channels.of(linear, [each.kind for each in read.markers]), linear)
 
+    mixed = events.compensation.spillover is not None
     rows = _in_time(tree, events, events.draw(4 * CHANNEL_EVENTS))
     scaled = events.scaled(rows[:: -(-len(rows) // MARKER_EVENTS)])
     return SourceGates(
         fingerprint=events.sample.fingerprint,
         tree=tree,
         templates=tuple(filter(None, map(template, tree.plots))),
-        compensated=profile(events, first and first.compensated),
-        measured=profile(uncompensated(events), first and first.measured) if events.compensation.spillover else None,
-        bright=BrightCells.of(events.linear(rows)) if events.compensation.spillover else None,
+        compensated=profile(events, first.compensated if first else None),
+        measured=profile(uncompensated(events), first.measured if first else None) if mixed else None,
+        bright=BrightCells.of(events.linear(rows)) if mixed else None,
         scaled=scaled[np.isfinite(scaled).all(axis=1)],
         counts=counts,
     )

@@ -63,8 +63,8 @@ class Template(Struct, frozen=True, eq=False, dict=True):
     @cached_property
     def vacant(self) -> np.ndarray:
         """The bins where no event is expected."""
-        near = blur(self.bins[0].count, 3.0) @ self.counts @ blur(self.bins[1].count, 3.0).T
-        return (near < 1e-3) & ~self.waiting[self.regions] & (self.events >= TUNING.enough_events)
+        near = blur(self.bins[0].count, 2.0) @ self.counts @ blur(self.bins[1].count, 2.0).T
+        return (near < 0.005) & ~self.waiting[self.regions] & (self.events >= TUNING.enough_events)
 
     def comparable_with(self, events: int) -> bool:
         return min(events, self.events) >= TUNING.fewest_events

@@ -48,6 +48,7 @@ def transport_plot(
     # Distances are those on the plot, whose sides are 1.
     sides = [(np.arange(cells) + 0.5) / cells for cells in target.shape]
 
+    value: float | None
     if settings.loss is None or not settings.gates_count:
         loss, start = GRID_LOSS, time.perf_counter()
         fit = minimise_on_grid(parts, target, sides, loss.reg, sizes[present, 0, 0] + 0.5)

@@ -29,6 +29,12 @@ class Drift:
     def with_terms(self, terms: np.ndarray) -> "Drift":
         return replace(self, terms=terms)
 
+    def followed_by(self, moves: np.ndarray) -> "Drift":
+        """The drift whose removal also moves the points by so much along each marker."""
+        terms = self.terms.copy()
+        terms[:, SHIFT] -= moves * np.exp(terms[:, STRETCH])
+        return self.with_terms(terms)
+
     def of_markers(self, markers: np.ndarray) -> "Drift":
         scaling = Scaling(self.scaling.centre[markers], self.scaling.spread[markers])
         return Drift(scaling, self.logarithmic[markers], self.terms[markers])

@@ -1,6 +1,6 @@
 """Faults of single markers that no drift accounts for: a stain that failed, and two names that were exchanged."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -9,9 +9,12 @@ from cytoprop.model.gated import Flag
 
 FEWEST_EVENTS = 200
 SOURCE_EVENTS, TARGET_EVENTS = 600, 200  # Compared one by one.
-FADED = 0.5  # Of the way from the dim cells to the bright ones that are expected.
+NEIGHBOURS = 4
+PROMISED = 0.03  # Of the events.
+RAISED = 0.4  # Of the way from the dim cells to the bright ones.
+FADED = 0.7  # Of the way from the dim cells to the bright ones that are expected.
 FLAT = 0.2  # Of the expected spread.
-SWAPS_TRIED = 16
+SWAPS_TRIED = 10
 SWAPPED = 0.8  # The distance to the source after an exchange, over that before.
 
 
@@ -34,43 +37,54 @@ def marker_flags(
             "This was not corrected. Check the names in the file"
         )
         return [Flag(text, f"{first} and {second} may be swapped", markers=swap[1])]
-    return [
-        Flag(
-            f"little or no signal in {names[marker]}, though by their other markers many cells should have it. This "
-            "was not corrected. Check the stain and the detector, unless those cells were removed",
-            f"no {names[marker]} signal",
-            markers=(marker,),
+    flags = []
+    for marker, raised in _odd_stains(known, scaling.apply(target), scaling.apply(corrected), used):
+        name = names[marker]
+        text = (
+            f"no cell is negative for {name}, though by their other markers many should be. This was not corrected. "
+            "Check its background and compensation, unless every cell has gained it"
+            if raised
+            else f"little or no signal in {name}, though by their other markers some cells should have it. This was "
+            "not corrected. Check the stain and the detector, unless those cells were removed"
         )
-        for marker in _failed_stains(known, scaling.apply(target), scaling.apply(corrected), used)
-    ]
+        flags.append(Flag(text, f"no {name}-negative cells" if raised else f"no {name} signal", markers=(marker,)))
+    return flags
 
 
 def squared_distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    distances = first @ (-2 * second.T)
-    distances += (second * second).sum(axis=1)
-    distances += (first * first).sum(axis=1)[:, None]
-    return distances
+    """In one product, since further passes over the matrix would take longer than that."""
+    left = np.column_stack([first, (first * first).sum(axis=1), np.ones_like(first[:, 0])])
+    return left @ np.column_stack([-2 * second, np.ones_like(second[:, 0]), (second * second).sum(axis=1)]).T
 
 
 def _thinned(values: np.ndarray, size: int) -> np.ndarray:
     return values[:: -(-len(values) // size)]
 
 
-def _failed_stains(source: np.ndarray, target: np.ndarray, corrected: np.ndarray, used: np.ndarray) -> list[int]:
-    """Markers that lack what the most similar cells of the source have. Sorted cells lack nothing of their own."""
-    lowest, highest = np.sort(target, axis=0)[[len(target) // 200, -1 - len(target) // 200]]
-    failed = []
-    for marker in np.flatnonzero(used).tolist():
-        dim, bright = np.sort(source[:, marker])[[len(source) // 20, -1 - len(source) // 50]]
-        if highest[marker] > dim + FADED * (bright - dim) and highest[marker] - lowest[marker] > FLAT:
-            continue
+def _odd_stains(
+    source: np.ndarray, target: np.ndarray, corrected: np.ndarray, used: np.ndarray
+) -> Iterator[tuple[int, bool]]:
+    """Markers that lack the bright cells, or (True) the dim ones, that the most similar cells of the source promise.
+
+    Sorted cells lack nothing that their own kind has.
+    """
+    lowest, highest = np.sort(target, axis=0)[[len(target) // 500, -1 - len(target) // 500]]
+    dimmest = np.sort(corrected, axis=0)[len(corrected) // 500]
+    dims, brights = np.sort(source, axis=0)[[len(source) // 20, -1 - len(source) // 100]]
+    spans, probes = brights - dims, _thinned(corrected, 2 * TARGET_EVENTS)
+    suspect = (highest < dims + FADED * spans) | (dimmest > dims + RAISED * spans) | (highest - lowest < FLAT * spans)
+    for marker in np.flatnonzero(used & suspect).tolist():
         others = np.arange(len(used)) != marker
-        nearest = squared_distances(_thinned(corrected, TARGET_EVENTS)[:, others], source[:, others]).argmin(axis=1)
-        low, high = np.quantile(source[nearest, marker], [0.1, 0.9])
-        faded = highest[marker] < dim + FADED * (high - dim) and high - dim > FADED
-        if faded or highest[marker] - lowest[marker] < FLAT * (high - low):
-            failed.append(marker)
-    return failed
+        distances = squared_distances(probes[:, others], source[:, others])
+        like = source[np.argpartition(distances, min(NEIGHBOURS, len(source)) - 1)[:, :NEIGHBOURS], marker]
+        # What all of an event's neighbours agree on, for a fair share of the events.
+        high, low = np.quantile(like.min(axis=1), 1 - PROMISED), np.quantile(like.max(axis=1), PROMISED)
+        dim, span = dims[marker], spans[marker]
+        faded = high - dim > span / 2 and highest[marker] < dim + FADED * (high - dim)
+        if faded or highest[marker] - lowest[marker] < FLAT * np.ptp(np.quantile(like, [0.1, 0.9])):
+            yield marker, False
+        elif dimmest[marker] > low + RAISED * span:
+            yield marker, True
 
 
 def _likeliest_swap(
@@ -84,10 +98,10 @@ def _likeliest_swap(
     # Two exchanged markers account for much of the distance, whichever cells the sample holds.
     first, second = np.nonzero(np.triu(used | used[:, None], 1))
     suspicion = gaps.mean(axis=0) + ((points - scaling.apply(target)) ** 2).mean(axis=0)
-    found = []
+    found, before = [], gaps.sum(axis=1).mean()
     for place in np.argsort(-suspicion[first] * suspicion[second])[:SWAPS_TRIED]:
         pair, exchanged = (int(first[place]), int(second[place])), corrected.copy()
         exchanged[:, pair] = target[:, pair[::-1]]
         after = squared_distances(scaling.apply(exchanged), source).min(axis=1).mean()
-        found.append((float((after + 1e-4) / (gaps.sum(axis=1).mean() + 1e-4)), pair))
+        found.append((float((after + 1e-4) / (before + 1e-4)), pair))
     return min(found, default=None)

@@ -10,12 +10,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from cytoprop.model.drift.drift import GAIN, Drift
+from cytoprop.model.gated import TransportFit
 from cytoprop.model.gaters.classifier.parameters import Parameters
 from cytoprop.model.gaters.classifier.reference import Reference
+from cytoprop.settings import Loss
+from cytoprop.solver.losses import TransportLoss
 
 # The share of the drift's expected size by which each round blurs the subsets, so that far events still find theirs.
 GAIN_ROUNDS = (1, 1, 0.4, 0.4, 0, 0)
 FULL_ROUNDS = (0, 0, 0, 0)
+PLAN_LOSS = TransportLoss(Loss.ENTROPIC, 1.0)  # Under the cost of minus the log density.
 WEIGHT_STEPS = 3
 OVERSHOOT = 1.3  # Neighbouring subsets take up part of every displacement, so each round sees too little of it.
 TAIL_DEGREES = 8  # Of the Student t that a subset's events follow.
@@ -29,7 +33,7 @@ class Alignment:
     """`moved` is how far `drift` moves each marker, and `misfits` how far the subsets still lie from the source's.
 
     `scatter` is the same with odd subsets discounted. All are root mean squares in marker ranges. `weights`
-    are those of `Subsets.groups` in the plan.
+    are those of `Subsets.groups` in the last plan, and `cost` is its value: minus the events' mean log density.
     """
 
     drift: Drift
@@ -37,6 +41,7 @@ class Alignment:
     moved: np.ndarray
     misfits: np.ndarray
     scatter: np.ndarray
+    cost: float
 
 
 def align(
@@ -46,7 +51,7 @@ def align(
     rounds: Sequence[float],
     parameters: Parameters,
     start: Alignment | None = None,
-    held: np.ndarray | None = None,
+    held: TransportFit | None = None,
 ) -> Alignment:
     """Fit the drift's terms that are marked as `free`. The classes' weights are fitted too, unless `held`."""
     subsets, floor = reference.subsets, parameters.resolution**2
@@ -59,13 +64,13 @@ def align(
     effects = (np.concatenate([subsets.mean_effects, width_effects]) * free).transpose(1, 0, 2)
     source, sizes = _powers(subsets.points), np.bincount(subsets.owners)
     densities = {blur: _density(reference, blur, parameters) for blur in rounds}
-    at_source = {blur: density(source) for blur, density in densities.items()}
+    at_source = {blur: density(source)[0] for blur, density in densities.items()}
 
     for number, blur in enumerate(rounds, 1):
         target = _powers(drift.remove(values))
-        at_target = densities[blur](target)
+        at_target, log_factors = densities[blur](target)
         for _ in range(WEIGHT_STEPS):
-            masses = ((weights if held is None else held)[subsets.group] + 1e-4) * subsets.share
+            masses = ((weights if held is None else held.proportions)[subsets.group] + 1e-4) * subsets.share
             masses = masses.astype(np.float32)
             weights = np.bincount(subsets.group, masses * (at_target @ (1 / (masses @ at_target)))) / len(values)
         # The source's own events, in the target's proportions, go through the same plan, which cancels its blur.
@@ -86,15 +91,18 @@ def align(
     moved = np.sqrt(np.mean((drift.remove(values) - reference.unmoved.remove(values)) ** 2, axis=1))
     squares = (means - own_means) ** 2
     misfits, scatter = (np.sqrt(np.average(squares, axis=0, weights=each)) for each in (counts, trust[: len(counts)]))
-    return Alignment(drift, weights, moved, misfits, scatter)
+    cost = -float(np.mean(np.log(masses @ at_target) + log_factors))
+    return Alignment(drift, weights, moved, misfits, scatter, cost)
 
 
 def _powers(points: np.ndarray) -> np.ndarray:
     return np.vstack([np.ones((1, points.shape[1]), np.float32), points, points * points])
 
 
-def _density(reference: Reference, blur: float, parameters: Parameters) -> Callable[[np.ndarray], np.ndarray]:
-    """From `_powers` to each subset's density at each event, up to a factor for the event."""
+def _density(
+    reference: Reference, blur: float, parameters: Parameters
+) -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]:
+    """From `_powers` to each subset's density at each event, over a factor for the event; and that factor's log."""
     subsets, used = reference.subsets, reference.boundaries.used
     unsure = (parameters.gain_spread * subsets.mean_effects[..., GAIN]) ** 2 + 0.05**2
     floor = (parameters.resolution / np.where(used, reference.boundaries.marker_weights, 1)) ** 2
@@ -105,13 +113,13 @@ def _density(reference: Reference, blur: float, parameters: Parameters) -> Calla
     heights = (np.log(variances) @ used / -2).astype(np.float32)[:, None]
     power = -(TAIL_DEGREES + int(used.sum())) / 2
 
-    def density(powers: np.ndarray) -> np.ndarray:
+    def density(powers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         logs = quadratic @ powers
         np.log(np.maximum(logs, 1, out=logs), out=logs)
         logs *= power
         logs += heights
-        logs -= logs.max(axis=0)
-        return np.exp(np.maximum(logs, -30, out=logs), out=logs)
+        logs -= (largest := logs.max(axis=0))
+        return np.exp(np.maximum(logs, -30, out=logs), out=logs), largest
 
     return density
 

@@ -6,10 +6,11 @@ import numpy as np
 
 from cytoprop.model.gaters.classifier.network import BATCH, Network, train
 
-SHARP_UNITS, SOFT_UNITS = (48, 32), (32, 32)
-SELECTION_STEPS, SHARP_STEPS, SOFT_STEPS = 1000, 1800, 600  # At ten classes.
+SHARP_UNITS, SOFT_UNITS = (56, 40), (32, 32)
+SELECTION_STEPS, SOFT_STEPS = 800, 600  # At ten classes.
+SHARP_STEPS_PER_MARKER, MOST_SHARP_STEPS = 330, 4500
 JITTER = 0.05  # How far another sample's gate may lie from the source's, in marker ranges.
-LEAST_EFFECT = 0.02  # A marker is kept if scrambling it costs some class this share of its events.
+LEAST_EFFECT = 0.05  # A marker is kept if scrambling it costs some class this share of its events.
 CHANCE_EVENTS = 20  # A class of a few events can be told apart by any marker, by chance.
 PROBE_EVENTS = 6000
 MOST_PROBABILITIES = 10_000_000
@@ -66,7 +67,8 @@ def learn_boundaries(points: np.ndarray, classes: np.ndarray, shares: np.ndarray
     used, effects = _choose_markers(network, points[:, probes], classes[probes])
 
     points, offsets = points[used], np.log(shares / seen)
-    sharp = train(network.keeping(used), points, classes, batches(SHARP_STEPS, 0 * counts))
+    steps = np.clip(SHARP_STEPS_PER_MARKER * len(points), SELECTION_STEPS, MOST_SHARP_STEPS)
+    sharp = train(network.keeping(used), points, classes, batches(steps, 0 * counts))
     soft = Network.untrained((len(points), *SOFT_UNITS, len(shares)), rng)
     soft = train(soft, points, classes, batches(SOFT_STEPS, 0 * counts), JITTER)
     kept = slice(None, None, 1 + len(classes) * len(shares) // MOST_PROBABILITIES)

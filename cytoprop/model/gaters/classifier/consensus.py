@@ -8,7 +8,7 @@ import numpy as np
 
 from cytoprop.model.gaters.classifier.alignment import Alignment, align
 from cytoprop.model.gaters.classifier.counting import matching_offsets
-from cytoprop.model.gaters.classifier.estimate import Estimate, estimate
+from cytoprop.model.gaters.classifier.estimate import Estimate, estimate, fit_drift
 from cytoprop.model.gaters.classifier.network import softmax
 from cytoprop.model.gaters.classifier.parameters import Parameters
 from cytoprop.model.gaters.classifier.reference import Reference
@@ -70,14 +70,14 @@ class Consensus:
     @cached_property
     def _offsets(self) -> np.ndarray:
         wanted = self.joined([each.probabilities for each in self.estimates]).sum(axis=1, dtype=np.float64)
-        scores = np.log(self.joined([each.sharp for each in self.estimates])[self._classes] + 1e-30)
-        return matching_offsets(scores, wanted[self._classes])
+        sharp = self.joined([each.sharp for each in self.estimates])
+        return matching_offsets(sharp[self._classes], wanted[self._classes])
 
     def _scores(self, values: np.ndarray) -> np.ndarray:
         logits = []
         for each in self.estimates:
             used, sharp = each.reference.boundaries.used, each.reference.boundaries.sharp
-            points = each.drift.of_markers(used).remove(
+            points = each.placed.of_markers(used).remove(
                 values if len(self.estimates) == 1 else values[:, used[self.used]]
             )
             logits.append(sharp.with_offsets(np.log(each.ratios)).logits(points))
@@ -108,8 +108,10 @@ def find_consensus(
             [_distance(*pair, parameters) for pair in zip(references, rough, strict=True)], kind="stable"
         )
         chosen = order[np.union1d(np.arange(MOST_SOURCES), known[order].argmax(axis=0))]
-    estimates = [estimate(references[at], values, fixed, settings, parameters) for at in chosen]
-    weights = np.array([_distance(each.reference, each.alignment, parameters) for each in estimates]) ** -4.0
+    estimates = [
+        estimate(fit_drift(references[at], values, settings, parameters), values, fixed, parameters) for at in chosen
+    ]
+    weights = np.array([_distance(each.reference, each.fit.full, parameters) for each in estimates]) ** -4.0
     order = np.argsort(-weights, kind="stable")
     return Consensus(values, tuple(estimates[at] for at in order), weights[order] / weights.sum(), known[chosen[order]])
 

@@ -5,7 +5,8 @@ import numpy as np
 from cytoprop.model.draws import rows_by_class
 
 EM_STEPS = 10
-SWEEPS = 3
+CERTAIN = 0.99999
+SWEEPS = 4
 LARGEST_STEP = 3.0  # In log odds.
 
 
@@ -25,13 +26,16 @@ def reweighted(probabilities: np.ndarray, ratios: np.ndarray) -> np.ndarray:
     return weighted
 
 
-def matching_offsets(scores: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """Additions to the (classes, events) log `scores` with which each class wins about its `wanted` number of events.
+def matching_offsets(probabilities: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """Additions to the log `probabilities` with which each class wins about its `wanted` number of events.
 
     Giving each event its likeliest class would shrink the small classes wherever labels overlap.
     """
+    certain = probabilities >= CERTAIN
+    wanted = np.maximum(wanted - np.count_nonzero(certain, axis=1), 0)
+    scores = np.log(probabilities[:, ~certain.any(axis=0)] + 1e-30)
     offsets, events = np.zeros(len(scores), np.float32), np.arange(scores.shape[1])
-    for _ in range(SWEEPS if len(scores) > 1 else 0):
+    for _ in range(SWEEPS if scores.size else 0):
         rest = scores + offsets[:, None]
         first = rest.argmax(axis=0)
         rest[first, events] = -np.inf
@@ -42,6 +46,6 @@ def matching_offsets(scores: np.ndarray, wanted: np.ndarray) -> np.ndarray:
             # The offset at which the class would win each of the events in which it comes first or second.
             prices = np.concatenate([[-np.inf], np.sort(offsets[rivals[rows]] - leads[rows]), [np.inf]])
             fewest, most = (min(int(each), len(rows)) for each in (wanted[number], wanted[number] + 1))
-            needed = np.clip(offsets[number], prices[fewest] + 1e-4, prices[most + 1] - 1e-4)
-            offsets[number] += np.clip(needed - offsets[number], -LARGEST_STEP, LARGEST_STEP)
+            needed = min(max(offsets[number], prices[fewest] + 1e-4), prices[most + 1] - 1e-4)
+            offsets[number] += min(max(needed - offsets[number], -LARGEST_STEP), LARGEST_STEP)
     return offsets

@@ -2,18 +2,22 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from cytoprop.model.drift.drift import GAIN
 from cytoprop.model.gated import Flag
 from cytoprop.model.gaters.classifier.consensus import Consensus
-from cytoprop.model.gaters.classifier.counting import reweighted
+from cytoprop.model.gaters.classifier.counting import likeliest_ratios, reweighted
 from cytoprop.model.gaters.classifier.estimate import ALIGNED_EVENTS, Estimate
+from cytoprop.model.gaters.classifier.novelty import odd_events
 from cytoprop.model.gaters.classifier.parameters import Parameters
+from cytoprop.model.gaters.classifier.uncertainty import Uncertainty
 from cytoprop.model.trust.markers import marker_flags
 
 FEWEST_EVENTS = 300
+PROBED_EVENTS = 1000
 LEAST_SEPARATION = 0.45
 TOLERATED_ODD = 0.04  # Of the events.
 FAR_SHIFT = 0.1  # In marker ranges.
@@ -33,13 +37,26 @@ class Review:
     populations: Sequence[str]
     markers: Sequence[str]
     present: np.ndarray
-    parameters: Parameters
+    fixed: np.ndarray
 
     @property
     def closest(self) -> Estimate:
         return self.consensus.estimates[0]
 
-    def faults(self, events: int) -> list[Flag]:
+    @cached_property
+    def odd(self) -> tuple[np.ndarray, np.ndarray]:
+        return odd_events(self.consensus, self.consensus.values[:PROBED_EVENTS], self.present)
+
+    @cached_property
+    def ambiguities(self) -> list[tuple[Flag, np.ndarray]]:
+        """Markers that moved as no detector does, each with the change in the classes' shares if that is biology."""
+        return list(self._ambiguities())
+
+    def flags(self, events: int, uncertainty: Uncertainty, parameters: Parameters) -> list[Flag]:
+        causes = self._faults(events) or [flag for flag, _ in self.ambiguities]
+        return causes or [*self._novelty(), *self._misplacement(uncertainty, parameters)]
+
+    def _faults(self, events: int) -> list[Flag]:
         """What is wrong with the sample, or with its source, whatever the boundaries."""
         reference, everyone = self.closest.reference, tuple(range(len(self.populations)))
         if reference.boundaries.separation < LEAST_SEPARATION:
@@ -52,7 +69,7 @@ class Review:
             text = f"too few events ({events}) to tell drift from composition. Treat every population as rough"
             return [Flag(text, "too few events", everyone)]
         places, values = np.flatnonzero(self.present), self.consensus.values[:ALIGNED_EVENTS]
-        sides = (reference.typical, values, self.closest.alignment.drift.corrected(values))
+        sides = (reference.typical, values, self.closest.fit.full.drift.corrected(values))
         source, target, corrected = (side[:, places] for side in sides)
         names, used = [self.markers[at] for at in places], reference.boundaries.used[places]
         found = []
@@ -63,15 +80,16 @@ class Review:
             found.append(replace(flag, text=text, markers=markers, populations=affected))
         return found
 
-    def ambiguities(self) -> Iterator[tuple[Flag, np.ndarray]]:
-        """Markers that moved as no detector does, each with the change in the classes' shares if that is biology."""
+    def _ambiguities(self) -> Iterator[tuple[Flag, np.ndarray]]:
         closest, values = self.closest, self.consensus.values[:ALIGNED_EVENTS]
-        drift, used = closest.drift, closest.reference.boundaries.used
-        shifts = np.sqrt(np.mean((closest.alignment.drift.remove(values) - closest.gains.drift.remove(values)) ** 2, 1))
+        drift, used = closest.placed, closest.reference.boundaries.used
+        shifts = np.sqrt(
+            np.mean((closest.fit.full.drift.remove(values) - closest.fit.gains.drift.remove(values)) ** 2, 1)
+        )
         for marker in np.flatnonzero(used & drift.terms.any(axis=1)).tolist():
             others = np.delete(shifts, marker)[np.delete(used, marker)]
             alone = shifts[marker] > max(FAR_SHIFT, ALONE * np.median(others) if len(others) else 0)
-            if not alone and abs(closest.gains.drift.terms[marker, GAIN]) < np.log(LARGEST_GAIN):
+            if not alone and abs(closest.fit.gains.drift.terms[marker, GAIN]) < np.log(LARGEST_GAIN):
                 continue
             unmoved = drift.with_terms(drift.terms * (np.arange(len(used)) != marker)[:, None])
             change = self._recounted(unmoved.remove(values)).mean(axis=1)
@@ -85,8 +103,8 @@ class Review:
                 )
                 yield Flag(text, f"{name} moved: drift or biology", affected, (marker,)), change
 
-    def novelty(self, odd: np.ndarray, markers: np.ndarray) -> list[Flag]:
-        """From `odd_events` of the consensus's first values."""
+    def _novelty(self) -> list[Flag]:
+        odd, markers = self.odd
         if odd.mean() <= TOLERATED_ODD:
             return []
         consensus = self.consensus
@@ -99,14 +117,14 @@ class Review:
         )
         return [Flag(text, "holds cells unlike the source's", affected, showing)]
 
-    def misplacement(self, errors: np.ndarray, expected: float, fixed: np.ndarray) -> list[Flag]:
-        """`errors` are the populations' standard errors, and `expected` the share of events that may be misplaced."""
-        if expected <= self.parameters.tolerated_error:
+    def _misplacement(self, uncertainty: Uncertainty, parameters: Parameters) -> list[Flag]:
+        if uncertainty.misplaced(parameters) <= parameters.tolerated_error:
             return []
-        alignment, importance = self.closest.alignment, self.closest.reference.boundaries.importance
+        errors = uncertainty.errors(self.membership, np.ones_like(self.membership), parameters)
+        alignment, importance = self.closest.fit.full, self.closest.reference.boundaries.importance
         differences = np.hypot(alignment.misfits, alignment.moved) * np.sqrt(importance)
         affected, showing = _largest(errors, errors.max() / 2), _largest(differences, 0.7 * differences.max())
-        corrected = self.closest.noticed > 0.5 and not fixed[list(showing)].all()
+        corrected = self.closest.noticed > 0.5 and not self.fixed[list(showing)].all()
         text = (
             f"the borders of {self._named(affected)} are uncertain: many events lie near them, and the sample differs "
             f"most from the source in {self._markers(showing)}. "
@@ -118,7 +136,8 @@ class Review:
         """The change in the first events' probabilities, (classes, events), if they lay at `points`."""
         closest, boundaries = self.closest, self.closest.reference.boundaries
         change = np.zeros((self.membership.shape[1], points.shape[1]), np.float32)
-        found = reweighted(boundaries.sharp.probabilities(points[boundaries.used]), closest.ratios)
+        found = boundaries.sharp.probabilities(points[boundaries.used])
+        found = reweighted(found, likeliest_ratios(found, closest.reference.shares))
         change[closest.reference.present] = found - closest.sharp[:, : points.shape[1]]
         return change
 

@@ -15,7 +15,7 @@ INPUT_GAIN = 4  # Brings a range of one to about unit variance.
 MARKER_PENALTY = 7e-4  # On each marker's weights as a group, so that a useless marker drops out whole.
 WEIGHT_PENALTY = 7e-5
 # Weight decay by number of events. Few events need smooth boundaries; many can afford sharp ones.
-DECAYS = {1000: 4e-3, 5000: 8e-4, 30_000: 1e-5}
+DECAYS = {1000: 3e-3, 5000: 4e-4, 30_000: 5e-6}
 CHUNK = 2048  # Events whose activations fit in the processor's cache.
 
 

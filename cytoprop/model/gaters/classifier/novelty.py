@@ -17,9 +17,9 @@ def odd_events(consensus: Consensus, values: np.ndarray, present: np.ndarray) ->
     """
     odd, markers = np.ones(len(values), bool), np.zeros(len(values), int)
     for each in consensus.estimates[::-1]:
-        margin = MARGIN + MARGIN_PER_SCATTER * each.reference.boundaries.overall(each.alignment.scatter)
+        margin = MARGIN + MARGIN_PER_SCATTER * each.reference.boundaries.overall(each.fit.full.scatter)
         for start in range(0, len(values), CHUNK):
             chunk = slice(start, start + CHUNK)
-            beyond, markers[chunk] = each.reference.subsets.outside(each.alignment.drift.remove(values[chunk]), present)
+            beyond, markers[chunk] = each.reference.subsets.outside(each.fit.full.drift.remove(values[chunk]), present)
             odd[chunk] &= beyond > margin
     return odd, markers

@@ -1,36 +1,29 @@
-"""The estimator's parameters. Distances are in marker ranges: the source's 1st to 99th percentile."""
+"""The estimator's parameters. Distances are in marker ranges, and changes in composition are total variations."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class Parameters:
-    """The empirical ones are derived by benchmarks/parameters.py; the others say what instruments and samples do."""
+    # What instruments and samples do.
+    gain_spread: float = 0.3  # Of a detector's log gain.
+    shift_spread: float = 0.12  # Of a marker's shift, and of its log stretch.
+    biological_events: float = 30  # Between samples, a subset moves by the error of a mean of this many events.
+    resolution: float = 0.02  # No smaller difference means anything.
+    steady_doubt: float = 0.2  # The part of the doubt about the gates that remains if no drift is noticed.
 
-    # The spread expected of a detector's log gain, and of a marker's shift and log stretch.
-    gain_spread: float = 0.3
-    shift_spread: float = 0.12
-    # Between samples a subset of cells moves by about the error of the mean of this many events, whatever its size.
-    biological_events: float = 30
-    # No difference smaller than this means anything.
-    resolution: float = 0.02
+    # What analysts do. These and the rest are derived by benchmarks/parameters.py.
+    noticeable_drift: float = 0.022  # That which is followed half of the time.
+    biology_weight: float = 1.5  # Drift this many times the subsets' own movements is half believed.
+    valley_pull: float = 20  # The log odds for a boundary that cuts e times fewer events.
+    sharp_change: float = 0.35  # The change from which the target's own proportions wholly inform the count.
+    soft_change: float = 0.77  # That from which the soft classifier alone counts.
 
-    # Empirical. The drift that an analyst would follow half of the time.
-    noticeable_drift: float = 0.022
-    # The change in composition, as a total variation, from which the source's proportions no longer inform the count.
-    changed_composition: float = 0.2
-    # The misfit from which the soft classifier alone counts a sample whose composition has changed altogether.
-    loose_fit: float = 0.025
-
-    # Empirical. A share's standard error, per unit of: the events near its borders; the gap between the sharp and the
-    # soft count; and the gap between the count and the plan's weight.
-    border_error: float = 1.4
-    softness_error: float = 1.2
-    plan_error: float = 0.15
-    # The part of the first two that remains if no drift is noticed.
-    steady_error: float = 0.2
-    # The expected error, as a total variation, from which a sample is flagged.
-    tolerated_error: float = 0.065
+    # A share's standard error, per unit of each sign of trouble.
+    border_error: float = 1.4  # The events near its borders.
+    softness_error: float = 1.2  # The gap between the sharp and the soft count.
+    plan_error: float = 0.15  # The gap between the count and the transport plan's weight.
+    tolerated_error: float = 0.065  # Half the sum of the classes' standard errors, from which a sample is flagged.
 
 
 PARAMETERS = Parameters()

@@ -9,8 +9,9 @@ from cytoprop.model.drift.drift import Drift
 from cytoprop.model.drift.scaling import Scaling
 from cytoprop.model.gaters.classifier.boundaries import Boundaries, learn_boundaries
 from cytoprop.model.gaters.classifier.subsets import Subsets, find_subsets
+from cytoprop.model.gaters.classifier.valleys import crowding
 
-SCALING_EVENTS = 40_000
+SCALING_EVENTS = 20_000
 TYPICAL_EVENTS = 2400
 
 
@@ -18,7 +19,7 @@ TYPICAL_EVENTS = 2400
 class Reference:
     """Its classes are numbered from 0 without gaps; `present` gives their numbers among all the sources' classes.
 
-    `counts` are their events in the whole file, and `typical` is a random draw of its values.
+    `counts` are their events in the whole file, and `typical` is a random draw of its values, with their `crowding`.
     """
 
     present: np.ndarray
@@ -27,6 +28,7 @@ class Reference:
     boundaries: Boundaries
     subsets: Subsets
     typical: np.ndarray
+    crowding: np.ndarray
 
     @property
     def shares(self) -> np.ndarray:
@@ -52,4 +54,5 @@ def learn_reference(
     points = unmoved.remove(values)
     boundaries = learn_boundaries(points, classes, shares)
     subsets = find_subsets(points, classes, shares, boundaries.marker_weights, unmoved)
-    return Reference(present, counts, unmoved, boundaries, subsets, typical[:TYPICAL_EVENTS].copy())
+    crowded = crowding(boundaries, unmoved.remove(typical)[boundaries.used], np.ones(len(shares)))
+    return Reference(present, counts, unmoved, boundaries, subsets, typical[:TYPICAL_EVENTS].copy(), crowded)

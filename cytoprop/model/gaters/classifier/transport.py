@@ -1,34 +1,32 @@
-"""The weights of the source's classes that minimise a transport loss to an aligned target."""
+"""The weights of the source's classes that minimise a named loss to a roughly aligned target."""
+
+import time
 
 import numpy as np
 
+from cytoprop.model.gated import TransportFit
 from cytoprop.model.gaters.classifier.reference import Reference
-from cytoprop.model.trust.markers import squared_distances
 from cytoprop.settings import ModelSettings
-from cytoprop.solver.losses import TransportLoss, choose_loss
+from cytoprop.solver.losses import choose_loss
 from cytoprop.solver.problem import Problem
-from cytoprop.solver.solution import Solution
-from cytoprop.solver.solve import solve
+from cytoprop.solver.solve import load_solver, solve
 
-SOURCE_EVERY, TARGET_POINTS = 8, 400
-TOLERANCE = 3e-3
+SOURCE_EVERY, TARGET_POINTS = 3, 1000
+TOLERANCE = 1e-3
 
 
-def transport_weights(
-    reference: Reference, points: np.ndarray, settings: ModelSettings
-) -> tuple[Solution, TransportLoss]:
-    """The solution's classes are `Subsets.groups`. Both sides are thinned evenly, subset by subset."""
+def solve_named_loss(reference: Reference, points: np.ndarray, settings: ModelSettings) -> TransportFit:
+    """The proportions are those of `Subsets.groups`."""
     subsets, used = reference.subsets, reference.boundaries.used
     weights = reference.boundaries.marker_weights[used]
     kept = (np.arange(len(subsets.owners)) - np.searchsorted(subsets.owners, subsets.owners)) % SOURCE_EVERY == 0
-    owners, target = subsets.owners[kept], points[used].T * weights
-    order = np.argsort(squared_distances(target, subsets.means[:, used] * weights).argmin(axis=1), kind="stable")
-    problem = Problem(
-        subsets.points[used][:, kept].T * weights,
-        subsets.group[owners],
-        target[order[:: -(-len(order) // TARGET_POINTS)]],
-        (subsets.share / np.bincount(owners))[owners],
-    )
+    owners = subsets.owners[kept]
+    source, target = subsets.points[used][:, kept].T * weights, points[used, :TARGET_POINTS].T * weights
+    problem = Problem(source, subsets.group[owners], target, (subsets.share / np.bincount(owners))[owners])
     smallest, spread = int(np.bincount(problem.classes).min()), float(np.sqrt(np.mean(weights**2)))
     loss = choose_loss(settings.transport_loss, settings.reg, settings.iterations, len(weights), smallest, spread)
-    return solve(problem, loss, tolerance=TOLERANCE, descent=settings.descent), loss
+    load_solver(loss)
+    start = time.perf_counter()
+    found = solve(problem, loss, tolerance=TOLERANCE)
+    seconds = time.perf_counter() - start
+    return TransportFit(found.proportions, loss, found.value, found.iterations, found.converged, seconds)

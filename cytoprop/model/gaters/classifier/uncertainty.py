@@ -1,12 +1,15 @@
 """How far the populations' shares could be from an analyst's, for where the boundaries lie."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from cytoprop.model.gated import Shares
 from cytoprop.model.gaters.classifier.consensus import Consensus
 from cytoprop.model.gaters.classifier.estimate import ALIGNED_EVENTS
 from cytoprop.model.gaters.classifier.parameters import Parameters
+from cytoprop.model.trust.intervals import shares
 
 BORDER_EVENTS = 4000
 
@@ -17,6 +20,7 @@ class Uncertainty:
 
     `softer` and `planned` have a row for each source: the soft count less the sharp one, and the transport plan's
     weights less the count. `between` has each source's count less their consensus. `soft` are probabilities.
+    `rivals` are other answers that the data allow, which the intervals span.
     """
 
     shares: np.ndarray
@@ -26,20 +30,34 @@ class Uncertainty:
     softer: np.ndarray
     planned: np.ndarray
     between: np.ndarray
+    rivals: Sequence[np.ndarray]
 
     @classmethod
-    def of(cls, consensus: Consensus) -> "Uncertainty":
+    def of(cls, consensus: Consensus, rivals: Sequence[np.ndarray]) -> "Uncertainty":
         estimates, weights = consensus.estimates, consensus.weights
         probabilities = [each.probabilities for each in estimates]
         counted = consensus.completed(probabilities).mean(axis=2, dtype=np.float64)
         softer, planned = np.zeros((2, *counted.shape))
         for at, (each, own) in enumerate(zip(estimates, probabilities, strict=True)):
-            present, plan = each.reference.present, each.reference.ungrouped(each.alignment.weights)
+            present, plan = each.reference.present, each.reference.ungrouped(each.fit.full.weights)
             softer[at, present] = each.soft.mean(axis=1) - each.sharp.mean(axis=1)
             planned[at, present] = plan - own[:, :ALIGNED_EVENTS].mean(axis=1)
         noticed = float(weights @ [each.noticed for each in estimates])
         soft = consensus.joined([each.soft[:, :BORDER_EVENTS] for each in estimates])
-        return cls(weights @ counted, weights, noticed, soft, softer, planned, counted - weights @ counted)
+        return cls(weights @ counted, weights, noticed, soft, softer, planned, counted - weights @ counted, rivals)
+
+    def interval(self, counts: np.ndarray, inside: np.ndarray, within: np.ndarray, parameters: Parameters) -> Shares:
+        """From the classes' `counts`."""
+        errors = self.errors(inside, within, parameters)
+        answers = [counts, *((counts + change * counts.sum()).clip(0) for change in self.rivals)]
+        found = [shares(inside @ answer, within @ answer, errors) for answer in answers]
+        lows, highs = [each.low for each in found], [each.high for each in found]
+        return Shares(found[0].value, np.fmin.reduce(lows), np.fmax.reduce(highs))
+
+    def misplaced(self, parameters: Parameters) -> float:
+        """The net share of the events that may be in the wrong class."""
+        each = np.eye(len(self.shares), dtype=bool)
+        return float(self.errors(each, np.ones_like(each), parameters).sum() / 2)
 
     def errors(self, inside: np.ndarray, within: np.ndarray, parameters: Parameters) -> np.ndarray:
         """The standard error of each set of classes `inside`, as a share of those `within`. Both are Boolean rows."""
@@ -52,7 +70,7 @@ class Uncertainty:
         held, others = inside.astype(np.float32) @ self.soft, (within & ~inside).astype(np.float32) @ self.soft
         border = (held * others).mean(axis=1) / whole
         placed = (parameters.border_error * border) ** 2 + parameters.softness_error**2 * squared(self.softer)
-        placed *= max(self.noticed, parameters.steady_error) ** 2
+        placed *= max(self.noticed, parameters.steady_doubt) ** 2
         # Averaging sources takes out their own analysts' quirks, but not those of the target's.
         averaged = (1 + self.weights @ self.weights) / 2
         return np.sqrt(

@@ -16,7 +16,7 @@ def flagged(model, values):
 
 
 def test_sound_tubes_pass_though_drifted_depleted_or_sorted(fitted, tube):
-    tubes = [tube(CD4=1.6, CD3=0.7), tube({"CD4 T": 5, "NK": 3, "Other": 2}), tube({"B": 97, "Other": 3})]
+    tubes = [tube(CD4=1.6, CD3=0.7), tube({"CD4 T": 5, "NK": 3, "Other": 2}), tube({"CD8 T": 97, "Other": 3})]
     assert set(fitted.estimate([values for values, _ in tubes])["status"]) == {"ok"}
 
 

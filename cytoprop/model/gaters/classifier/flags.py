@@ -48,8 +48,8 @@ class Review:
         return odd_events(self.consensus, self.consensus.values[:PROBED_EVENTS], self.present)
 
     @cached_property
-    def ambiguities(self) -> list[tuple[Flag, np.ndarray]]:
-        """Markers that moved as no detector does, each with the change in the classes' shares if that is biology."""
+    def ambiguities(self) -> list[tuple[Flag, list[np.ndarray]]]:
+        """Markers that moved as no detector does, with the changes in the shares if that is biology, or all drift."""
         return list(self._ambiguities())
 
     def flags(self, events: int, uncertainty: Uncertainty, parameters: Parameters) -> list[Flag]:
@@ -80,7 +80,7 @@ class Review:
             found.append(replace(flag, text=text, markers=markers, populations=affected))
         return found
 
-    def _ambiguities(self) -> Iterator[tuple[Flag, np.ndarray]]:
+    def _ambiguities(self) -> Iterator[tuple[Flag, list[np.ndarray]]]:
         closest, values = self.closest, self.consensus.values[:ALIGNED_EVENTS]
         drift, used = closest.placed, closest.reference.boundaries.used
         shifts = np.sqrt(
@@ -91,17 +91,20 @@ class Review:
             alone = shifts[marker] > max(FAR_SHIFT, ALONE * np.median(others) if len(others) else 0)
             if not alone and abs(closest.fit.gains.drift.terms[marker, GAIN]) < np.log(LARGEST_GAIN):
                 continue
-            unmoved = drift.with_terms(drift.terms * (np.arange(len(used)) != marker)[:, None])
-            change = self._recounted(unmoved.remove(values)).mean(axis=1)
-            affected = _largest(np.abs(self.membership @ change), MATERIAL)
-            if affected:
+            # As it was recorded, and with every cell given the source's value of the same rank.
+            recorded, ranked = drift.remove(values), drift.remove(values)
+            recorded[marker] = closest.reference.unmoved.remove(values)[marker]
+            usual = np.sort(closest.reference.unmoved.remove(closest.reference.typical)[marker])
+            ranked[marker, np.argsort(recorded[marker])] = usual[np.arange(len(values)) * len(usual) // len(values)]
+            changes = [self._recounted(points) for points in (recorded, ranked)]
+            if affected := _largest(np.abs(self.membership @ np.transpose(changes)).max(axis=1), MATERIAL):
                 name = self.markers[marker]
                 text = (
-                    f"{name} has moved in all cells, further than drift usually does. It was corrected as drift, but "
-                    f"may be biology, so the intervals of {self._named(affected)} span both. If it is biology, use "
-                    f"--fixed-markers {name!r}"
+                    f"{name} has moved in all cells, further than drift usually does. It was corrected as far as it "
+                    f"looks like drift, but may be biology, so the intervals of {self._named(affected)} span both. "
+                    f"If it is biology, use --fixed-markers {name!r}"
                 )
-                yield Flag(text, f"{name} moved: drift or biology", affected, (marker,)), change
+                yield Flag(text, f"{name} moved: drift or biology", affected, (marker,)), changes
 
     def _novelty(self) -> list[Flag]:
         odd, markers = self.odd
@@ -133,12 +136,12 @@ class Review:
         return [Flag(text, "uncertain border", affected, showing)]
 
     def _recounted(self, points: np.ndarray) -> np.ndarray:
-        """The change in the first events' probabilities, (classes, events), if they lay at `points`."""
+        """The change in the classes' shares if the first events lay at `points`."""
         closest, boundaries = self.closest, self.closest.reference.boundaries
-        change = np.zeros((self.membership.shape[1], points.shape[1]), np.float32)
         found = boundaries.sharp.probabilities(points[boundaries.used])
         found = reweighted(found, likeliest_ratios(found, closest.reference.shares))
-        change[closest.reference.present] = found - closest.sharp[:, : points.shape[1]]
+        change = np.zeros(self.membership.shape[1])
+        change[closest.reference.present] = (found - closest.probabilities[:, : points.shape[1]]).mean(axis=1)
         return change
 
     def _defined_by(self, markers: Sequence[int]) -> tuple[int, ...]:

@@ -77,7 +77,7 @@ class Classifier:
         alone = read([target]) if len(group) > 1 else consensus
         markers = [marker.name for marker in target.markers]
         review = Review(alone, self.membership, self.populations, markers, present, fixed | bool(own))
-        uncertainty = Uncertainty.of(alone, [change for _, change in review.ambiguities])
+        uncertainty = Uncertainty.of(alone, [change for _, changes in review.ambiguities for change in changes])
         of_all, of_parent = (
             uncertainty.interval(counts, self.membership, within, PARAMETERS)
             if given is None

@@ -113,7 +113,8 @@ def test_a_deep_gate_can_be_checked_in_a_sample_and_across_samples(run, analysis
         const path = (kind) => all(`${last} ${kind}`).map((each) => each.getAttribute("d")).join();
         const found = {
           sequence: texts(".sequence .heading"), events: texts(`${last} .aside`)[0], axes: texts(`${last} .title`),
-          moved: path(".gate") !== path(".source-gate") && all(`${last} .source-gate`).length,
+          sides: path(".source-gate").match(/L/g).length,
+          same: path(".source-gate").match(/[\\d.]+/g).every((place) => path(".gate").includes(place)),
           decades: texts(`${last} .power`).length > 3,
           row: texts(`${last} tr`).find((text) => text.startsWith("CD4 central memory")),
         };
@@ -136,7 +137,8 @@ def test_a_deep_gate_can_be_checked_in_a_sample_and_across_samples(run, analysis
         "sequence": ["All events", "Cells", "Singlets", "Live", "T cells", "CD4 T"],
         "events": f"{parent.count:,}",
         "axes": ["CD45RA", "CCR7"],
-        "moved": 4,
+        "sides": 4,
+        "same": False,
         "decades": True,
         "row": DEEP + "{:.1f}{:.1f}–{:.1f}{:.1f}".format(*figures),
         "order": ["Source", "stimulated_2"],

@@ -49,7 +49,7 @@ def _record(name: str, marker: int | None, low: float, high: float) -> AxisRecor
     return {"name": name, "marker": marker, "low": float(low), "high": float(high), "decades": None, "minor": []}
 
 
-def _limits(populations: Sequence[np.ndarray], from_zero: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _limits(populations: Sequence[np.ndarray], transformed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Ends that hold nearly all of every population whatever its outliers, with room for a target to drift."""
     shares = [0.02, 0.1, 0.9, 0.98]
     ends = np.array([np.quantile(each, shares, axis=0, method="nearest") for each in populations if len(each)], float)
@@ -58,6 +58,7 @@ def _limits(populations: Sequence[np.ndarray], from_zero: np.ndarray) -> tuple[n
     fence = np.where(inner_high > inner_low, inner_high - inner_low, np.inf)
     low = np.maximum(ends[:, 0].min(axis=0), inner_low - 0.3 * fence)
     high = np.minimum(ends[:, 3].max(axis=0), inner_high + fence)
-    low = np.where(from_zero, np.minimum(low, 0), low)
+    low = np.where(transformed, np.minimum(low, 0), low)
     span = np.where(high > low, high - low, 10.0)
-    return low - 0.08 * span, high + 0.14 * span
+    # A decade more, since a marker that is off in the source may be on in a target.
+    return low - 0.08 * span, high + np.where(transformed, np.log(10), 0.14 * span)

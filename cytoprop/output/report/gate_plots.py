@@ -35,16 +35,18 @@ Record = dict[str, Any]
 def layout(tree: GateTree, source: Events) -> list[Record]:
     """Each plot's parent, gates and axes."""
     markers, values = panel_places(tree, source.markers), parameter_reader(tree, source).read(source.draw(EVENTS_SHOWN))
+    names = [
+        each.label if at is None else source.markers[at].name for each, at in zip(tree.parameters, markers, strict=True)
+    ]
 
     def described(plot: Plot, place: int) -> AxisRecord:
         axis = plot.axes[place]
-        name = " / ".join(tree.parameters[at].label for at in axis.parameters)
-        scale = axis.scale
+        name, scale = " / ".join(names[at] for at in axis.parameters), axis.scale
         if isinstance(scale, Linear) and axis.floor is None:
-            # Gating-ML does not say how much of a linear axis to show.
-            drawn = [tree.gates[at] for at in plot.gates if not isinstance(tree.gates[at].shape, Rectangle)]
-            scale = _span(axis.linear(values), *(scale.inverse(gate.outline(plot.axes)[:, place]) for gate in drawn))
-        return scale_axis(name + " (s)" * tree.parameters[axis.parameter].time, scale, markers[axis.parameter])
+            # Gating-ML does not say how much of a linear axis to show. A side on its edge is open.
+            corners = np.concatenate([tree.gates[at].outline(plot.axes)[:, place] for at in plot.gates])
+            scale = _span(axis.linear(values), scale.inverse(corners[(corners > 0) & (corners < 1)]))
+        return scale_axis(name + " (s)" * _is_time(tree, axis), scale, markers[axis.parameter])
 
     return [
         {
@@ -82,7 +84,8 @@ def gate_preview(
     for plot, axes, found in zip(first.plots, shown, levels, strict=True):
         record = _events(np.hstack(found)) | {"outlines": [_outline(tree.gates[at], plot, axes) for at in plot.gates]}
         if plot.time:
-            record["ends"] = [[each.scale.bottom, each.scale.top] if _is_time(tree, each) else None for each in axes]  # type: ignore[union-attr]
+            ends = np.array([0.0, 1.0])
+            record["ends"] = [axis.scale.inverse(ends).tolist() if _is_time(tree, axis) else None for axis in axes]
         records.append(record)
     return records, np.hstack(members)
 
@@ -119,7 +122,7 @@ def _is_time(tree: GateTree, axis: Axis) -> bool:
 def _span(values: np.ndarray, *corners: np.ndarray) -> Linear:
     """From zero or below to past nearly all the values, and past every corner."""
     finite = values[np.isfinite(values)]
-    ends = np.concatenate([[0], np.quantile(finite, [0.002, 0.998]) if len(finite) else [], *corners])
+    ends = np.concatenate([[0], np.quantile(finite, [0.0005, 0.9995]) if len(finite) else [], *corners])
     margin = 0.04 * (np.ptp(ends) or 25)
     return Linear(float(ends.min() - margin * (ends.min() < 0)), float(ends.max() + margin))
 

@@ -31,15 +31,39 @@ function gatePlot(heading, aside, size, layout, own, source, labels, withOdd) {
   // An inner viewport cuts off a gate that runs past the axes.
   const [x, y, side] = [chart.left - 1, chart.top - 1, chart.right - chart.left + 2];
   const within = chart.add("svg", { x, y, width: side, height: side, viewBox: `${x} ${y} ${side} ${side}` });
-  const outline = (kind, corners) => corners && within.append(svg("path", {
-    class: kind,
-    d: `M${corners.map(([left, height]) => `${chart.along(left)} ${chart.above(height)}`).join("L")}${up ? "Z" : ""}`,
-  }));
   const gates = shapes(own);
-  if (source) for (const corners of shapes(source)) outline("source-gate", corners);
-  gates.forEach((corners, gate) => outline(labels[gate].faint ? "gate faint" : "gate", corners));
+  const lines = {
+    "source-gate": source ? shapes(source) : [],
+    "gate faint": gates.filter((_, gate) => labels[gate].faint),
+    gate: gates.filter((_, gate) => !labels[gate].faint),
+  };
+  for (const [kind, outlines] of Object.entries(lines)) within.append(svg("path", { class: kind, d: borders(chart, outlines.filter(Boolean)) }));
   labelGates(chart, gates, labels, crowding, !up);
   return chart;
+}
+
+// Without the sides that lie on the frame, which are open, and with a side that two gates share drawn once.
+function borders(chart, outlines) {
+  const drawn = new Set();
+  let [path, pen] = ["", null];
+  for (const corners of outlines) {
+    corners.forEach((corner, at) => {
+      const next = corners[(at + 1) % corners.length];
+      const [from, to] = [corner, next].map(([x, y]) => `${chart.along(x)} ${chart.above(y)}`);
+      const open = [0, 1].some((axis) => corner[axis] === next[axis] && [0, 1].includes(corner[axis]));
+      if (open || drawn.has(`${to} ${from}`) || drawn.has(`${from} ${to}`)) return;
+      drawn.add(`${from} ${to}`);
+      path += `${pen === from ? "" : `M${from}`}L${to}`;
+      pen = to;
+    });
+  }
+  return path;
+}
+
+// A name on one line of `most` letters, or on two if it has a space to break at.
+function wrapped(name, most) {
+  const space = name.length > most ? name.lastIndexOf(" ", most) : -1;
+  return (space > 0 ? [name.slice(0, space), name.slice(space + 1)] : [name]).map((line) => shorten(line, most));
 }
 
 // Returns how crowded each cell of a coarse grid is, from 0 to 1, for labels to keep clear of.
@@ -56,7 +80,8 @@ function addDensity(chart, { grid, events }) {
   for (let pass = 0; pass < 4; pass++) heights = blurredAndTurned(heights, side, reach);
   // A handful of events stays blue, however they huddle.
   const peak = heights.reduce((most, height) => Math.max(most, height), 12 * (2 * reach + 1) ** 2);
-  const width = (events < 300 ? 0.0115 : events < 3000 ? 0.0078 : 0.0052) * (chart.width > 300 ? 0.75 : 1);
+  // Lone events are drawn larger, or a rare population would fade away.
+  const [width, lone] = [events < 300 ? 0.0115 : events < 3000 ? 0.0078 : 0.0052, 0.0078].map((size) => size * (chart.width > 300 ? 0.7 : 1));
   const filling = Math.ceil(3 * (grid.step / LEVELS / width) ** 2) + 1;
   const heightAt = (x, y) => {
     const [left, low] = [x, y].map((at) => Math.max(0, Math.min(side - 1.001, at - 0.5)));
@@ -70,7 +95,7 @@ function addDensity(chart, { grid, events }) {
       for (let left = Math.min(count, filling); left > 0; left--) {
         const [x, y] = [column + scatter(), row + scatter()];
         const shade = Math.floor(63.9 * ((grid.step > 2 ? heightAt(x, y) : heights[row * side + column]) / peak) ** 0.6);
-        dot((x * grid.step) / LEVELS, (y * grid.step) / LEVELS, width, PSEUDOCOLOUR[shade]);
+        dot((x * grid.step) / LEVELS, (y * grid.step) / LEVELS, shade < 4 ? Math.max(width, lone) : width, PSEUDOCOLOUR[shade]);
       }
     });
   });
@@ -99,6 +124,9 @@ function addHistogram(chart, own, source) {
   };
   const heights = curve(own);
   addCurve(chart, "histogram", heights, true);
+  // A rug shows the events that are too few to lift the curve.
+  const rug = [...bytes(own.histogram)].map((root, bin) => (root && heights[bin] < 2 ? `M${chart.along((bin + 0.5) / LEVELS)} ${chart.bottom}v-5` : ""));
+  chart.add("path", { class: "rug", d: rug.join("") });
   if (source) addCurve(chart, "source-histogram", curve(source));
   return Float32Array.from({ length: COARSE * COARSE }, (_, cell) =>
     0.5 * (heights[((cell % COARSE) + 0.5) * (LEVELS / COARSE)] / 125 > Math.floor(cell / COARSE) / COARSE));
@@ -122,9 +150,9 @@ function labelGates(chart, gates, labels, crowding, ranges) {
   labels.forEach(({ name, value, doubted, faint }, gate) => {
     if (!boxes[gate] || (faint && labels.length > 6)) return;
     const [[left, right], [bottom, top]] = boxes[gate];
-    const most = Math.floor((side * (labels.length > 2 ? Math.max(right - left, 0.3) : 0.6)) / 5.2);
-    const lines = [shorten(name, most), `${doubted ? "◇ " : ""}${value}`];
-    const [width, height, gap] = [(4 + 5.2 * Math.max(...lines.map((line) => line.length))) / side, 23 / side, 2 / side];
+    const most = Math.floor((side * (labels.length > 2 ? Math.max(right - left - 0.05, 0.36) : 0.6)) / 5.5);
+    const lines = [...wrapped(name, most), `${doubted ? "◇ " : ""}${value}`];
+    const [width, height, gap] = [6 + 5.6 * Math.max(...lines.map((line) => line.length)), 1 + 11 * lines.length, 3].map((size) => size / side);
     const middle = (left + right - width) / 2;
     const within = [right - width - gap, left + gap, middle].flatMap((x) => [[x, top - height - gap], [x, bottom + gap]]);
     // The outer corner first, which is where a quadrant's label belongs.
@@ -144,7 +172,7 @@ function labelGates(chart, gates, labels, crowding, ranges) {
     const { box } = choices.reduce((best, each) => (each.cost < best.cost ? each : best));
     placed.push(box);
     lines.forEach((line, row) => chart.add("text", {
-      class: `gate-label${row ? " value" : ""}${faint ? " faint" : ""}`,
+      class: `gate-label${row === lines.length - 1 ? " value" : ""}${faint ? " faint" : ""}`,
       x: chart.along((box[0][0] + box[0][1]) / 2),
       y: chart.above(box[1][1]) + 9 + 11 * row,
     }, line));

@@ -153,5 +153,6 @@ function plotKey(samples) {
   box.parentElement.classList.toggle("on-screen", !box.checked);
   if (!samples.some(hasOdd)) box.parentElement.remove();
   if (!DRAWN || !samples.some((sample) => sample.doubts.length > 1)) legendOf.querySelector(".for-doubt").remove();
+  if (state().beneath === "no") legendOf.querySelector(".for-source")?.remove();
   return legendOf;
 }

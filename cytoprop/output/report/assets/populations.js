@@ -1,6 +1,7 @@
 // Each population across the samples.
 
 const NAMED_SAMPLE_WIDTH = 15;
+const MOST_LETTERS = 18;
 
 function populationsView() {
   return {
@@ -32,13 +33,13 @@ function populationPanel(population, groups, ofParent, width, height) {
 
   const count = groups.reduce((sum, group) => sum + group.samples.length, 0);
   const named = groups[0].name == null && count * NAMED_SAMPLE_WIDTH <= width - 50;
-  const overflows = (text, samples) => text?.length * 5.6 + 4 > (samples / count) * (width - 50);
-  const slanted = named
-    ? groups[0].samples.some(({ label }) => overflows(label, 1))
-    : groups.some(({ name, samples }) => overflows(name, samples.length));
+  const overflows = (text, samples) => text.length * 6 + 4 > (samples / count) * (width - 50);
+  const labels = named ? groups[0].samples.map(({ label }) => [label, 1]) : groups.map(({ name, samples }) => [name ?? "", samples.length]);
+  const slanted = labels.some(([text, samples]) => text && overflows(text, samples));
+  const foot = slanted ? 14 + 5.2 * Math.min(MOST_LETTERS, Math.max(...labels.map(([text]) => text.length))) : 32;
   const highest = 100 * points.reduce((most, point) => Math.max(most, point.value, point.high ?? 0), Math.max(0, ...inSource)) || 1;
   const [name, parent] = [nameOf(population), ofParent ? POPULATIONS[population].parent : null];
-  const chart = new Chart(`${name} in each sample`, width, height + (slanted ? 32 : 0), [6, 6, slanted ? 64 : 32, 44],
+  const chart = new Chart(`${name} in each sample`, width, height - 32 + foot, [6, 6, foot, 44],
     { low: 0, high: count, ticks: [], title: groups[0].name == null && !named ? `${whole(count)} samples, in the order given` : "" },
     linearAxis(-0.04 * highest, 1.08 * highest, `% of ${parent == null ? "events" : nameOf(parent)}`, 6));
 
@@ -74,6 +75,6 @@ function markGroups(chart, groups, slanted) {
 
 function labelBelow(chart, at, text, slanted) {
   const place = `translate(${chart.x(at) + (slanted ? 3 : 0)} ${chart.bottom + (slanted ? 9 : 14)})`;
-  chart.add("text", { class: slanted ? "end" : "middle", transform: slanted ? `${place} rotate(-45)` : place },
-    slanted ? shorten(text, 14) : text);
+  chart.add("text", { class: slanted ? "end" : "middle", transform: slanted ? `${place} rotate(-55)` : place },
+    slanted ? shorten(text, MOST_LETTERS) : text);
 }

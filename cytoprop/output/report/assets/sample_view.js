@@ -30,7 +30,8 @@ function samplePage(sample, path = null) {
   const { preview } = sample;
   return html("article", { class: "sample" },
     html("h2", {}, html("bdi", {}, sample.name), " ", statusBadge(sample)),
-    html("p", { class: "soft" }, [...sample.facts, ...covariates].filter(Boolean).join(" · ")),
+    html("p", { class: "soft" }, [...sample.facts, ...covariates].filter(Boolean).join(" · "), " ",
+      preview?.trace?.left_out.length ? link({ sample: sample.name, zoom: "time" }, { class: "show" }, "Against time") : null),
     flagList(sample, "reasons notice"),
     sample.notes.length ? html("ul", { class: "notes" }, sample.notes.map((note) => html("li", {}, note))) : null,
     preview && (DRAWN ? gatingSequence(sample, path) : labelledEvents(sample)),

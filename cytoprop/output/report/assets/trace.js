@@ -3,7 +3,7 @@
 function traceCharts({ times, rates, levels, left_out: leftOut }) {
   const across = linearAxis(times[0], times.at(-1), "Time (s)", 6);
   const draw = (title, values, low, high) => {
-    const chart = new Chart(`${title} against time`, 290, 140, [6, 10, 34, 48], across, linearAxis(low, high, title, 4));
+    const chart = new Chart(`${title} against time`, 290, 150, [6, 10, 34, 48], across, linearAxis(low, high, title, 4));
     for (const [start, stop] of leftOut) {
       const x = chart.x(start);
       chart.add("rect", { class: "left-out", x, y: chart.top, width: Math.max(1, chart.x(stop) - x), height: chart.bottom - chart.top });
@@ -18,7 +18,7 @@ function traceCharts({ times, rates, levels, left_out: leftOut }) {
       // An axis that is never very narrow, so that a steady signal looks steady.
       const [least, most] = [Math.min(...values), Math.max(...values)];
       const margin = Math.max(0.1 * (most - least), 0.2 * Math.abs(median(values)), 0.2);
-      return draw(`Mean ${marker}`, values, least - margin, most + margin);
+      return draw(marker, values, least - margin, most + margin);
     }),
   ];
 }

@@ -58,7 +58,7 @@ function printView() {
     if (waiting.length) setTimeout(() => holder.isConnected && (add(), next()));
   };
   const note = html("p", { class: "in-print soft", beforeprint: () => {
-    note.textContent = `This copy has the plots of ${whole(holder.children.length)} of ${whole(samples.length)} samples.`;
+    note.textContent = `This copy has the plots of ${whole(holder.children.length)} of ${whole(SAMPLES.length)} samples.`;
   } });
   next();
   return {

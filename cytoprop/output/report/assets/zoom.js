@@ -9,7 +9,7 @@ function showZoom(view) {
   if (!shown) return dialog.close();
   const { title, charts, below = [], steps = [] } = shown;
   const holder = html("div", { class: "enlarged" }, charts);
-  dialog.replaceChildren(html("div", {},
+  dialog.replaceChildren(html("div", { tabindex: -1, autofocus: "" },
     html("div", { class: "controls" },
       html("h2", {}, sample.isSource ? sample.name : sampleLink(sample), " ", html("span", { class: "soft" }, title)),
       steps.length ? [stepButton("←", steps[0], "Previous plot"), stepButton("→", steps[1], "Next plot")] : null,
@@ -44,8 +44,8 @@ function enlarged(sample, zoom, view) {
     below: [
       DRAWN ? null : html("div", { class: "controls" }, "Axes", PLOTS.pairChooser(plot.slice(0, 2), " of the enlarged plot", chooseAxes, preview.plotted)),
       sample.isSource ? null : plotKey([sample]),
-      populations.length ? (sample.isSource ? null : estimateTable(sample, populations, true)) : legend(KEYS),
       flags,
+      populations.length ? (sample.isSource ? null : estimateTable(sample, populations, true)) : legend(KEYS),
     ],
   };
 }

@@ -47,3 +47,11 @@ def test_the_command_repeats_a_run_from_a_model_and_the_report_has_its_checksums
     assert re.search(r"Checksum\s+(\w{64})", fitted.err)[1] in page
     assert hashlib.sha256(Path("a.fcs").read_bytes()).hexdigest() in page
     assert re.search(r"Estimated on \d{4}-\d\d-\d\d", page)
+
+
+def test_the_command_of_a_merged_folder_shares_gates_by_the_sheet(cytoprop, estimate):
+    Path("tubes.csv").write_text("file,sample,donor\na.fcs,resting,1\nb.fcs,stimulated,1\n")
+    estimate("--sheet", "tubes.csv", "--share-gates", "donor", "--out-dir", "results")
+    first, again = cytoprop("merge", "results", "--report", "report.html"), repeated(cytoprop)
+    assert "--share-gates donor" in Path("report.html").read_text("utf-8")
+    assert (again.status, len(again.rows), again.column("low")) == (0, 6, first.column("low"))

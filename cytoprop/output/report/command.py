@@ -23,10 +23,10 @@ def repeating_command(run: Run) -> str:
             phrases.append([option_name(name if value else f"no_{name}")])
         elif value not in (None, [], ()):
             phrases.append([option_name(name), ",".join(value) if isinstance(value, list | tuple) else str(value)])
-    if sheet := getattr(run, "sheet", None):
-        phrases.append(["--sheet", sheet])
+    if run.sheet:
+        phrases.append(["--sheet", run.sheet])
     # A sheet's rows have its columns. A file that is named twice is estimated once.
-    files = [result.file for result in run.results if not (sheet and result.covariates)]
+    files = [result.file for result in run.results if not (run.sheet and result.covariates)]
     phrases += [[f"./{file}" if file.startswith("-") else file] for file in files]
     lines: list[str] = []
     for phrase in map(shlex.join, phrases):

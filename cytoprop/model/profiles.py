@@ -7,21 +7,28 @@ import numpy as np
 from cytoprop.panel.events import Events
 
 PROFILE_EVENTS = 5000
-LEVELS = (np.arange(32) + 0.5) / 32
+BINS = 24
+MARGIN = 0.2  # Of a marker's range, on either side of it.
+LEAST_SHARE = 1e-3  # An emptier bin is empty by chance.
 
 
 def profile(events: Events) -> np.ndarray:
-    """Quantiles of each marker, (markers, levels)."""
+    """Each marker's histogram, (markers, bins), over the sample's own range, as drift of the range is corrected."""
     values, _ = events.finite(events.draw(PROFILE_EVENTS))
-    return np.sort(values.T, axis=1)[:, (LEVELS * len(values)).astype(int)]
+    low, high = np.percentile(values, [1, 99], axis=0)
+    places = ((values - low) / np.where(high > low, high - low, 1) + MARGIN) / (1 + 2 * MARGIN)
+    bins = (places * BINS).clip(0, BINS - 1).astype(int)
+    return np.array([np.bincount(column, minlength=BINS) for column in bins.T], np.float32) / len(values)
 
 
 def distances(profiles: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Between each two samples, the transport distance along a marker, in its usual span, averaged over markers."""
-    spans = np.median(np.ptp(profiles, axis=2), axis=0)
-    units = weights / weights.sum() / np.where(spans > 0, spans, np.inf) / len(LEVELS)
-    scaled = (profiles * units[:, None]).reshape(len(profiles), -1).astype(np.float32)
-    return np.array([np.abs(scaled - each).sum(axis=1) for each in scaled])
+    """How badly each sample, as a source (rows), covers each other (columns): the Kullback-Leibler divergence.
+
+    It is not symmetric, since a source must have cells wherever a target has them, and not the reverse.
+    """
+    logs = np.log(profiles + LEAST_SHARE).reshape(len(profiles), -1)
+    weighted = (profiles * weights[:, None].astype(np.float32)).reshape(len(profiles), -1)
+    return ((weighted * logs).sum(axis=1) - logs @ weighted.T).clip(0)
 
 
 def medoids(apart: np.ndarray, given: Sequence[int], count: int) -> list[int]:

@@ -1,16 +1,17 @@
-"""`cytoprop cluster` against k-means, a Gaussian mixture, kNN spectral clustering and FlowSOM.
+"""`cytoprop cluster` against FlowSOM, k-means and its own variants.
 
-    python benchmarks/clustering.py studies FOLDER... [--seeds 1] [--methods NAME,...]
+    python benchmarks/clustering.py studies FOLDER... [--samples N] [--seed 0] [--methods NAME,...]
+    python benchmarks/clustering.py together FOLDER...
     python benchmarks/clustering.py million
     python benchmarks/clustering.py claims
 
-A FOLDER holds NAME.fcs and NAME.labels.csv for each sample. `million` times a simulated file, and `claims` checks the
-self-transport paper on Gaussian mixtures. FlowSOM (`pip install flowsom`) has many dependencies, so it may live in
-another environment: name its interpreter with --flowsom-python. Prints Markdown tables.
+A FOLDER holds NAME.fcs and NAME.labels.csv for each sample. `together` clusters each folder as one study, `million`
+times a simulated file, and `claims` checks the self-transport paper on Gaussian mixtures. FlowSOM (`pip install
+flowsom`) has many dependencies, so it may live in another environment: name its interpreter with --flowsom-python.
+Prints Markdown tables.
 """
 
 import argparse
-import multiprocessing
 import subprocess
 import sys
 import tempfile
@@ -19,34 +20,37 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
-from scaling import run
+import pandas as pd
+from processes import in_own_process, run
 from scipy import sparse
-from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 from sklearn.cluster import KMeans
-from sklearn.metrics import adjusted_rand_score, silhouette_score
+from sklearn.metrics import adjusted_rand_score
 from sklearn.metrics.cluster import contingency_matrix
 from sklearn.mixture import GaussianMixture
-from sklearn.neighbors import KNeighborsClassifier, kneighbors_graph
+from sklearn.neighbors import kneighbors_graph
 
-from cytoprop.clustering.boundaries import Boundaries, settle
-from cytoprop.clustering.clusters import BOUNDARY_EVENTS, PLAN_EVENTS, boundary_rows, find_clusters
-from cytoprop.clustering.scaling import Tails, Units
+from cytoprop.batch.targets import gather_targets
+from cytoprop.clustering import partition, subsets
+from cytoprop.clustering.clusters import BOUNDARY_EVENTS, find_clusters
 from cytoprop.clustering.mixture import fit_mixture
 from cytoprop.clustering.options import ClusterSettings
-from cytoprop.clustering.spectrum import Spectrum, information_criterion
+from cytoprop.clustering.scaling import CommonScale
+from cytoprop.clustering.spectrum import Spectrum
 from cytoprop.formats.opening import open_sample
 from cytoprop.panel.panel import choose_panel
 from cytoprop.runtime import one_thread
 from cytoprop.settings import PanelSettings, Penalty
 from cytoprop.simulation.fcs import write_fcs
 from cytoprop.simulation.mixtures import Mixture
-from cytoprop.solver.self_transport.epsilon import degree_epsilon, theory_epsilon
-from cytoprop.solver.self_transport.quadratic import solve_quadratic
-from cytoprop.sources.reading import read_gating
-from cytoprop.workflows.cluster import own_units
+from cytoprop.solver.self_transport.epsilon import theory_epsilon
+from cytoprop.solver.self_transport.plan import SelfPlan
+from cytoprop.solver.self_transport.solve import self_transport
+from cytoprop.workflows.cluster import own_units, scatter
+from cytoprop.workflows.cluster_study import cluster_study, labels_path
 
 MOST_CLUSTERS = 20
 BALANCED, UNBALANCED = (0.25,) * 4, (0.6, 0.25, 0.1, 0.04, 0.01)
@@ -73,22 +77,19 @@ class Case:
     """Every method gets the same compensated and transformed values, with scatter in the stains' units."""
 
     values: np.ndarray
+    scatter: np.ndarray
     own_units: np.ndarray
-    levelled: np.ndarray
     truth: np.ndarray
     seed: int
 
-    @classmethod
-    def of(cls, values: np.ndarray, own: np.ndarray, truth: np.ndarray, seed: int) -> "Case":
-        return cls(values, own, Units.fit(values, own).apply(values), truth, seed)
+    @property
+    def levelled(self) -> np.ndarray:
+        values = self.values.astype(float)
+        return CommonScale.fit(values, self.own_units).apply(values)
 
     @property
-    def gated(self) -> int:
-        return len(np.unique(self.truth))
-
-    def draw(self, values: np.ndarray) -> np.ndarray:
-        """As many events as our plan has. A mixture's BIC splits real populations ever finer when given more."""
-        return values[np.random.default_rng(self.seed).permutation(len(values))[:PLAN_EVENTS]]
+    def drawn(self) -> np.ndarray:
+        return np.random.default_rng(self.seed).permutation(len(self.values))[:BOUNDARY_EVENTS]
 
 
 Method = Callable[[Case], tuple[np.ndarray, float]]
@@ -102,53 +103,30 @@ def timed(method: Callable[[Case], np.ndarray]) -> Method:
     return measure
 
 
-def ours(case: Case, given: bool = False, **options: object) -> np.ndarray:
-    settings = ClusterSettings(clusters=case.gated if given else None, seed=case.seed, **options)
-    rows = boundary_rows(len(case.values), case.seed)
-    return find_clusters(case.values[rows], case.own_units, settings).label(case.values)
+def ours(case: Case, **options: object) -> np.ndarray:
+    settings = ClusterSettings(seed=case.seed, **options)
+    return find_clusters(case.values[case.drawn], case.scatter, case.own_units, settings).label(case.values)
 
 
-def k_means(case: Case, given: bool = False) -> np.ndarray:
-    drawn = case.draw(case.levelled)
-    counts = [case.gated] if given else range(2, MOST_CLUSTERS + 1)
-    fits = [KMeans(count, n_init=3, random_state=case.seed).fit(drawn) for count in counts]
-    distances = cdist(drawn, drawn)
-    best = max(fits, key=lambda fit: silhouette_score(distances, fit.labels_, metric="precomputed"))
-    return best.predict(case.levelled)
+def k_means(case: Case) -> np.ndarray:
+    values = case.levelled
+    return KMeans(MOST_CLUSTERS, n_init=1, random_state=case.seed).fit(values[case.drawn]).predict(values)
 
 
-def gaussian_mixture(case: Case) -> np.ndarray:
-    drawn = case.draw(case.levelled)
-    fits = [GaussianMixture(count, random_state=case.seed).fit(drawn) for count in range(1, MOST_CLUSTERS + 1)]
-    return min(fits, key=lambda fit: fit.bic(drawn)).predict(case.levelled)
-
-
-def neighbour_spectrum(points: np.ndarray) -> Spectrum:
-    graph = sparse.csr_array(kneighbors_graph(points, 20))
+def neighbour_graph(points: np.ndarray, *_: object, **__: object) -> SelfPlan:
+    """The normalised graph of 20 nearest neighbours, in the form of a plan."""
+    graph = sparse.csr_array(kneighbors_graph(points, min(20, len(points) - 1)))
     graph = graph + graph.T
     scaling = sparse.diags_array(graph.sum(axis=1) ** -0.5)
-    return Spectrum.of(scaling @ graph @ scaling, MOST_CLUSTERS + 1)
+    return SelfPlan(scaling @ graph @ scaling, 1.0, 0, True)
 
 
-def neighbour_cut(points: np.ndarray, seed: int) -> np.ndarray:
-    """Spectral clustering of the 20-nearest-neighbour graph, with our rule for the number of parts."""
-    spectrum, rng = neighbour_spectrum(points), np.random.default_rng(seed)
-    cuts = [spectrum.cut(count, rng) for count in spectrum.shortlist(MOST_CLUSTERS)]
-    return min(cuts, key=partial(information_criterion, points))
-
-
-def knn_spectral(case: Case) -> np.ndarray:
-    drawn = case.draw(case.levelled)
-    return KNeighborsClassifier(15).fit(drawn, neighbour_cut(drawn, case.seed)).predict(case.levelled)
-
-
-def knn_in_place_of_the_plan(case: Case) -> np.ndarray:
-    units = Units.fit(case.values, case.own_units)
-    points = Tails.fit(case.levelled, units.typical_range).apply(case.levelled)
-    drawn = case.draw(points)
-    return settle(points[:BOUNDARY_EVENTS], Boundaries.fit(drawn, neighbour_cut(drawn, case.seed)), None).predict(
-        points
-    )
+def neighbours_in_place_of_plans(case: Case) -> np.ndarray:
+    with (
+        patch.object(partition, "self_transport", neighbour_graph),
+        patch.object(subsets, "self_transport", neighbour_graph),
+    ):
+        return ours(case)
 
 
 @cache
@@ -161,7 +139,7 @@ def flowsom(python: str, case: Case) -> tuple[np.ndarray, float]:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "values.npy"
         np.save(path, np.ascontiguousarray(case.levelled))
-        print(case.gated, case.seed, path, file=process.stdin, flush=True)
+        print(MOST_CLUSTERS, case.seed, path, file=process.stdin, flush=True)
         seconds = float(process.stdout.readline())
         return np.load(path), seconds
 
@@ -169,32 +147,32 @@ def flowsom(python: str, case: Case) -> tuple[np.ndarray, float]:
 def methods(flowsom_python: str, chosen: Sequence[str] | None) -> dict[str, Method]:
     every: dict[str, Method] = {
         "cytoprop": timed(ours),
-        "cytoprop entropic": timed(partial(ours, penalty=Penalty.ENTROPIC)),
-        "cytoprop theory": timed(partial(ours, epsilon="theory")),
-        "cytoprop mixture": timed(partial(ours, mixture=True)),
-        "cytoprop on a kNN graph": timed(knn_in_place_of_the_plan),
-        "kNN spectral": timed(knn_spectral),
-        "Gaussian mixture": timed(gaussian_mixture),
+        "FlowSOM": partial(flowsom, flowsom_python),
         "k-means": timed(k_means),
-        "cytoprop given K": timed(partial(ours, given=True)),
-        "k-means given K": timed(partial(k_means, given=True)),
-        "FlowSOM given K": partial(flowsom, flowsom_python),
+        "clusters 20": timed(partial(ours, clusters=MOST_CLUSTERS)),
+        "entropic": timed(partial(ours, penalty=Penalty.ENTROPIC)),
+        "theory": timed(partial(ours, epsilon="theory")),
+        "mixture": timed(partial(ours, mixture=True)),
+        "bare": timed(partial(ours, bare=True)),
+        "neighbours": timed(neighbours_in_place_of_plans),
     }
     if unknown := set(chosen or ()) - set(every):
         sys.exit(f"Unknown --methods {', '.join(unknown)}. Choose from: {', '.join(every)}")
     found = {name: every[name] for name in chosen or every}
     probe = [flowsom_python, "-c", "import flowsom"]
-    if "FlowSOM given K" in found and subprocess.run(probe, capture_output=True).returncode:
+    if "FlowSOM" in found and subprocess.run(probe, capture_output=True).returncode:
         print(f"FlowSOM is left out: {flowsom_python} cannot import flowsom. See --flowsom-python.\n")
-        del found["FlowSOM given K"]
+        del found["FlowSOM"]
     return found
 
 
-def proportion_error(truth: np.ndarray, labels: np.ndarray) -> float:
-    """Total variation, after matching clusters to populations one to one by their overlap."""
-    overlap = contingency_matrix(truth, labels) / len(truth)
-    rows, columns = linear_sum_assignment(overlap, maximize=True)
-    return 1 - np.minimum(overlap.sum(axis=1)[rows], overlap.sum(axis=0)[columns]).sum()
+def mean_f1(truth: np.ndarray, labels: np.ndarray) -> float:
+    """Over the populations of 1% or more, once each cluster has taken its commonest manual label."""
+    overlap = contingency_matrix(truth, labels)
+    taken = overlap.argmax(axis=0) == np.arange(len(overlap))[:, None]
+    sizes = overlap.sum(axis=1)
+    scores = 2 * (overlap * taken).sum(axis=1) / (sizes + taken @ overlap.sum(axis=0))
+    return scores[sizes >= 0.01 * len(truth)].mean()
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
@@ -204,35 +182,49 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]
     print()
 
 
-def compare(title: str, cases: list[list[Case]], chosen: dict[str, Method]) -> None:
-    """`cases` has a list of samples for each seed. CPU ratios are to the first method."""
+def compare(title: str, cases: list[Case], chosen: dict[str, Method]) -> None:
+    """CPU ratios are to the first method."""
 
     def score(method: Method, case: Case) -> tuple[float, ...]:
         labels, seconds = method(case)
-        index = adjusted_rand_score(case.truth, labels)
-        return index, proportion_error(case.truth, labels), len(np.unique(labels)), seconds
+        return mean_f1(case.truth, labels), adjusted_rand_score(case.truth, labels), len(np.unique(labels)), seconds
 
     def rows() -> Iterable[list[str]]:
         first = None
         for name, method in chosen.items():
-            scores = np.array([[score(method, case) for case in samples] for samples in cases])
-            index, error, count, seconds = scores.mean(axis=(0, 1))
+            scores = np.array([score(method, case) for case in cases])
+            f1, index, count, seconds = scores.mean(axis=0)
             first = first or seconds
-            by_seed = " ".join(f"{each:.3f}" for each in scores[..., 0].mean(axis=1))
-            figures = (
-                f"{index:.3f} {scores[..., 0].min():.2f} {error:.3f} {count:.1f} {seconds:.2f} {seconds / first:.1f}"
-            )
-            yield [name, *figures.split(), by_seed]
+            yield [
+                name,
+                *f"{f1:.3f} {index:.3f} {count:.1f} {scores[:, 2].max():.0f} {seconds:.2f} {seconds / first:.1f}".split(),
+            ]
 
-    print_table(title, ["Method", "ARI", "Worst", "Proportion error", "K", "CPU s", "CPU ratio", "ARI by seed"], rows())
+    print_table(title, ["Method", "F1", "ARI", "K", "Largest K", "CPU s", "CPU ratio"], rows())
+
+
+def read_labels(path: Path) -> np.ndarray:
+    return pd.read_csv(path, keep_default_na=False).iloc[:, 0].to_numpy(str)
 
 
 def read_case(path: Path, seed: int) -> Case:
     sample = open_sample(path)
     panel = choose_panel(sample, PanelSettings())
     values, rows = panel.events(sample).finite(np.arange(sample.event_count))
-    truth = read_gating(path.with_suffix(".labels.csv"), sample).classes[rows]
-    return Case.of(values.astype(float), own_units(panel), truth, seed)
+    truth = np.unique(read_labels(path.with_suffix(".labels.csv")), return_inverse=True)[1]
+    return Case(values, scatter(panel), own_units(panel), truth[rows], seed)
+
+
+def together(folder: Path, seed: int) -> list[str]:
+    """A cluster takes one label for the whole study, so drift that is left costs F1."""
+    targets, scores = gather_targets([folder], None), []
+    truth = np.concatenate([read_labels(target.path.with_suffix(".labels.csv")) for target in targets])
+    for fixed in ((), ("all",)):
+        with tempfile.TemporaryDirectory() as name:
+            cluster_study(targets, PanelSettings(), ClusterSettings(seed=seed), fixed, labels_out=Path(name))
+            labels = np.concatenate([read_labels(labels_path(Path(name), target.sample)) for target in targets])
+        scores.append(f"{mean_f1(truth, labels):.3f}")
+    return [folder.name, *scores]
 
 
 def simulate_million(markers: int) -> tuple[np.ndarray, np.ndarray]:
@@ -250,14 +242,12 @@ def million(chosen: dict[str, Method]) -> None:
         folder, rows = Path(name), []
         outputs = ["-o", folder / "out.json", "--labels-out", folder / "labels.csv", "--report", folder / "report.html"]
         for markers in (12, 40):
-            # In a process of its own, since a child's peak memory starts from its parent's.
-            with multiprocessing.get_context("spawn").Pool(1) as pool:
-                pool.apply(write_million, (folder / "million.fcs", markers))
+            in_own_process(write_million, folder / "million.fcs", markers)
             cost = run("", [sys.executable, "-m", "cytoprop", "cluster", folder / "million.fcs", "--quiet", *outputs])
             rows.append([str(markers), f"{cost.cpu:.1f}", f"{cost.peak_mib:.0f}"])
     print_table("The whole command on a million events", ["Markers", "CPU s", "Peak MiB"], rows)
     values, truth = simulate_million(12)
-    compare("A million events of 12 markers, in memory", [[Case.of(values, np.zeros(12, bool), truth, 0)]], chosen)
+    compare("A million events of 12 markers, in memory", [Case(values, *np.zeros((2, 12), bool), truth, 0)], chosen)
 
 
 def round_mixture(shares: Sequence[float], apart: float, seed: int, markers: int = 10) -> tuple[np.ndarray, np.ndarray]:
@@ -268,20 +258,20 @@ def round_mixture(shares: Sequence[float], apart: float, seed: int, markers: int
 
 
 def check_claims(points: np.ndarray, classes: np.ndarray) -> dict[str, float]:
-    """The bare method of the paper, with its ε from the true classes, and K given unless it is the question."""
+    """The plan and its cut alone, with `--epsilon theory` from the true classes, and K given unless it is the question."""
     count, rng = classes.max() + 1, np.random.default_rng(0)
-    plan = solve_quadratic(points, theory_epsilon(points, classes, Penalty.QUADRATIC)).matrix
+    plan = self_transport(points, Penalty.QUADRATIC, theory_epsilon(points, classes, Penalty.QUADRATIC)).matrix
     spectrum = Spectrum.of(plan, MOST_CLUSTERS + 1)
-    by_degree = Spectrum.of(solve_quadratic(points, degree_epsilon(points, Penalty.QUADRATIC)).matrix, count)
+    by_degree = Spectrum.of(self_transport(points, Penalty.QUADRATIC).matrix, count)
     same = classes[:, None] == classes
     block = (same ^ np.eye(len(points), dtype=bool)) / (same.sum(axis=1) - 1)
     sigma = np.sqrt(np.mean([points[classes == label].var(axis=0).mean() for label in classes]))
     dense, cut = plan.toarray(), by_degree.cut(count, rng)
     agreement = partial(adjusted_rand_score, classes)
     return {
-        "ARI at the paper's ε": agreement(spectrum.cut(count, rng)),
+        "ARI at the theory's ε": agreement(spectrum.cut(count, rng)),
         "ARI at the degree rule's ε": agreement(cut),
-        "ARI of kNN spectral": agreement(neighbour_spectrum(points).cut(count, rng)),
+        "ARI of kNN spectral": agreement(Spectrum.of(neighbour_graph(points).matrix, count).cut(count, rng)),
         "ARI of k-means": agreement(KMeans(count, n_init=10, random_state=0).fit_predict(points)),
         "ARI of EM from the plan": agreement(fit_mixture(points, cut).predict(points)),
         "ARI of EM from k-means": agreement(GaussianMixture(count, random_state=0).fit_predict(points)),
@@ -314,24 +304,31 @@ def claims() -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("part", choices=["studies", "million", "claims"])
+    parser.add_argument("part", choices=["studies", "together", "million", "claims"])
     parser.add_argument("folders", nargs="*", type=Path)
-    parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--samples", type=int, help="only the first of each folder")
+    parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--methods", type=lambda names: names.split(","))
     parser.add_argument("--flowsom-python", default=sys.executable)
     options = parser.parse_args()
-    if options.part == "studies" and not (options.folders and all(any(each.glob("*.fcs")) for each in options.folders)):
-        parser.error("studies needs folders of FCS files and their labels")
+    if options.part in ("studies", "together") and not (
+        options.folders and all(any(each.glob("*.fcs")) for each in options.folders)
+    ):
+        parser.error(f"{options.part} needs folders of FCS files and their labels")
     with one_thread():
         if options.part == "claims":
             claims()
+            return
+        if options.part == "together":
+            rows = (together(folder, options.seed) for folder in options.folders)
+            print_table("Each study as one", ["Study", "F1", "F1 without drift correction"], rows)
             return
         chosen = methods(options.flowsom_python, options.methods)
         if options.part == "million":
             million(chosen)
         for folder in options.folders:
-            paths = sorted(folder.glob("*.fcs"))
-            compare(folder.name, [[read_case(path, seed) for path in paths] for seed in range(options.seeds)], chosen)
+            paths = sorted(folder.glob("*.fcs"))[: options.samples]
+            compare(folder.name, [read_case(path, options.seed) for path in paths], chosen)
 
 
 if __name__ == "__main__":

@@ -11,6 +11,8 @@ CLEAR_SHARE = 0.75
 SHORTEST_NAME = 3
 LONGEST_NAME = 6
 MOST_LEADING = 4
+# A marker that this share of the events have is in a name only where it is needed to tell clusters apart.
+NEARLY_ALL = 0.9
 
 
 def name_clusters(values: np.ndarray, labels: np.ndarray, markers: Sequence[str], scatter: np.ndarray) -> list[str]:
@@ -27,11 +29,12 @@ def name_clusters(values: np.ndarray, labels: np.ndarray, markers: Sequence[str]
     doubtful = sizes @ np.minimum(above, 1 - above) / sizes.sum()
     scores = [_lineage_score(*marker) for marker in zip(values.T, thresholds, doubtful, strict=True)]
     ranking = np.lexsort((np.negative(scores), scatter))
+    leading = ~scatter & (sizes @ above < NEARLY_ALL * sizes.sum())
 
     words = [
         {marker: _word(markers[marker], signs[cluster, marker], scatter[marker]) for marker in chosen}
         for cluster, chosen in enumerate(
-            _telling_markers(signs, cluster, ranking, scatter) for cluster in range(len(groups))
+            _telling_markers(signs, cluster, ranking, leading) for cluster in range(len(groups))
         )
     ]
     spreads = sizes @ (upper - lower) / sizes.sum() + 0.01 * np.ptp(medians, axis=0) + np.finfo(float).tiny
@@ -73,10 +76,10 @@ def _lineage_score(values: np.ndarray, threshold: float, doubtful: float) -> flo
     return separation * np.sqrt(min(len(dim), len(bright)) / len(values)) / (doubtful + 0.01)
 
 
-def _telling_markers(signs: np.ndarray, cluster: int, ranking: np.ndarray, scatter: np.ndarray) -> list[int]:
+def _telling_markers(signs: np.ndarray, cluster: int, ranking: np.ndarray, leading: np.ndarray) -> list[int]:
     """The cluster's leading positive markers, and enough others to set it against every other cluster."""
     clear = [int(marker) for marker in ranking if signs[cluster, marker]]
-    chosen = [marker for marker in clear if signs[cluster, marker] > 0 and not scatter[marker]][:MOST_LEADING]
+    chosen = [marker for marker in clear if signs[cluster, marker] > 0 and leading[marker]][:MOST_LEADING]
     contrasts = signs * signs[cluster] < 0
     while len(chosen) < LONGEST_NAME and (rest := [marker for marker in clear if marker not in chosen]):
         # Among equals, CD45RA- adds more to CD4+ than CD8- does, if every cluster has just one of CD4 and CD8.

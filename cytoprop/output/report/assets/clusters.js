@@ -1,5 +1,7 @@
 // The heat map, dot plots and spectrum of a clustered sample or study.
 
+const MOST_WITH_DIGITS = 30;
+
 function brief(value) {
   const text = Math.abs(value) >= 1e4 ? `${Math.round(value / 1e3)}K` : value.toFixed(Math.abs(value) >= 100 ? 0 : 1);
   return text.replace(/^-(0\.0)$/, "$1").replace("-", "−");
@@ -12,7 +14,7 @@ function heatCell(level, text, title) {
 }
 
 function heatTable(label, figures, columns, rows) {
-  return html("table", { style: `--columns:${columns.length}` },
+  return html("table", { class: columns.length > MOST_WITH_DIGITS ? "wide" : "", style: `--columns:${columns.length}` },
     html("thead", {}, html("tr", {}, html("th", { class: "label" }, label),
       figures.map((name) => html("th", { class: "number" }, name)),
       columns.map((name) => html("th", { class: "marker", title: name }, html("span", {}, name))))),

@@ -195,10 +195,8 @@ def compare(title: str, cases: list[Case], chosen: dict[str, Method]) -> None:
             scores = np.array([score(method, case) for case in cases])
             f1, index, count, seconds = scores.mean(axis=0)
             first = first or seconds
-            yield [
-                name,
-                *f"{f1:.3f} {index:.3f} {count:.1f} {scores[:, 2].max():.0f} {seconds:.2f} {seconds / first:.1f}".split(),
-            ]
+            figures = f"{f1:.3f} {index:.3f} {count:.1f} {scores[:, 2].max():.0f} {seconds:.2f} {seconds / first:.1f}"
+            yield [name, *figures.split()]
 
     print_table(title, ["Method", "F1", "ARI", "K", "Largest K", "CPU s", "CPU ratio"], rows())
 
@@ -258,7 +256,7 @@ def round_mixture(shares: Sequence[float], apart: float, seed: int, markers: int
 
 
 def check_claims(points: np.ndarray, classes: np.ndarray) -> dict[str, float]:
-    """The plan and its cut alone, with `--epsilon theory` from the true classes, and K given unless it is the question."""
+    """The plan and its cut alone, with the theory's ε from the true classes, and K given unless it is in question."""
     count, rng = classes.max() + 1, np.random.default_rng(0)
     plan = self_transport(points, Penalty.QUADRATIC, theory_epsilon(points, classes, Penalty.QUADRATIC)).matrix
     spectrum = Spectrum.of(plan, MOST_CLUSTERS + 1)

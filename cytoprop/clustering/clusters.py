@@ -12,7 +12,7 @@ from cytoprop.clustering.outliers import diffuse_cloud, isolated, remote
 from cytoprop.clustering.partition import Partition, partition, standardised
 from cytoprop.clustering.results import SigmaTrial
 from cytoprop.clustering.scaling import CommonScale, TailCompression
-from cytoprop.clustering.subsets import divide, join
+from cytoprop.clustering.subsets import divide, join, without_specks
 from cytoprop.errors import SolverError
 
 # Fixed, so that a longer acquisition is not cut finer: the plan resolves ever less of a population as events crowd.
@@ -88,7 +88,8 @@ def _two_levels(
     if main.max() + 1 < most:
         parts = divide(points, main, least, settings.penalty, rng)
         subsets = join(points[:, ~scatter], levelled, main, parts, least, most)
-        boundaries, _ = refit(points, Boundaries.fit(points, subsets), least)
+        boundaries, subsets = refit(points, Boundaries.fit(points, subsets), least)
+        boundaries = boundaries if settings.clusters else without_specks(points, boundaries, subsets)
     return boundaries, spectral, int(lonely.sum())
 
 

@@ -16,9 +16,13 @@ PLAN_EVENTS = 800
 # Of all clusters together: well above the number kept, so that the joining has a choice.
 PARTS = 50
 FEWEST_PER_PART = 20
+FEWEST_PER_SUBSET = 10
 ENOUGH_TO_TEST = 300
-# The distance between the mean stains of two subsets, in typical ranges: about that from negative to positive.
-LEAST_CONTRAST = 0.4
+# The distance between the mean stains of two subsets, in typical ranges. A panel of ten stains or fewer is taken to be
+# for lineages, and one of twenty or more for their subsets too, whose markers are dimmer or graded.
+STAINS, LEAST_CONTRASTS = (10, 20), (0.6, 0.3)
+# In standard deviations. Subsets with such a gap between them need only the lower contrast.
+CLEAR_GAP = 6.0
 # Of these plans' row sums. Only their leading eigenvectors are used.
 TOLERANCE = 1e-2
 
@@ -63,10 +67,13 @@ def join(
     rows = {part: np.flatnonzero(parts == part) for part in range(parts.max() + 1)}
     means = {part: points[own].mean(axis=0) for part, own in rows.items()}
     clusters = {part: labels[own[0]] for part, own in rows.items()}
+    least_contrast = np.interp(points.shape[1], STAINS, LEAST_CONTRASTS)
 
     def difference(one: int, other: int) -> _Difference:
         contrast = np.linalg.norm(means[one] - means[other])
-        distinct = contrast > LEAST_CONTRAST and _more_than_noise(levelled, rows[one], rows[other])
+        distinct = contrast > min(LEAST_CONTRASTS) and _distinct(
+            levelled, rows[one], rows[other], needs_gap=contrast < least_contrast
+        )
         # Ward's rule with the root of the size, or the halves of a large population would outrank a rare one.
         return _Difference(bool(distinct), contrast**2 / np.sqrt(1 / len(rows[one]) + 1 / len(rows[other])))
 
@@ -83,10 +90,19 @@ def join(
     return renumbered(joined[parts])
 
 
-def _more_than_noise(levelled: np.ndarray, one: np.ndarray, other: np.ndarray) -> bool:
+def _distinct(levelled: np.ndarray, one: np.ndarray, other: np.ndarray, *, needs_gap: bool) -> bool:
     """Whether these rows are two groups, and not two sides of one Gaussian."""
     smaller = min(len(one), len(other))
+    if smaller < FEWEST_PER_SUBSET:
+        return False
     step = max(1, smaller // ENOUGH_TO_TEST)
-    return smaller >= FEWEST_PER_PART / 2 and two_gaussians_fit(
-        *discriminant(levelled[one[::step]], levelled[other[::step]]), levelled.shape[1]
-    )
+    first, second = discriminant(levelled[one[::step]], levelled[other[::step]])
+    if needs_gap and second.mean() - first.mean() < CLEAR_GAP * np.sqrt((first.var() + second.var()) / 2):
+        return False
+    return two_gaussians_fit(first, second, levelled.shape[1])
+
+
+def without_specks(points: np.ndarray, boundaries: Boundaries, labels: np.ndarray) -> Boundaries:
+    """Without the clusters that refitting has left with a handful of a large sample's events."""
+    kept = np.bincount(labels)[labels] >= min(FEWEST_PER_SUBSET, len(points) / PARTS / 2)
+    return boundaries if kept.all() else Boundaries.fit(points[kept], renumbered(labels[kept]))

@@ -87,7 +87,7 @@ def _two_levels(
     main = renumbered(boundaries.predict(points))
     if main.max() + 1 < most:
         parts = divide(points, main, least, settings.penalty, rng)
-        subsets = join(points[:, ~scatter], levelled, main, parts, least, most)
+        subsets = join(points[:, ~scatter | scatter.all()], levelled, main, parts, least, most)
         boundaries, subsets = refit(points, Boundaries.fit(points, subsets), least)
         boundaries = boundaries if settings.clusters else without_specks(points, boundaries, subsets)
     return boundaries, spectral, int(lonely.sum())

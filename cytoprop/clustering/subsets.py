@@ -18,10 +18,12 @@ PARTS = 50
 FEWEST_PER_PART = 20
 FEWEST_PER_SUBSET = 10
 ENOUGH_TO_TEST = 300
-# The distance between the mean stains of two subsets, in typical ranges. A panel of ten stains or fewer is taken to be
-# for lineages, and one of twenty or more for their subsets too, whose markers are dimmer or graded.
-STAINS, LEAST_CONTRASTS = (10, 20), (0.6, 0.3)
-# In standard deviations. Subsets with such a gap between them need only the lower contrast.
+# The least distance between the mean stains of two subsets, in typical ranges. A wide panel is there to show subsets,
+# whose markers are dim or graded. A narrow one is for lineages, which are not to be halved for less than a clear stain.
+NARROW_PANEL, WIDE_PANEL = 10, 20
+WIDE_CONTRAST, NARROW_CONTRAST, NARROW_RARE_CONTRAST = 0.3, 0.6, 0.4
+RARE = 0.02
+# In standard deviations. Subsets with such a gap between them need only the wide panel's contrast.
 CLEAR_GAP = 6.0
 # Of these plans' row sums. Only their leading eigenvectors are used.
 TOLERANCE = 1e-2
@@ -67,15 +69,14 @@ def join(
     rows = {part: np.flatnonzero(parts == part) for part in range(parts.max() + 1)}
     means = {part: points[own].mean(axis=0) for part, own in rows.items()}
     clusters = {part: labels[own[0]] for part, own in rows.items()}
-    least_contrast = np.interp(points.shape[1], STAINS, LEAST_CONTRASTS)
 
     def difference(one: int, other: int) -> _Difference:
-        contrast = np.linalg.norm(means[one] - means[other])
-        distinct = contrast > min(LEAST_CONTRASTS) and _distinct(
-            levelled, rows[one], rows[other], needs_gap=contrast < least_contrast
-        )
+        contrast = float(np.linalg.norm(means[one] - means[other]))
+        narrow = NARROW_RARE_CONTRAST if min(len(rows[one]), len(rows[other])) < RARE * len(points) else NARROW_CONTRAST
+        needed = float(np.interp(points.shape[1], [NARROW_PANEL, WIDE_PANEL], [narrow, WIDE_CONTRAST]))
+        distinct = contrast > WIDE_CONTRAST and _distinct(levelled, rows[one], rows[other], needs_gap=contrast < needed)
         # Ward's rule with the root of the size, or the halves of a large population would outrank a rare one.
-        return _Difference(bool(distinct), contrast**2 / np.sqrt(1 / len(rows[one]) + 1 / len(rows[other])))
+        return _Difference(distinct, contrast**2 / np.sqrt(1 / len(rows[one]) + 1 / len(rows[other])))
 
     pairs = {pair: difference(*pair) for pair in combinations(rows, 2) if clusters[pair[0]] == clusters[pair[1]]}
     joined = np.arange(len(rows))

@@ -1,14 +1,20 @@
-"""One peer on arrays that `scenarios.write_case` saved: python peer_methods.py METHOD ARRAYS.npz SEED OUT.json"""
+"""The peers that learn from labels. Each is imported first, so that its time holds no imports."""
 
 import contextlib
 import io
-import json
-import sys
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+
+from cytoprop.formats.opening import open_sample
+from cytoprop.panel.panel import choose_panel
+from cytoprop.runtime import one_thread
+from cytoprop.settings import PanelSettings
+from cytoprop.sources.reading import read_gating
 
 Estimator = Callable[[np.ndarray], np.ndarray]
 Fit = Callable[[np.ndarray, np.ndarray, int], Estimator]
@@ -17,8 +23,18 @@ Fit = Callable[[np.ndarray, np.ndarray, int], Estimator]
 def forest() -> Fit:
     from sklearn.ensemble import RandomForestClassifier
 
+    return _counting(lambda seed: RandomForestClassifier(100, random_state=seed))
+
+
+def discriminant() -> Fit:
+    from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+
+    return _counting(lambda seed: LinearDiscriminantAnalysis())
+
+
+def _counting(classifier: Callable[[int], Any]) -> Fit:
     def fit(source: np.ndarray, classes: np.ndarray, seed: int) -> Estimator:
-        model = RandomForestClassifier(100, random_state=seed).fit(source, classes)
+        model = classifier(seed).fit(source, classes)
         return lambda target: np.bincount(model.predict(target), minlength=classes.max() + 1) / len(target)
 
     return fit
@@ -61,25 +77,32 @@ def published() -> Fit:
 
 PEERS: dict[str, Callable[[], Fit]] = {
     "forest": forest,
+    "discriminant": discriminant,
     "cytopt": cytopt,
     "cytopt-readme": lambda: cytopt(nIter=10_000, eps=1e-4),
     "published": published,
 }
 
 
-def main(method: str, arrays: str, seed: str, out: str) -> None:
-    fit = PEERS[method]()
-    source, classes, *targets = np.load(arrays).values()
-    clock = [time.process_time()]
-    estimate = fit(source, classes, int(seed))
-    clock.append(time.process_time())
-    proportions = []
-    for target in targets:
-        proportions.append(estimate(target).tolist())
-        clock.append(time.process_time())
-    fitting, *seconds = np.diff(clock).tolist()
-    Path(out).write_text(json.dumps({"fitting": fitting, "seconds": seconds, "proportions": proportions}))
+@dataclass(frozen=True)
+class PeerRun:
+    proportions: list[dict[str, float]]
+    fitting: float  # CPU seconds, on arrays in memory
+    predicting: float  # the same, for the mean target
 
 
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+def run_peer(name: str, source: Path, labels: Path, targets: list[Path], seed: int = 0) -> PeerRun:
+    """On the markers that cytoprop would choose, compensated and transformed as it would."""
+    fit, sample = PEERS[name](), open_sample(source)
+    gating = read_gating(labels, sample)
+    panel, kept = choose_panel(sample, PanelSettings(), gating), gating.classes >= 0
+    known = panel.events(sample, gating).scaled()[kept]
+    unknown = [panel.events(open_sample(target)).scaled() for target in targets]
+    with one_thread():
+        start = time.process_time()
+        estimate = fit(known, gating.classes[kept], seed)
+        fitted = time.process_time()
+        shares = [gating.membership @ estimate(values) for values in unknown]
+        predicting = (time.process_time() - fitted) / len(targets)
+    names = [population.name for population in gating.populations]
+    return PeerRun([dict(zip(names, each.tolist(), strict=True)) for each in shares], fitted - start, predicting)

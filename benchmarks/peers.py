@@ -1,125 +1,147 @@
-"""Accuracy, CPU time and peak memory of cytoprop and its peers, side by side, each on one thread.
+"""The errors of cytoprop and its peers against manual gating, over studies, sources and scenarios.
 
-    python benchmarks/peers.py STUDIES [--methods ...] [--scenarios ...] [--seeds 0,1,2] [--every-source]
+    python benchmarks/peers.py DATA [--methods ...] [--scenarios ...] [--sources N] [--keep FOLDER]
 
-STUDIES is a study, or a folder of them. A study holds NAME.fcs and NAME.labels.csv for each sample, and a study.json
-with `source`, a NAME, and `gain_sd`, the spread of log gains in the drifted scenario. Prints a Markdown table.
-CytOpT installs only with `pip install --no-deps cytopt`. Needs Linux or macOS.
+DATA is a study, or a folder of them, as docs/benchmarks.md describes. Needs Linux or macOS. CytOpT installs only with
+`pip install tqdm seaborn && pip install --no-deps cytopt`.
 """
 
 import argparse
-import importlib.util
 import json
-import os
-import sys
 import tempfile
-from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
-from statistics import fmean
 
-from processes import in_own_process, run
-from scenarios import SCENARIOS, write_case
+import numpy as np
+import pandas as pd
+from peer_methods import PEERS, run_peer
+from processes import CYTOPROP, print_table, run
+from scenarios import SCENARIOS, Case, drawn_cases, labelled_cases
+from workloads import labels_of, with_only_gates_of
 
-METHODS = ("cytoprop", "forest", "cytopt", "cytopt-readme", "published")
-HEADER = ("Study", "Scenario", "Method", "Error", "Coverage", "Width", "Flagged", "First s", "Further s", "Peak MiB")
+from cytoprop.settings import Loss
 
-
-@dataclass(frozen=True)
-class Outcome:
-    """`first` is the CPU time to the first target's answer: a whole process for cytoprop, but no imports or reading
-    for a peer. `further` is that of each later target."""
-
-    estimates: list[dict[str, float]]
-    first: float
-    further: float
-    peak_mib: float
-    intervals: list[dict[str, tuple[float, float]]] | None = None
-    flagged: int | None = None
+OWN = {"cytoprop": [], **{loss.value: ["--loss", loss.value] for loss in Loss}}
+RIVALS = ["forest", "discriminant", "unmoved"]
+RIGHT, WRONG = 0.03, 0.10  # Errors that should pass, and that should be flagged. A third of each for drawn gates.
 
 
-def run_cytoprop(case: dict, scratch: Path, seed: int) -> Outcome:
-    out = scratch / "out.json"
-    command = [sys.executable, "-m", "cytoprop", "estimate", "--source", case["source"], "--labels", case["labels"]]
-    command += ["--seed", str(seed), "--jobs", "1", "--quiet", "-o", out]
-    one = run("one target", [*command, case["targets"][0]])
-    whole = run("all targets", [*command, *case["targets"]])
-    results = json.loads(out.read_text())["results"]
-    return Outcome(
-        [{each["name"]: each["proportion"] for each in result["populations"]} for result in results],
-        one.cpu,
-        (whole.cpu - one.cpu) / max(1, len(results) - 1),
-        whole.peak_mib,
-        [{each["name"]: (each["low"], each["high"]) for each in result["populations"]} for result in results],
-        sum(result["status"] != "ok" for result in results),
-    )
+def net_error(estimate: pd.Series, truth: pd.Series) -> float:
+    """The net share of events in the wrong population."""
+    return estimate.sub(truth, fill_value=0).abs().sum() / 2
 
 
-def run_peer(method: str, case: dict, scratch: Path, seed: int) -> Outcome:
-    out = scratch / "peer.json"
-    script = Path(__file__).with_name("peer_methods.py")
-    cost = run(method, [sys.executable, script, method, case["arrays"], str(seed), out])
-    found = json.loads(out.read_text())
-    estimates = [dict(zip(case["populations"], shares, strict=True)) for shares in found["proportions"]]
-    return Outcome(estimates, found["fitting"] + found["seconds"][0], fmean(found["seconds"]), cost.peak_mib)
+def judge(rows: pd.DataFrame, truth: pd.Series, drawn: bool) -> Iterator[dict]:
+    """cytoprop's rows for one target. With drawn gates, they also hold the unmoved gates' answer."""
+    if rows["status"].iloc[0] == "failed":
+        yield {"error": 1.0, "flagged": 1}
+        return
+    if drawn:
+        unmoved = rows["unmoved"] / rows["parent"].map(rows["unmoved"]).fillna(1)
+        names = [max((name for name in rows.index if path.endswith(f"/{name}")), key=len) for path in truth.index]
+        truth, rows = truth.set_axis(names), rows.loc[names]
+        yield {"method": "unmoved", "error": (unmoved[names].fillna(0) - truth).abs().mean()}
+        error, low, high = (rows["of_parent"].fillna(0) - truth).abs().mean(), "of_parent_low", "of_parent_high"
+    else:
+        error, low, high = net_error(rows["proportion"], truth), "low", "high"
+    yield {
+        "error": error,
+        "coverage": truth.reindex(rows.index, fill_value=0).between(rows[low], rows[high]).mean(),
+        "width": (rows[high] - rows[low]).mean(),
+        "flagged": int(rows["status"].iloc[0] != "ok"),
+    }
 
 
-def summary(runs: list[tuple[Outcome, list[dict[str, float]]]]) -> list[str]:
-    errors, covered, widths = [], [], []
-    for outcome, truths in runs:
-        for estimate, truth in zip(outcome.estimates, truths, strict=True):
-            errors.append(sum(abs(estimate.get(name, 0) - truth.get(name, 0)) for name in estimate | truth) / 2)
-        for intervals, truth in zip(outcome.intervals or (), truths, strict=False):
-            covered += [low <= truth.get(name, 0) <= high for name, (low, high) in intervals.items()]
-            widths += [high - low for low, high in intervals.values()]
-    outcomes = [outcome for outcome, _ in runs]
-    trust = ["", "", ""]
-    if covered:
-        flagged = sum(outcome.flagged or 0 for outcome in outcomes)
-        trust = [f"{fmean(covered):.2f}", f"{fmean(widths):.3f}", f"{flagged} of {len(errors)}"]
-    return [
-        f"{fmean(errors):.4f}",
-        *trust,
-        f"{fmean(outcome.first for outcome in outcomes):.2f}",
-        f"{fmean(outcome.further for outcome in outcomes):.2f}",
-        f"{max(outcome.peak_mib for outcome in outcomes):.0f}",
-    ]
+def outcomes(method: str, source: Path, labels: Path, cases: list[Case], seed: int) -> Iterator[tuple[Case, dict]]:
+    targets = [case.path for case in cases]
+    if method in PEERS:
+        for case, shares in zip(cases, run_peer(method, source, labels, targets, seed).proportions, strict=True):
+            yield case, {"error": net_error(pd.Series(shares), case.truth)}
+        return
+    out = targets[0].with_name(f"{method}.csv")
+    options = [*OWN[method], "--seed", seed, "--jobs", 1, "-o", out]
+    run(*CYTOPROP, "estimate", "--source", source, "--labels", labels, *targets, *options, allow_failure=True)
+    table = pd.read_csv(out, dtype={"population": str, "parent": str}, index_col="population")
+    for case in cases:
+        for found in judge(table[table["sample"] == case.path.stem], case.truth, labels.suffix == ".wsp"):
+            if method == "cytoprop" or "method" not in found:
+                yield case, found
 
 
-def compare(study: Path, scenario: str, options: argparse.Namespace) -> None:
-    named = json.loads((study / "study.json").read_text())["source"]
-    sources = sorted(path.stem for path in study.glob("*.fcs")) if options.every_source else [named]
-    runs = defaultdict(list)
-    for source in sources:
-        for seed in map(int, options.seeds):
-            with tempfile.TemporaryDirectory() as folder:
-                scratch = Path(folder)
-                case = in_own_process(write_case, study, source, scenario, seed, scratch)
-                for method in options.methods:
-                    arguments = case, scratch, seed
-                    outcome = run_cytoprop(*arguments) if method == "cytoprop" else run_peer(method, *arguments)
-                    runs[method].append((outcome, case["truths"]))
-    for method, outcomes in runs.items():
-        print("| " + " | ".join([study.name, scenario, method, *summary(outcomes)]) + " |", flush=True)
+def measure(source: Path, gain_sd: float, method: str, scenarios: list[str], seed: int) -> list[dict]:
+    """A row for each scenario and each other sample of the source's study."""
+    workspace = source.with_name("workspace.wsp")
+    drawn = workspace.exists()
+    if drawn and method in PEERS:
+        return []
+    with tempfile.TemporaryDirectory() as scratch:
+        labels = Path(scratch, "source.wsp") if drawn else labels_of(source)
+        if drawn:
+            with_only_gates_of(workspace, labels, source)
+        cases = [
+            case
+            for target in sorted(set(source.parent.glob("*.fcs")) - {source})
+            for case in (drawn_cases if drawn else labelled_cases)(source, target, gain_sd, seed, Path(scratch))
+            if case.scenario in scenarios
+        ]
+        run_of = {"study": source.parent.name, "source": source.stem, "method": method, "drawn": drawn}
+        return [
+            run_of | {"scenario": case.scenario, "target": case.path.stem} | found
+            for case, found in (outcomes(method, source, labels, cases, seed) if cases else ())
+        ]
+
+
+def print_errors(rows: pd.DataFrame) -> None:
+    errors = rows.pivot_table("error", ["drawn", "study", "scenario"], "method", sort=False)
+    cells = errors.map(lambda error: "" if np.isnan(error) else f"{error:.4f}")
+    print_table(["Study", "Scenario", *errors], ([*key[1:], *row] for key, row in cells.iterrows()))
+    if not (rivals := errors.filter(RIVALS)).empty:
+        ratios = errors.drop(columns=rivals.columns).div(rivals.min(axis=1), axis=0)
+        means = np.exp(np.log(ratios).groupby(["drawn", "scenario"], sort=False).mean())
+        names = [f"{'Workspaces' if drawn else 'Labels'}, {scenario}" for drawn, scenario in means.index]
+        cells = means.map("{:.2f}".format).set_axis(names)
+        print_table(["Over the best peer's", *means], ([name, *row] for name, row in cells.iterrows()))
+
+
+def print_trust(rows: pd.DataFrame) -> None:
+    def cells(name: str, group: pd.DataFrame) -> list[str]:
+        errors = group["error"] * np.where(group["drawn"], 3, 1)
+        right, wrong = group["flagged"][errors < RIGHT], group["flagged"][errors > WRONG]
+        flags = f"{right.sum():.0f} of {len(right)}", f"{len(wrong) - wrong.sum():.0f} of {len(wrong)}"
+        return [name, f"{group['coverage'].mean():.2f}", f"{group['width'].mean():.3f}", *flags]
+
+    groups = [*rows.groupby("study", sort=False), *rows.groupby("scenario", sort=False), ("All", rows)]
+    print_table(["", "Coverage", "Width", "Right, flagged", "Wrong, not flagged"], (cells(*each) for each in groups))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("studies", type=Path)
-    for name, default in (("--methods", METHODS), ("--scenarios", SCENARIOS[:1]), ("--seeds", ("0",))):
-        parser.add_argument(name, default=",".join(default), type=lambda text: text.split(","), help="%(default)s")
-    parser.add_argument("--every-source", action="store_true", help="take each sample as the source in turn")
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--methods", nargs="+", choices=[*OWN, *PEERS], default=["cytoprop", "forest", "discriminant"])
+    parser.add_argument("--scenarios", nargs="+", choices=SCENARIOS, default=list(SCENARIOS))
+    parser.add_argument("--sources", type=int, help="use only the first so many of each study's")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--keep", type=Path, help="a folder for each run's errors; runs that are there are skipped")
     options = parser.parse_args()
-    if set(options.methods) - set(METHODS) or set(options.scenarios) - set(SCENARIOS):
-        parser.error(f"the methods are {', '.join(METHODS)}; the scenarios, {', '.join(SCENARIOS)}")
-    if not importlib.util.find_spec("CytOpT") and any("cytopt" in method for method in options.methods):
-        print("CytOpT is not installed, and is left out.", file=sys.stderr)
-        options.methods = [method for method in options.methods if "cytopt" not in method]
-    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
-    print("| " + " | ".join(HEADER) + " |\n" + "|---" * len(HEADER) + "|")
-    for marker in sorted(options.studies.rglob("study.json")):
-        for scenario in options.scenarios:
-            compare(marker.parent, scenario, options)
+    rows = []
+    with tempfile.TemporaryDirectory() as scratch:
+        (folder := options.keep or Path(scratch)).mkdir(exist_ok=True)
+        for marker in sorted(options.data.rglob("study.json")):
+            study = json.loads(marker.read_text())
+            for name, method in product(study["sources"][: options.sources], options.methods):
+                kept = (
+                    folder / f"{marker.parent.name} {name} {method} {'+'.join(options.scenarios)} {options.seed}.json"
+                )
+                if not kept.exists():
+                    source = marker.with_name(f"{name}.fcs")
+                    found = measure(source, study["gain_sd"], method, options.scenarios, options.seed)
+                    kept.write_text(json.dumps(found))
+                rows += json.loads(kept.read_text())
+    table = pd.DataFrame(rows).sort_values("drawn", kind="stable")
+    print_errors(table)
+    if "cytoprop" in options.methods:
+        print_trust(table[table["method"] == "cytoprop"])
 
 
 if __name__ == "__main__":

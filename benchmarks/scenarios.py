@@ -1,62 +1,100 @@
-"""A study's targets as they are, with another composition, or with other detector gains."""
+"""A study's targets as they are, with another composition, or with other detector gains, and the truth about each."""
 
-import json
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
-SCENARIOS = ("natural", "skewed", "drifted")
+import flowio
+import numpy as np
+import pandas as pd
+from flowutils.compensate import get_spill
+from lxml import etree
+from workloads import entry_of, labels_of, write_like
+
+SCENARIOS = ("natural", "skewed", "drifted", "mixed", "sorted")
 LEAST_KEPT = 0.03
+PURITY = 0.95
+FEWEST_SORTED = 500
+FEWEST_IN_PARENT = 200
 
 
-def write_case(study: Path, source: str, scenario: str, seed: int, folder: Path) -> dict:
-    """FCS files for cytoprop and, for the peers, the same events already compensated and transformed.
+@dataclass(frozen=True)
+class Case:
+    """`truth` is each label's share of all events or, by its path, each drawn gate's share of its parent."""
 
-    `skewed` removes one population and keeps between 3% and all of each other. `drifted` multiplies every channel by
-    its own gain, and adjusts the spillover matrix as a new compensation would.
-    """
-    import flowio
-    import numpy as np
-    from flowutils.compensate import get_spill
+    scenario: str
+    path: Path
+    truth: pd.Series
 
-    from cytoprop.formats.opening import open_sample
-    from cytoprop.panel.panel import choose_panel
-    from cytoprop.settings import PanelSettings
-    from cytoprop.simulation.fcs import write_fcs
-    from cytoprop.sources.reading import read_gating
 
-    rng = np.random.default_rng(seed)
-    gain_sd = json.loads((study / "study.json").read_text())["gain_sd"]
-    source_file, labels_file = study / f"{source}.fcs", study / f"{source}.labels.csv"
-    sample = open_sample(source_file)
-    gating = read_gating(labels_file, sample)
-    panel = choose_panel(sample, PanelSettings(), gating)
-    arrays, targets, truths = [panel.events(sample).scaled(), gating.classes], [], []
-    for path in sorted(set(study.glob("*.fcs")) - {source_file}):
-        fcs = flowio.FlowData(path)
-        values = fcs.as_array(preprocess=False)
-        manual = read_gating(path.with_suffix(".labels.csv"), open_sample(path))
-        classes, names = manual.classes, [population.name for population in manual.populations]
-        gains = np.exp(rng.normal(0, gain_sd if scenario == "drifted" else 0, fcs.channel_count))
-        if scenario == "skewed":
-            kept = LEAST_KEPT ** rng.random(len(names)) * (np.arange(len(names)) != rng.integers(len(names)))
-            rows = rng.random(len(classes)) < (kept / kept.max())[classes]
-            values, classes = values[rows], classes[rows]
-        keywords = {}
-        if text := fcs.text.get("spill") or fcs.text.get("spillover"):
-            matrix, detectors = get_spill(text)
-            own = gains[[fcs.pnn_labels.index(name) for name in detectors]]
-            cells = (f"{share:.8g}" for share in (matrix * np.outer(1 / own, own)).flat)
-            keywords["SPILLOVER"] = ",".join([str(len(detectors)), *detectors, *cells])
-        targets.append(folder / path.name)
-        write_fcs(targets[-1], values * gains, fcs.pnn_labels, fcs.pns_labels, keywords)
-        arrays.append(panel.events(open_sample(targets[-1])).scaled())
-        shares = np.bincount(classes, minlength=len(names)) / len(classes)
-        truths.append(dict(zip(names, (manual.membership @ shares).tolist(), strict=True)))
-    np.savez(folder / "arrays.npz", *arrays)
-    return {
-        "source": source_file,
-        "labels": labels_file,
-        "targets": targets,
-        "arrays": folder / "arrays.npz",
-        "populations": [population.name for population in gating.populations],
-        "truths": truths,
-    }
+def read_labels(sample: Path) -> pd.Series:
+    return pd.read_csv(labels_of(sample), dtype=str, keep_default_na=False)["population"]
+
+
+def labelled_cases(source: Path, target: Path, gain_sd: float, seed: int, folder: Path) -> Iterator[Case]:
+    """A drifted file's spillover matrix follows its gains, as a new compensation would."""
+    rng, fcs, labels = _generator(seed, source, target), flowio.FlowData(target), read_labels(target)
+    gains, every = np.exp(rng.normal(0, gain_sd, fcs.channel_count)), np.ones(len(labels), bool)
+    skewed, pure = _skewed(labels, rng), _sorted(labels, read_labels(source), rng)
+    for scenario, kept in zip(SCENARIOS, (every, skewed, every, skewed, pure), strict=True):
+        if kept.any():
+            own, path = gains ** (scenario in ("drifted", "mixed")), folder / f"{scenario}_{target.name}"
+            write_like(fcs, path, fcs.as_array(preprocess=False)[kept] * own, **_spillover_after(fcs, own))
+            yield Case(scenario, path, labels[kept].value_counts(normalize=True))
+
+
+def drawn_cases(source: Path, target: Path, gain_sd: float, seed: int, folder: Path) -> Iterator[Case]:
+    """A workspace has no label for each event, so only the gains change: scatter's by a third, and time's not."""
+    workspace, fcs = etree.parse(source.with_name("workspace.wsp")), flowio.FlowData(target)
+    known, counted = (dict(_frequencies(entry_of(workspace, each).find("SampleNode"))) for each in (source, target))
+    truth = pd.Series({path: share for path, share in counted.items() if path in known}).dropna()
+    spreads = np.full(fcs.channel_count, gain_sd)
+    spreads[fcs.scatter_indices] /= 3
+    if fcs.time_index is not None:
+        spreads[fcs.time_index] = 0
+    for scenario, logs in (("natural", 0), ("drifted", _generator(seed, source, target).normal(0, spreads))):
+        path = folder / f"{scenario}_{target.name}"
+        write_like(fcs, path, fcs.as_array(preprocess=False) * np.exp(logs))
+        yield Case(scenario, path, truth)
+
+
+def _generator(seed: int, source: Path, target: Path) -> np.random.Generator:
+    return np.random.default_rng([seed, zlib.crc32(source.name.encode()), zlib.crc32(target.name.encode())])
+
+
+def _skewed(labels: pd.Series, rng: np.random.Generator) -> np.ndarray:
+    """One population is removed, and each of the others thinned. A tenth of the events remain, at least."""
+    classes, names = labels.factorize()
+    while True:
+        chances = LEAST_KEPT ** rng.random(len(names)) * (np.arange(len(names)) != rng.integers(len(names)))
+        if (kept := rng.random(len(labels)) < (chances / chances.max())[classes]).mean() >= 0.1:
+            return kept
+
+
+def _sorted(labels: pd.Series, source_labels: pd.Series, rng: np.random.Generator) -> np.ndarray:
+    """One gated population with a few of the other events, or nothing if none is large enough."""
+    sizes = labels[labels.isin(source_labels) & (labels != "Ungated")].value_counts().sort_index()
+    if (large := sizes.index[sizes >= FEWEST_SORTED]).empty:
+        return np.zeros(len(labels), bool)
+    chosen = (labels == rng.choice(large)).to_numpy()
+    return chosen | (rng.random(len(labels)) < (1 / PURITY - 1) * chosen.sum() / (~chosen).sum())
+
+
+def _spillover_after(fcs: flowio.FlowData, gains: np.ndarray) -> dict[str, str]:
+    keywords = {}
+    for key in fcs.text.keys() & {"spill", "spillover"}:
+        matrix, detectors = get_spill(fcs.text[key])
+        own = gains[[fcs.pnn_labels.index(name) for name in detectors]]
+        cells = (f"{share:.8g}" for share in (matrix * np.outer(1 / own, own)).flat)
+        keywords[key] = ",".join([str(len(detectors)), *detectors, *cells])
+    return keywords
+
+
+def _frequencies(parent: etree._Element, above: str = "") -> Iterator[tuple[str, float]]:
+    """From FlowJo's own counts. Missing where the parent is small."""
+    events = int(parent.get("count"))
+    for gate in parent.iterfind("Subpopulations/Population"):
+        path = f"{above}/{gate.get('name')}"
+        yield path, int(gate.get("count")) / events if events >= FEWEST_IN_PARENT else np.nan
+        yield from _frequencies(gate, path)

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 import workloads
+from lxml import etree
 from peer_methods import run_peer
 from processes import CYTOPROP, Cost, in_own_process, print_table, run
 from workloads import labels_of, source_and_others
@@ -23,9 +24,8 @@ from workloads import labels_of, source_and_others
 EVENTS = 30_000
 FLOWKIT = """
 import sys, flowkit, pandas
-workspace, source, out, *targets = sys.argv[1:]
-sample = flowkit.Sample(source)
-gates = flowkit.Workspace(workspace, sample).get_gating_strategy(sample.id)
+workspace, source, name, out, *targets = sys.argv[1:]
+gates = flowkit.Workspace(workspace, flowkit.Sample(source, name)).get_gating_strategy(name)
 pandas.concat(gates.gate_sample(flowkit.Sample(target)).report for target in targets).to_csv(out)
 """
 API = "import sys, cytoprop; cytoprop.estimate(sys.argv[1], sys.argv[2], sys.argv[3:], jobs=1)"
@@ -98,8 +98,9 @@ def flowkit(bench: Bench) -> Iterator[Row]:
     for study in (bench.drawn, bench.spectral):
         # FlowKit would spend its time on the other samples' gates.
         study = replace(study, labels=bench.made(workloads.with_only_gates_of, study.labels, ".wsp", study.source))
+        name = workloads.entry_of(etree.parse(study.labels), study.source).find("SampleNode").get("name")
         for targets in (bench.copies(study.others, 24), study.others[:1]):
-            peer = bench.best(sys.executable, "-c", FLOWKIT, study.labels, study.source, bench.new(), *targets)
+            peer = bench.best(sys.executable, "-c", FLOWKIT, study.labels, study.source, name, bench.new(), *targets)
             work = f"`{study.name}` and {len(targets)} file{'s' * (len(targets) > 1)}"
             yield work, bench.estimate(*study.gated, *targets), "FlowKit, gates unmoved", peer
 

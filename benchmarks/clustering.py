@@ -24,7 +24,7 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
-from processes import in_own_process, run
+from processes import CYTOPROP, in_own_process, print_table, run
 from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.cluster import KMeans
@@ -175,13 +175,6 @@ def mean_f1(truth: np.ndarray, labels: np.ndarray) -> float:
     return scores[sizes >= 0.01 * len(truth)].mean()
 
 
-def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    print(f"{title}\n\n| {' | '.join(header)} |\n|{'---|' * len(header)}")
-    for row in rows:
-        print(f"| {' | '.join(row)} |", flush=True)
-    print()
-
-
 def compare(title: str, cases: list[Case], chosen: dict[str, Method]) -> None:
     """CPU ratios are to the first method."""
 
@@ -198,7 +191,8 @@ def compare(title: str, cases: list[Case], chosen: dict[str, Method]) -> None:
             figures = f"{f1:.3f} {index:.3f} {count:.1f} {scores[:, 2].max():.0f} {seconds:.2f} {seconds / first:.1f}"
             yield [name, *figures.split()]
 
-    print_table(title, ["Method", "F1", "ARI", "K", "Largest K", "CPU s", "CPU ratio"], rows())
+    print(f"\n{title}")
+    print_table(["Method", "F1", "ARI", "K", "Largest K", "CPU s", "CPU ratio"], rows())
 
 
 def read_labels(path: Path) -> np.ndarray:
@@ -241,9 +235,10 @@ def million(chosen: dict[str, Method]) -> None:
         outputs = ["-o", folder / "out.json", "--labels-out", folder / "labels.csv", "--report", folder / "report.html"]
         for markers in (12, 40):
             in_own_process(write_million, folder / "million.fcs", markers)
-            cost = run("", [sys.executable, "-m", "cytoprop", "cluster", folder / "million.fcs", "--quiet", *outputs])
-            rows.append([str(markers), f"{cost.cpu:.1f}", f"{cost.peak_mib:.0f}"])
-    print_table("The whole command on a million events", ["Markers", "CPU s", "Peak MiB"], rows)
+            cost = run(*CYTOPROP, "cluster", folder / "million.fcs", "--quiet", *outputs)
+            rows.append([str(markers), f"{cost.seconds:.1f}", f"{cost.peak_mib:.0f}"])
+    print("\nThe whole command on a million events")
+    print_table(["Markers", "CPU s", "Peak MiB"], rows)
     values, truth = simulate_million(12)
     compare("A million events of 12 markers, in memory", [Case(values, *np.zeros((2, 12), bool), truth, 0)], chosen)
 
@@ -271,7 +266,7 @@ def check_claims(points: np.ndarray, classes: np.ndarray) -> dict[str, float]:
         "ARI at the degree rule's ε": agreement(cut),
         "ARI of kNN spectral": agreement(Spectrum.of(neighbour_graph(points).matrix, count).cut(count, rng)),
         "ARI of k-means": agreement(KMeans(count, n_init=10, random_state=0).fit_predict(points)),
-        "ARI of EM from the plan": agreement(fit_mixture(points, cut).predict(points)),
+        "ARI of EM from the plan": agreement(fit_mixture(points, cut)[0].predict(points)),
         "ARI of EM from k-means": agreement(GaussianMixture(count, random_state=0).fit_predict(points)),
         "Largest gap is at K": np.argmin(np.diff(spectrum.values)) + 1 == count,
         "Eigenvalue K + 1": spectrum.values[count],
@@ -297,7 +292,8 @@ def claims() -> None:
     }
     results = [[check_claims(*draw(seed)) for seed in range(8)] for draw in mixtures.values()]
     rows = ([name, *(f"{np.mean([each[name] for each in draws]):.3f}" for draws in results)] for name in results[0][0])
-    print_table("Means of 8 draws", ["", *mixtures], rows)
+    print("\nMeans of 8 draws")
+    print_table(["", *mixtures], rows)
 
 
 def main() -> None:
@@ -319,7 +315,8 @@ def main() -> None:
             return
         if options.part == "together":
             rows = (together(folder, options.seed) for folder in options.folders)
-            print_table("Each study as one", ["Study", "F1", "F1 without drift correction"], rows)
+            print("\nEach study as one")
+            print_table(["Study", "F1", "F1 without drift correction"], rows)
             return
         chosen = methods(options.flowsom_python, options.methods)
         if options.part == "million":

@@ -7,6 +7,7 @@ import numpy as np
 
 from cytoprop.clustering import bare
 from cytoprop.clustering.boundaries import Boundaries, refit, renumbered, settle
+from cytoprop.clustering.mixture import fit_mixture
 from cytoprop.clustering.options import ClusterSettings
 from cytoprop.clustering.outliers import diffuse_cloud, isolated, remote
 from cytoprop.clustering.partition import Partition, partition, standardised
@@ -61,11 +62,9 @@ def find_clusters(
         sigma = _pooled_sigma(levelled[usual], labels[usual])
     converged = spectral.plan.converged
     if settings.mixture:
-        from cytoprop.clustering.mixture import fit_mixture  # scikit-learn is slow to import
-
-        mixture = fit_mixture(levelled[usual], labels[usual])
+        mixture, settled = fit_mixture(levelled[usual], labels[usual])
         label, labels = _without_gaps(lambda events: mixture.predict(scale.apply(events.astype(float))), values)
-        sigma, converged = _pooled_sigma(levelled[usual], labels[usual]), converged and mixture.converged_
+        sigma, converged = _pooled_sigma(levelled[usual], labels[usual]), converged and settled
     return Clusters(labels, label, sigma, spectral, outliers, converged, grid)
 
 

@@ -105,3 +105,19 @@ def test_a_raw_file_has_clusters_for_its_debris_dead_cells_and_t_cells(cytoprop,
     leaders = makeup.idxmax(axis=1)
     for population in ("Ungated", "Dead cells", "Live other", "CD4 T CD69-", "CD8 T CD69-"):
         assert makeup.loc[leaders == population, population].sum() > 0.7 * makeup[population].sum()
+
+
+def test_the_bare_method_reports_its_grid(cytoprop, study):
+    result = json.loads(cytoprop("cluster", "a.fcs", "--bare", "--format", "json").out)
+    assert (result["proportions"], result["sigma"]) == ([0.5, 0.3, 0.2], pytest.approx(0.2, rel=0.08))
+    assert result["sigma"] in [trial["sigma"] for trial in result["sigma_grid"]]
+
+
+def test_a_wide_panel_has_its_t_cell_subsets_under_their_lineage_names(cytoprop, shared, tmp_path):
+    sample = shared / "studies" / "tissues" / "d412_BM.fcs"
+    cytoprop("cluster", sample, "--labels-out", tmp_path / "found.csv")
+    makeup = pd.crosstab(labels_in(tmp_path / "found.csv"), labels_in(sample.with_suffix(".labels.csv")))
+    leaders = makeup.idxmax(axis=1)
+    assert {"B", "DN T", "CD4 Naive", "CD4 CM", "CD8 Naive", "CD8 EM", "CD8 EMRA"} <= set(leaders)
+    for name, leader in leaders[leaders.str.startswith("CD")].items():
+        assert f"{leader[:3]}+" in name.split()[:3]

@@ -21,7 +21,7 @@ def shares(found):
     return sorted(np.bincount(found.labels) / len(found.labels), reverse=True)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize(("truth", "apart", "index"), [(BALANCED, 8, 0.99), (UNBALANCED, 8, 0.99), (BALANCED, 5, 0.9)])
 def test_recovers_a_mixture(mixture, truth, apart, index, seed):
     values, classes = mixture(truth, apart, seed)

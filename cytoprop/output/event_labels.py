@@ -1,6 +1,6 @@
 """Each event's population, as a CSV or as a channel of an FCS copy."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,15 +11,6 @@ from cytoprop.model.gated import GatedTarget
 from cytoprop.model.partition import NO_LABEL, label_events, member_blocks, population_numbers
 from cytoprop.output.tables import csv_text
 from cytoprop.results import GatedPopulation
-
-
-def write_event_labels(path: Path, names: Sequence[str], stretches: Iterable[np.ndarray]) -> None:
-    """`stretches` hold indices into `names`, or -1 for an event that has no population and is written as NA."""
-    lines = np.array([csv_text([name], []).encode() for name in (*names, "NA")], dtype=object)
-    with atomic_writer(path) as handle:
-        handle.write(b"population\n")
-        for classes in stretches:
-            handle.write(b"".join(lines[classes]))
 
 
 def write_populations(path: Path, gated: GatedTarget, populations: Sequence[GatedPopulation]) -> None:

@@ -6,15 +6,17 @@ import numpy as np
 
 from cytoprop.model.drift.scaling import Scaling
 from cytoprop.model.gated import Flag
+from cytoprop.model.trust.neighbours import nearest
 
 FEWEST_EVENTS = 200
-SOURCE_EVENTS, TARGET_EVENTS = 600, 200  # Compared one by one.
+SOURCE_EVENTS, TARGET_EVENTS, GLANCED_EVENTS = 600, 250, 50  # Compared one by one.
 NEIGHBOURS = 4
 PROMISED = 0.03  # Of the events.
 RAISED = 0.4  # Of the way from the dim cells to the bright ones.
 FADED = 0.7  # Of the way from the dim cells to the bright ones that are expected.
 FLAT = 0.2  # Of the expected spread.
-SWAPS_TRIED = 10
+SWAPS_TRIED = 15
+UNUSED_WEIGHT = 0.4
 SWAPPED = 0.8  # The distance to the source after an exchange, over that before.
 
 
@@ -51,12 +53,6 @@ def marker_flags(
     return flags
 
 
-def squared_distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """In one product, since further passes over the matrix would take longer than that."""
-    left = np.column_stack([first, (first * first).sum(axis=1), np.ones_like(first[:, 0])])
-    return left @ np.column_stack([-2 * second, np.ones_like(second[:, 0]), (second * second).sum(axis=1)]).T
-
-
 def _thinned(values: np.ndarray, size: int) -> np.ndarray:
     return values[:: -(-len(values) // size)]
 
@@ -68,20 +64,21 @@ def _odd_stains(
 
     Sorted cells lack nothing that their own kind has.
     """
-    lowest, highest = np.sort(target, axis=0)[[len(target) // 500, -1 - len(target) // 500]]
-    dimmest = np.sort(corrected, axis=0)[len(corrected) // 500]
+    (lowest, highest), (dimmest, restored) = (
+        np.sort(side, axis=0)[[len(side) // 500, -1 - len(side) // 500]] for side in (target, corrected)
+    )
+    width, highest = highest - lowest, np.maximum(highest, restored)
     dims, brights = np.sort(source, axis=0)[[len(source) // 20, -1 - len(source) // 100]]
     spans, probes = brights - dims, _thinned(corrected, 2 * TARGET_EVENTS)
-    suspect = (highest < dims + FADED * spans) | (dimmest > dims + RAISED * spans) | (highest - lowest < FLAT * spans)
+    suspect = (highest < dims + FADED * spans) | (dimmest > dims + RAISED * spans) | (width < FLAT * spans)
     for marker in np.flatnonzero(used & suspect).tolist():
         others = np.arange(len(used)) != marker
-        distances = squared_distances(probes[:, others], source[:, others])
-        like = source[np.argpartition(distances, min(NEIGHBOURS, len(source)) - 1)[:, :NEIGHBOURS], marker]
+        like = source[nearest(probes[:, others], source[:, others], NEIGHBOURS), marker]
         # What all of an event's neighbours agree on, for a fair share of the events.
         high, low = np.quantile(like.min(axis=1), 1 - PROMISED), np.quantile(like.max(axis=1), PROMISED)
         dim, span = dims[marker], spans[marker]
         faded = high - dim > span / 2 and highest[marker] < dim + FADED * (high - dim)
-        if faded or highest[marker] - lowest[marker] < FLAT * np.ptp(np.quantile(like, [0.1, 0.9])):
+        if faded or width[marker] < FLAT * np.ptp(np.quantile(like, [0.1, 0.9])):
             yield marker, False
         elif dimmest[marker] > low + RAISED * span:
             yield marker, True
@@ -92,16 +89,23 @@ def _likeliest_swap(
 ) -> tuple[float, tuple[int, int]] | None:
     """The exchange that brings the target's events closest to the source's, and by what factor."""
     target, corrected = _thinned(target, TARGET_EVENTS), _thinned(corrected, TARGET_EVENTS)
-    points = scaling.apply(corrected)
-    distances = squared_distances(points, source)
-    gaps = (points - source[distances.argmin(axis=1)]) ** 2
-    # Two exchanged markers account for much of the distance, whichever cells the sample holds.
-    first, second = np.nonzero(np.triu(used | used[:, None], 1))
-    suspicion = gaps.mean(axis=0) + ((points - scaling.apply(target)) ** 2).mean(axis=0)
-    found, before = [], gaps.sum(axis=1).mean()
-    for place in np.argsort(-suspicion[first] * suspicion[second])[:SWAPS_TRIED]:
-        pair, exchanged = (int(first[place]), int(second[place])), corrected.copy()
-        exchanged[:, pair] = target[:, pair[::-1]]
-        after = squared_distances(scaling.apply(exchanged), source).min(axis=1).mean()
-        found.append((float((after + 1e-4) / (before + 1e-4)), pair))
+    # A marker that no gate uses may well differ between samples.
+    weights = np.where(used, 1, UNUSED_WEIGHT).astype(np.float32)
+    source = source * weights
+
+    def gaps(pair: tuple[int, ...], events: int) -> np.ndarray:
+        exchanged = corrected[:events].copy()
+        exchanged[:, pair] = target[:events, pair[::-1]]
+        points = scaling.apply(exchanged) * weights
+        return np.mean((points - source[nearest(points, source)[:, 0]]) ** 2, axis=0) + 1e-5
+
+    # Two exchanged markers account for much of the distance, or of the drift, whichever cells the sample holds.
+    before = gaps((), TARGET_EVENTS)
+    suspicion = before + np.mean((scaling.apply(corrected) - scaling.apply(target)) ** 2, axis=0) * weights**2
+    pairs = np.argwhere(np.triu(used | used[:, None], 1))
+    pairs = pairs[np.argsort(-suspicion[pairs].prod(axis=1))[:SWAPS_TRIED]]
+    found = []
+    for first, second in sorted(map(tuple, pairs.tolist()), key=lambda pair: gaps(pair, GLANCED_EVENTS).sum())[:2]:
+        ratio = float(gaps((first, second), TARGET_EVENTS).sum() / before.sum())
+        found.append((ratio if used[first] and used[second] else ratio**UNUSED_WEIGHT, (first, second)))
     return min(found, default=None)

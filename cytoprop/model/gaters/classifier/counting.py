@@ -5,8 +5,8 @@ import numpy as np
 from cytoprop.model.draws import rows_by_class
 
 EM_STEPS = 10
-CERTAIN = 0.99999
-SWEEPS = 4
+CERTAIN = 0.9999
+SWEEPS = 3
 LARGEST_STEP = 3.0  # In log odds.
 
 

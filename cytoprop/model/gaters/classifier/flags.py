@@ -7,22 +7,24 @@ from functools import cached_property
 import numpy as np
 
 from cytoprop.model.drift.drift import GAIN
+from cytoprop.model.drift.gains import remove_gains
 from cytoprop.model.gated import Flag
 from cytoprop.model.gaters.classifier.consensus import Consensus
 from cytoprop.model.gaters.classifier.counting import likeliest_ratios, reweighted
 from cytoprop.model.gaters.classifier.estimate import ALIGNED_EVENTS, Estimate
-from cytoprop.model.gaters.classifier.novelty import odd_events
+from cytoprop.model.gaters.classifier.novelty import Novelty
 from cytoprop.model.gaters.classifier.parameters import Parameters
 from cytoprop.model.gaters.classifier.uncertainty import Uncertainty
 from cytoprop.model.trust.markers import marker_flags
 
 FEWEST_EVENTS = 300
-PROBED_EVENTS = 1000
 LEAST_SEPARATION = 0.45
-TOLERATED_ODD = 0.04  # Of the events.
-FAR_SHIFT = 0.1  # In marker ranges.
-ALONE = 3  # Times as far as the other markers.
+# A sample that has drifted, and whose subsets all lie loosely, may have more odd events.
+TOLERATED_ODD, ODD_PER_SQUARED_SCATTER, MOST_ODD = 0.025, 250, 0.3
+FAR_SHIFT, FAR_GAIN = 0.12, 0.2  # In marker ranges.
+ALONE = 2.5  # Times as far as any other marker.
 LARGEST_GAIN = 5  # Times brighter or dimmer.
+DIMMEST = 2.5  # Times dimmer: a stain that is fainter than this is not taken for a sound one.
 MATERIAL = 0.01  # Of the events.
 MOST_NAMED = 3
 ADVICE = "Look at its plots; if the gates are off, gate this sample or one like it, and add it as a source"
@@ -44,8 +46,8 @@ class Review:
         return self.consensus.estimates[0]
 
     @cached_property
-    def odd(self) -> tuple[np.ndarray, np.ndarray]:
-        return odd_events(self.consensus, self.consensus.values[:PROBED_EVENTS], self.present)
+    def novelty(self) -> Novelty:
+        return Novelty(self.consensus, self.present)
 
     @cached_property
     def ambiguities(self) -> list[tuple[Flag, list[np.ndarray]]]:
@@ -54,7 +56,7 @@ class Review:
 
     def flags(self, events: int, uncertainty: Uncertainty, parameters: Parameters) -> list[Flag]:
         causes = self._faults(events) or [flag for flag, _ in self.ambiguities]
-        return causes or [*self._novelty(), *self._misplacement(uncertainty, parameters)]
+        return causes or [*self._new_cells(parameters), *self._misplacement(uncertainty, parameters)]
 
     def _faults(self, events: int) -> list[Flag]:
         """What is wrong with the sample, or with its source, whatever the boundaries."""
@@ -69,7 +71,10 @@ class Review:
             text = f"too few events ({events}) to tell drift from composition. Treat every population as rough"
             return [Flag(text, "too few events", everyone)]
         places, values = np.flatnonzero(self.present), self.consensus.values[:ALIGNED_EVENTS]
-        sides = (reference.typical, values, self.closest.fit.full.drift.corrected(values))
+        # The fit would amplify a failed stain's noise until it looked like signal.
+        amplified = remove_gains(reference.unmoved.logarithmic, np.full(len(self.present), -np.log(DIMMEST)), values)
+        restored = np.minimum(self.closest.fit.full.drift.corrected(values), np.maximum(values, amplified))
+        sides = (reference.typical, values, restored)
         source, target, corrected = (side[:, places] for side in sides)
         names, used = [self.markers[at] for at in places], reference.boundaries.used[places]
         found = []
@@ -83,14 +88,12 @@ class Review:
     def _ambiguities(self) -> Iterator[tuple[Flag, list[np.ndarray]]]:
         closest, values = self.closest, self.consensus.values[:ALIGNED_EVENTS]
         drift, used = closest.placed, closest.reference.boundaries.used
-        shifts = np.sqrt(
-            np.mean((closest.fit.full.drift.remove(values) - closest.fit.gains.drift.remove(values)) ** 2, 1)
-        )
-        for marker in np.flatnonzero(used & drift.terms.any(axis=1)).tolist():
-            others = np.delete(shifts, marker)[np.delete(used, marker)]
-            alone = shifts[marker] > max(FAR_SHIFT, ALONE * np.median(others) if len(others) else 0)
-            if not alone and abs(closest.fit.gains.drift.terms[marker, GAIN]) < np.log(LARGEST_GAIN):
-                continue
+        full, gains = closest.fit.full, closest.fit.gains
+        shifts = used * np.sqrt(np.mean((full.drift.remove(values) - gains.drift.remove(values)) ** 2, axis=1))
+        # Another instrument shifts several markers; and a large gain shows in a marker's brightest cells.
+        alone = (shifts > FAR_SHIFT) & (shifts > ALONE * np.sort([0, *shifts])[-2])
+        extreme = used & (np.abs(gains.drift.terms[:, GAIN]) > np.log(LARGEST_GAIN)) & (full.moved > FAR_GAIN)
+        for marker in np.flatnonzero((alone | extreme) & ~self.fixed).tolist():
             # As it was recorded, and with every cell given the source's value of the same rank.
             recorded, ranked = drift.remove(values), drift.remove(values)
             recorded[marker] = closest.reference.unmoved.remove(values)[marker]
@@ -106,12 +109,13 @@ class Review:
                 )
                 yield Flag(text, f"{name} moved: drift or biology", affected, (marker,)), changes
 
-    def _novelty(self) -> list[Flag]:
-        odd, markers = self.odd
-        if odd.mean() <= TOLERATED_ODD:
+    def _new_cells(self, parameters: Parameters) -> list[Flag]:
+        (odd, markers), consensus = self.novelty.found, self.consensus
+        scatter = self.closest.reference.boundaries.overall(self.closest.fit.full.scatter)
+        looseness = scatter**2 * max(self.closest.noticed, parameters.steady_doubt)
+        if odd.mean() <= min(TOLERATED_ODD + ODD_PER_SQUARED_SCATTER * looseness, MOST_ODD):
             return []
-        consensus = self.consensus
-        labels = consensus.label(consensus.values[: len(odd)][odd][:, consensus.used])
+        labels = consensus.label(self.novelty.probes[odd][:, consensus.used])
         holding, missed = self.membership[:, labels].sum(axis=1), np.bincount(markers[odd])
         affected, showing = _largest(holding, holding.max() / 4), _largest(missed, missed.max() / 2)
         text = (

@@ -14,7 +14,6 @@ from cytoprop.model.gated import GatedSource, GatedTarget, TransportFit
 from cytoprop.model.gaters.classifier.consensus import Consensus, find_consensus
 from cytoprop.model.gaters.classifier.estimate import estimate, fit_drift
 from cytoprop.model.gaters.classifier.flags import Review
-from cytoprop.model.gaters.classifier.novelty import odd_events
 from cytoprop.model.gaters.classifier.parameters import PARAMETERS
 from cytoprop.model.gaters.classifier.reference import Reference, learn_reference
 from cytoprop.model.gaters.classifier.uncertainty import Uncertainty
@@ -104,8 +103,8 @@ class Classifier:
             correct=lambda values: first_drift().corrected(values),
             transport=self._transport(alone),
             flags=tuple(review.flags(int(counts.sum()), uncertainty, PARAMETERS)) if given is None else (),
-            unexplained=float(review.odd[0].mean()),
-            odd=lambda rows: odd_events(alone, np.nan_to_num(target.scaled(rows)), present)[0] & (labels[rows] >= 0),
+            unexplained=float(review.novelty.found[0].mean()),
+            odd=lambda rows: review.novelty.odd(np.nan_to_num(target.scaled(rows))) & (labels[rows] >= 0),
         )
 
     def _transport(self, consensus: Consensus) -> TransportFit:

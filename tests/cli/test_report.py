@@ -9,6 +9,11 @@ from pathlib import Path
 import pytest
 
 from cytoprop.output.report.packing import decode
+from cytoprop.simulation.fcs import write_fcs
+
+
+def page_data():
+    return json.loads(re.search('id="data">(.*?)</script>', Path("report.html").read_text("utf-8"))[1])
 
 
 def repeated(cytoprop):
@@ -32,7 +37,7 @@ def test_the_command_in_the_report_repeats_the_estimates(cytoprop, estimate, stu
 def test_further_sources_lend_only_the_populations_that_the_first_lacks(estimate, study):
     study.write("second", (50, 70, 90), populations=("B", "NK", "Other"))
     estimate("a.fcs", "--source", "second.fcs", "--labels", "second.labels.csv", "--report", "report.html")
-    source = json.loads(re.search('id="data">(.*?)</script>', Path("report.html").read_text("utf-8"))[1])["layout"]
+    source = page_data()["layout"]
     dots = Counter(source["names"][source["classes"][label][0]] for label in decode(source["labels"], "<u2"))
     assert dots == {"B": 200, "NK": 200, "T": 200, "Other": 90}
 
@@ -55,3 +60,16 @@ def test_the_command_of_a_merged_folder_shares_gates_by_the_sheet(cytoprop, esti
     first, again = cytoprop("merge", "results", "--report", "report.html"), repeated(cytoprop)
     assert "--share-gates donor" in Path("report.html").read_text("utf-8")
     assert (again.status, len(again.rows), again.column("low")) == (0, 6, first.column("low"))
+
+
+def test_overlapping_exports_need_no_names_for_their_overlaps(cytoprop, study):
+    values, classes = study.events(study.counts["source"], 0)
+    Path("exports").mkdir()
+    for name, held in {"B or NK": (0, 1), "NK or T": (1, 2), "T": (2,)}.items():
+        write_fcs(Path(f"exports/{name}.fcs"), values[[each in held for each in classes]], study.markers)
+    cytoprop("estimate", "a.fcs", "--source", "source.fcs", "--labels", "exports", "--report", "report.html")
+    data = page_data()
+    preview = data["samples"][0]["preview"]
+    assert data["layout"]["names"] == ["B or NK", "NK or T", "T"]
+    dots = Counter(tuple(preview["classes"][label]) for label in decode(preview["labels"], "<u2"))
+    assert dots == {(0,): 300, (0, 1): 120, (2,): 180}

@@ -106,11 +106,10 @@ def test_names_stay_text(make_run, page, browse):
     assert found == [0, 0, [HOSTILE] * 6]
 
 
-def test_a_large_study_keeps_within_the_size_of_a_page(make_run, page, monkeypatch):
-    monkeypatch.setattr("cytoprop.output.report.estimate._DATA_BYTES", 1_000_000)
-    run = make_run(20, [f"Population {index}" for index in range(12)], [f"Marker {index}" for index in range(40)])
+def test_500_samples_of_40_markers_and_60_populations_fit_in_25_mb(make_run, page):
+    run = make_run(500, [f"Population {index}" for index in range(60)], [f"Marker {index}" for index in range(40)])
     write_report(page, run, "arm")
-    assert 950_000 < len(re.search('id="data">(.*?)</script>', page.read_text("utf-8"))[1]) < 1_010_000
+    assert 20_000_000 < page.stat().st_size < 25_000_000
 
 
 def test_results_of_0_1_0_give_a_report_without_colours_for_overlaps(page, browse):

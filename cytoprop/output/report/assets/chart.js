@@ -25,19 +25,27 @@ function decadeAxis(low, high, title, decades, minor) {
     } else if (value === 0) ticks.push({ at, label: "0" });
     else ticks.push({ at, label: value < 0 ? "−10" : "10", power: Math.round(Math.log10(Math.abs(value))) });
   }
-  return ticks.filter((tick) => !tick.minor).length > 1 ? { low, high, title, ticks: [...ticks, ...minor.map((at) => ({ at, minor: true }))] } : null;
+  return ticks.filter((tick) => !tick.minor).length > 1
+    ? { low, high, title, ticks: [...ticks, ...minor.map((at) => ({ at, minor: true }))] }
+    : null;
 }
 
 // From what axes.py describes.
 const markerAxis = ({ name, low, high, decades, minor }) =>
-  (decades && decadeAxis(low, high, name, decades, minor)) || linearAxis(low, high, decades ? `${name} (transformed)` : name, 6);
+  (decades && decadeAxis(low, high, name, decades, minor)) ||
+  linearAxis(low, high, decades ? `${name} (transformed)` : name, 6);
 
 class Chart {
   // `margins` are top, right, bottom, left.
   constructor(description, width, height, margins, across, up) {
     Object.assign(this, { width, height, across, up });
     [this.top, this.right, this.bottom, this.left] = [margins[0], width - margins[1], height - margins[2], margins[3]];
-    this.element = svg("svg", { class: "chart", viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": description });
+    this.element = svg("svg", {
+      class: "chart",
+      viewBox: `0 0 ${width} ${height}`,
+      role: "img",
+      "aria-label": description,
+    });
     this.drawAxes();
   }
 
@@ -66,7 +74,10 @@ class Chart {
 
   drawAxes() {
     const { top, right, bottom, left, across, up } = this;
-    const tickText = (tick) => [tick.label, tick.power == null ? null : svg("tspan", { class: "power", dy: -4 }, tick.power)];
+    const tickText = (tick) => [
+      tick.label,
+      tick.power == null ? null : svg("tspan", { class: "power", dy: -4 }, tick.power),
+    ];
     let lines = `M${left} ${top}H${right}V${bottom}H${left}Z`;
     for (const tick of across.ticks) {
       lines += `M${this.x(tick.at)} ${bottom}v${tick.minor ? 2 : 4}`;
@@ -99,8 +110,21 @@ class Chart {
     const reach = 1.35 * radius;
     const diamond = (point) =>
       `M${this.x(point.x) - reach} ${this.y(point.y)}l${reach} ${-reach} ${reach} ${reach} ${-reach} ${reach}Z`;
-    this.add("path", { class: "mark", fill: colour, d: points.filter((point) => !point.flagged).map(circle).join("") });
-    this.add("path", { class: "flagged-mark", d: points.filter((point) => point.flagged).map(diamond).join("") });
+    this.add("path", {
+      class: "mark",
+      fill: colour,
+      d: points
+        .filter((point) => !point.flagged)
+        .map(circle)
+        .join(""),
+    });
+    this.add("path", {
+      class: "flagged-mark",
+      d: points
+        .filter((point) => point.flagged)
+        .map(diamond)
+        .join(""),
+    });
   }
 
   // Describes the point nearest to the pointer, and passes it to `open` on a click.

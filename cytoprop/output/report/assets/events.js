@@ -31,8 +31,15 @@ class EventPlots {
   dotPlots(samples) {
     const element = html("div", { class: "pairs" });
     const draw = () =>
-      element.replaceChildren(...this.pairs.map((pair) =>
-        html("div", { class: "pair" }, samples.map(({ title, preview }) => this.dotPlot(title, preview, pair).element))));
+      element.replaceChildren(
+        ...this.pairs.map((pair) =>
+          html(
+            "div",
+            { class: "pair" },
+            samples.map(({ title, preview }) => this.dotPlot(title, preview, pair).element),
+          ),
+        ),
+      );
     this.grids.push(draw);
     draw();
     return element;
@@ -45,27 +52,45 @@ class EventPlots {
       if (!this.picked.delete(population)) this.picked.add(population);
       this.changed();
     };
-    return html("button", { class: "population", value: population, "aria-pressed": this.picked.has(population), click },
-      swatch(this.keys[population]), html("bdi", {}, name));
+    return html(
+      "button",
+      { class: "population", value: population, "aria-pressed": this.picked.has(population), click },
+      swatch(this.keys[population]),
+      html("bdi", {}, name),
+    );
   }
 
   legend() {
-    return html("div", { class: "legend" }, this.keys.map((key) => this.populationButton(key.name)));
+    return html(
+      "div",
+      { class: "legend" },
+      this.keys.map((key) => this.populationButton(key.name)),
+    );
   }
 
   axisChoosers() {
-    return html("div", { class: "controls" }, "Axes", this.pairs.map((pair, place) =>
-      this.pairChooser(pair, ` of plot ${place + 1}`, (chosen) => {
-        pair.splice(0, 2, ...chosen);
-        this.changed();
-      })));
+    return html(
+      "div",
+      { class: "controls" },
+      "Axes",
+      this.pairs.map((pair, place) =>
+        this.pairChooser(pair, ` of plot ${place + 1}`, (chosen) => {
+          pair.splice(0, 2, ...chosen);
+          this.changed();
+        }),
+      ),
+    );
   }
 
   pairChooser(pair, which, choose, plotted = this.source.offered) {
     const { axes } = this.source;
     const axisChooser = (side) =>
-      chooser(`${side ? "Vertical" : "Horizontal"} axis${which}`, plotted.map((marker) => axes[marker].name),
-        plotted.indexOf(pair[side]), (chosen) => choose(pair.map((marker, at) => (at === side ? plotted[chosen] : marker))));
+      chooser(
+        `${side ? "Vertical" : "Horizontal"} axis${which}`,
+        plotted.map((marker) => axes[marker].name),
+        plotted.indexOf(pair[side]),
+        (chosen) => choose(pair.map((marker, at) => (at === side ? plotted[chosen] : marker))),
+      );
     return html("span", { class: "axes" }, axisChooser(0), "×", axisChooser(1));
   }
 
@@ -83,7 +108,8 @@ class EventPlots {
     const places = (text) => {
       const levels = bytes(text ?? "");
       return Array.from({ length: levels.length / plotted.length }, (_, row) =>
-        [first, second].map((column) => (levels[row * plotted.length + column] + scatter()) / LEVELS));
+        [first, second].map((column) => (levels[row * plotted.length + column] + scatter()) / LEVELS),
+      );
     };
     const picked = only == null ? [...this.picked] : [only];
     const clouds = new Map();
@@ -99,7 +125,11 @@ class EventPlots {
     const ordered = [...clouds.values()].sort((a, b) => b.dots.length - a.dots.length);
     paintClouds(chart, ordered, picked.length > 0);
     if (odd) markOdd(chart, places(preview.odd));
-    if (only == null) numberClouds(chart, ordered.filter((cloud) => cloud.key));
+    if (only == null)
+      numberClouds(
+        chart,
+        ordered.filter((cloud) => cloud.key),
+      );
     return chart;
   }
 
@@ -108,11 +138,21 @@ class EventPlots {
     const curve = (roots, index) => density(roots.subarray(index * BINS, (index + 1) * BINS));
     const mixed = new Array(BINS).fill(0);
     target.shares.forEach((share, label) => {
-      curve(this.sourceHistograms, label * this.axes.length + marker).forEach((each, bin) => (mixed[bin] += share * each));
+      curve(this.sourceHistograms, label * this.axes.length + marker).forEach(
+        (each, bin) => (mixed[bin] += share * each),
+      );
     });
-    const curves = Object.entries({ expected: mixed, after: curve(bytes(target.after), marker), before: curve(bytes(target.before), marker) })
-      .map(([kind, heights]) => [kind, smoothed(heights)]);
-    const up = { low: 0, high: 1.06 * Math.max(...curves.flatMap(([, heights]) => heights)), title: "Events", ticks: [] };
+    const curves = Object.entries({
+      expected: mixed,
+      after: curve(bytes(target.after), marker),
+      before: curve(bytes(target.before), marker),
+    }).map(([kind, heights]) => [kind, smoothed(heights)]);
+    const up = {
+      low: 0,
+      high: 1.06 * Math.max(...curves.flatMap(([, heights]) => heights)),
+      title: "Events",
+      ticks: [],
+    };
     const axis = this.axes[marker];
     const chart = new Chart(`${axis.title} before and after alignment`, width, 0.54 * width, [3, 8, 33, 16], axis, up);
     for (const [kind, heights] of curves) addCurve(chart, kind, heights, kind === "expected");
@@ -124,7 +164,9 @@ function paintClouds(chart, clouds, picking) {
   const rounds = 24;
   const strokes = clouds.flatMap(({ key, dots }) => {
     const layer = !key ? 0 : key.name === "Ungated" && !picking ? 1 : dots.length < FEW_DOTS ? 3 : 2;
-    const colour = pixel(...channels(layer === 0 ? FAINT_DOTS : key.name !== "Ungated" ? key.colour : picking ? "#444444" : UNGATED_DOTS));
+    const colour = pixel(
+      ...channels(layer === 0 ? FAINT_DOTS : key.name !== "Ungated" ? key.colour : picking ? "#444444" : UNGATED_DOTS),
+    );
     const width = (layer === 3 ? 0.011 : 0.0078) * (chart.width > 300 ? 0.7 : 1);
     return Array.from({ length: rounds }, (_, round) => ({ layer, round, colour, dots, width }));
   });

@@ -17,17 +17,27 @@ function gatePlot(heading, aside, size, layout, own, source, labels, withOdd) {
     const [low, high] = own.ends?.[side] ?? [axis.low, axis.high];
     return markerAxis({ ...axis, low, high });
   });
-  const chart = eventChart(heading, aside, size, across, up ?? { ...linearAxis(0, 125, "% of peak", 5), ticks: linearAxis(0, 100, "", 5).ticks });
+  const chart = eventChart(
+    heading,
+    aside,
+    size,
+    across,
+    up ?? { ...linearAxis(0, 125, "% of peak", 5), ticks: linearAxis(0, 100, "", 5).ticks },
+  );
   const crowding = own.grid ? addDensity(chart, own) : addHistogram(chart, own, source);
   if (!own.events) chart.add("text", { class: "middle aside", x: chart.along(0.5), y: chart.above(0.5) }, "no events");
   const odd = [];
-  if (own.odd && withOdd) eachCell(own.odd, (x, y) => odd.push([((x + 0.5) * own.odd.step) / LEVELS, up ? ((y + 0.5) * own.odd.step) / LEVELS : 0.012]));
+  if (own.odd && withOdd)
+    eachCell(own.odd, (x, y) =>
+      odd.push([((x + 0.5) * own.odd.step) / LEVELS, up ? ((y + 0.5) * own.odd.step) / LEVELS : 0.012]),
+    );
   markOdd(chart, odd);
 
-  const shapes = (plot) => plot.outlines.map((outline, gate) => {
-    const corners = outline?.flatMap((at, index) => (index % 2 ? [] : [[at / 1000, outline[index + 1] / 1000]]));
-    return corners && (up ? corners : rangeBar(corners, gate, plot.outlines));
-  });
+  const shapes = (plot) =>
+    plot.outlines.map((outline, gate) => {
+      const corners = outline?.flatMap((at, index) => (index % 2 ? [] : [[at / 1000, outline[index + 1] / 1000]]));
+      return corners && (up ? corners : rangeBar(corners, gate, plot.outlines));
+    });
   // An inner viewport cuts off a gate that runs past the axes.
   const [x, y, side] = [chart.left - 1, chart.top - 1, chart.right - chart.left + 2];
   const within = chart.add("svg", { x, y, width: side, height: side, viewBox: `${x} ${y} ${side} ${side}` });
@@ -37,7 +47,8 @@ function gatePlot(heading, aside, size, layout, own, source, labels, withOdd) {
     "gate faint": gates.filter((_, gate) => labels[gate].faint),
     gate: gates.filter((_, gate) => !labels[gate].faint),
   };
-  for (const [kind, outlines] of Object.entries(lines)) within.append(svg("path", { class: kind, d: borders(chart, outlines.filter(Boolean)) }));
+  for (const [kind, outlines] of Object.entries(lines))
+    within.append(svg("path", { class: kind, d: borders(chart, outlines.filter(Boolean)) }));
   labelGates(chart, gates, labels, crowding, !up);
   return chart;
 }
@@ -60,12 +71,6 @@ function borders(chart, outlines) {
   return path;
 }
 
-// A name on one line of `most` letters, or on two if it has a space to break at.
-function wrapped(name, most) {
-  const space = name.length > most ? name.lastIndexOf(" ", most) : -1;
-  return (space > 0 ? [name.slice(0, space), name.slice(space + 1)] : [name]).map((line) => shorten(line, most));
-}
-
 // Returns how crowded each cell of a coarse grid is, from 0 to 1, for labels to keep clear of.
 function addDensity(chart, { grid, events }) {
   const side = Math.ceil(LEVELS / grid.step);
@@ -81,7 +86,9 @@ function addDensity(chart, { grid, events }) {
   // A handful of events stays blue, however they huddle.
   const peak = heights.reduce((most, height) => Math.max(most, height), 12 * (2 * reach + 1) ** 2);
   // Lone events are drawn larger, or a rare population would fade away.
-  const [width, lone] = [events < 300 ? 0.0115 : events < 3000 ? 0.0078 : 0.0052, 0.0078].map((size) => size * (chart.width > 300 ? 0.7 : 1));
+  const [width, lone] = [events < 300 ? 0.0115 : events < 3000 ? 0.0078 : 0.0052, 0.0078].map(
+    (size) => size * (chart.width > 300 ? 0.7 : 1),
+  );
   const filling = Math.ceil(3 * (grid.step / LEVELS / width) ** 2) + 1;
   const heightAt = (x, y) => {
     const [left, low] = [x, y].map((at) => Math.max(0, Math.min(side - 1.001, at - 0.5)));
@@ -94,8 +101,15 @@ function addDensity(chart, { grid, events }) {
     eachCell(grid, (column, row, count) => {
       for (let left = Math.min(count, filling); left > 0; left--) {
         const [x, y] = [column + scatter(), row + scatter()];
-        const shade = Math.floor(63.9 * ((grid.step > 2 ? heightAt(x, y) : heights[row * side + column]) / peak) ** 0.6);
-        dot((x * grid.step) / LEVELS, (y * grid.step) / LEVELS, shade < 4 ? Math.max(width, lone) : width, PSEUDOCOLOUR[shade]);
+        const shade = Math.floor(
+          63.9 * ((grid.step > 2 ? heightAt(x, y) : heights[row * side + column]) / peak) ** 0.6,
+        );
+        dot(
+          (x * grid.step) / LEVELS,
+          (y * grid.step) / LEVELS,
+          shade < 4 ? Math.max(width, lone) : width,
+          PSEUDOCOLOUR[shade],
+        );
       }
     });
   });
@@ -125,56 +139,25 @@ function addHistogram(chart, own, source) {
   const heights = curve(own);
   addCurve(chart, "histogram", heights, true);
   // A rug shows the events that are too few to lift the curve.
-  const rug = [...bytes(own.histogram)].map((root, bin) => (root && heights[bin] < 2 ? `M${chart.along((bin + 0.5) / LEVELS)} ${chart.bottom}v-5` : ""));
+  const rug = [...bytes(own.histogram)].map((root, bin) =>
+    root && heights[bin] < 2 ? `M${chart.along((bin + 0.5) / LEVELS)} ${chart.bottom}v-5` : "",
+  );
   chart.add("path", { class: "rug", d: rug.join("") });
   if (source) addCurve(chart, "source-histogram", curve(source));
-  return Float32Array.from({ length: COARSE * COARSE }, (_, cell) =>
-    0.5 * (heights[((cell % COARSE) + 0.5) * (LEVELS / COARSE)] / 125 > Math.floor(cell / COARSE) / COARSE));
+  return Float32Array.from(
+    { length: COARSE * COARSE },
+    (_, cell) =>
+      0.5 * (heights[((cell % COARSE) + 0.5) * (LEVELS / COARSE)] / 125 > Math.floor(cell / COARSE) / COARSE),
+  );
 }
 
 // A range is a bar whose ends reach down to the axis. The ranges of one plot stand at different heights.
 function rangeBar([[left], [right]], gate, all) {
   const height = 0.84 - (0.6 * gate) / Math.max(all.length, 4);
-  return [[left, 0], [left, height], [right, height], [right, 0]];
-}
-
-// Each label takes the place around its gate that hides the fewest events, other gates and labels.
-function labelGates(chart, gates, labels, crowding, ranges) {
-  const side = chart.right - chart.left;
-  const inside = (at, size = 0) => Math.max(0, Math.min(1 - size, at));
-  const boxes = gates.map((corners) => corners && [0, 1].map((axis) =>
-    [Math.min, Math.max].map((end) => inside(corners.reduce((most, corner) => end(most, corner[axis]), corners[0][axis])))));
-  const overlap = (one, other) =>
-    one.reduce((area, [low, high], axis) => area * Math.max(0, Math.min(high, other[axis][1]) - Math.max(low, other[axis][0])), 1);
-  const placed = [];
-  labels.forEach(({ name, value, doubted, faint }, gate) => {
-    if (!boxes[gate] || (faint && labels.length > 6)) return;
-    const [[left, right], [bottom, top]] = boxes[gate];
-    const most = Math.floor((side * (labels.length > 2 ? Math.max(right - left - 0.05, 0.36) : 0.6)) / 5.5);
-    const lines = [...wrapped(name, most), `${doubted ? "◇ " : ""}${value}`];
-    const [width, height, gap] = [6 + 5.6 * Math.max(...lines.map((line) => line.length)), 1 + 11 * lines.length, 3].map((size) => size / side);
-    const middle = (left + right - width) / 2;
-    const within = [right - width - gap, left + gap, middle].flatMap((x) => [[x, top - height - gap], [x, bottom + gap]]);
-    // The outer corner first, which is where a quadrant's label belongs.
-    const outward = ([x, y]) => -Math.hypot(x + width / 2 - 0.5, y + height / 2 - 0.5);
-    const around = [[middle, top + gap], [middle, bottom - height - gap], [right + gap, top - height], [left - width - gap, top - height]];
-    const choices = (ranges ? [around[0], ...within] : [...within.sort((a, b) => outward(a) - outward(b)), ...around]).map(([x, y], rank) => {
-      const box = [[inside(x, width), inside(x, width) + width], [inside(y, height), inside(y, height) + height]];
-      const share = (other) => (other ? overlap(box, other) / (width * height) : 0);
-      const cells = [0.15, 0.5, 0.85].flatMap((across) => [0.25, 0.75].map((up) =>
-        crowding[Math.floor((box[1][0] + up * height) * COARSE) * COARSE + Math.floor(inside(box[0][0] + across * width, 0.01) * COARSE)]));
-      const own = share(boxes[gate]);
-      const cost = cells.reduce((sum, each) => sum + each) / 6 + 0.01 * rank + 2 * Math.min(own, 1 - own) +
-        boxes.reduce((sum, other, at) => sum + (at === gate ? 0 : (1.5 - own) * Math.min(share(other), 2 - own - share(other))), 0) +
-        placed.reduce((sum, other) => sum + 9 * share(other), 0);
-      return { box, cost };
-    });
-    const { box } = choices.reduce((best, each) => (each.cost < best.cost ? each : best));
-    placed.push(box);
-    lines.forEach((line, row) => chart.add("text", {
-      class: `gate-label${row === lines.length - 1 ? " value" : ""}${faint ? " faint" : ""}`,
-      x: chart.along((box[0][0] + box[0][1]) / 2),
-      y: chart.above(box[1][1]) + 9 + 11 * row,
-    }, line));
-  });
+  return [
+    [left, 0],
+    [left, height],
+    [right, height],
+    [right, 0],
+  ];
 }

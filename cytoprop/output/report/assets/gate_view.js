@@ -4,7 +4,12 @@ const PLOTS_PER_PAGE = 40;
 
 function chosenGate() {
   const place = POPULATIONS.findIndex((population) => population.name === state().gate);
-  return place >= 0 ? place : Math.max(0, POPULATIONS.findIndex((_, population) => PLOTS.of(population) && !LAYOUT.plots?.[PLOTS.of(population)].time));
+  return place >= 0
+    ? place
+    : Math.max(
+        0,
+        POPULATIONS.findIndex((_, population) => PLOTS.of(population) && !LAYOUT.plots?.[PLOTS.of(population)].time),
+      );
 }
 
 // A doubt about a few gates outranks one about the whole tube. Then the width of the interval and the effect of the move decide.
@@ -18,7 +23,8 @@ function doubtfulness(sample, population) {
 function inGateOrder(samples, population) {
   const { order } = state();
   if (order === "given") return grouped(samples).flatMap((group) => group.samples);
-  const rank = (sample) => (order === "frequency" ? frequency(sample, population).value : doubtfulness(sample, population));
+  const rank = (sample) =>
+    order === "frequency" ? frequency(sample, population).value : doubtfulness(sample, population);
   return [...samples].sort((a, b) => rank(b) - rank(a));
 }
 
@@ -32,12 +38,23 @@ function gateView() {
   const tile = (sample) => {
     const [found, column] = [frequency(sample, population), groupColumn()];
     const before = sample.isSource ? null : unmoved(sample, population);
-    const details = sample.isSource ? [sample.name] : [before != null && `unmoved ${percent(before)}`, sample.covariates[column]];
+    const details = sample.isSource
+      ? [sample.name]
+      : [before != null && `unmoved ${percent(before)}`, sample.covariates[column]];
     const doubt = doubtOf(sample, population) || (sample.status === "check" ? "flagged for other reasons" : "");
-    return plotTile(sample, plot, sample.label, [html("b", {}, found.value == null ? "–" : `${percent(found.value)}%`), " ",
-      intervalText(found),
-      html("p", { class: "soft" }, details.filter(Boolean).join(" · ")),
-      doubt ? html("p", { class: doubtOf(sample, population) ? "doubt" : "soft" }, doubt) : null], population);
+    return plotTile(
+      sample,
+      plot,
+      sample.label,
+      [
+        html("b", {}, found.value == null ? "–" : `${percent(found.value)}%`),
+        " ",
+        intervalText(found),
+        html("p", { class: "soft" }, details.filter(Boolean).join(" · ")),
+        doubt ? html("p", { class: doubtOf(sample, population) ? "doubt" : "soft" }, doubt) : null,
+      ],
+      population,
+    );
   };
   const tiles = plot && html("div", { class: "tiles" }, [...estimated(SOURCES).slice(0, 4), ...shown].map(tile));
   const choice = (other) => other in POPULATIONS && { gate: nameOf(other), page: null, axes: null };
@@ -46,26 +63,72 @@ function gateView() {
     samples: ordered,
     steps: [choice(population - 1), choice(population + 1)],
     controls: [
-      menu(DRAWN ? "Gate" : "Population", "gate", POPULATIONS.map(({ name }) => [name, name]), nameOf(population), { axes: null }),
-      menu("Order", "order", [["", "most doubtful first"], ["given", "as given"], ["frequency", "highest first"]]),
+      menu(
+        DRAWN ? "Gate" : "Population",
+        "gate",
+        POPULATIONS.map(({ name }) => [name, name]),
+        nameOf(population),
+        { axes: null },
+      ),
+      menu("Order", "order", [
+        ["", "most doubtful first"],
+        ["given", "as given"],
+        ["frequency", "highest first"],
+      ]),
       groupMenu(),
       DRAWN ? beneathMenu() : PLOTS.pairChooser(plot.slice(0, 2), "", (pair) => go({ axes: String(pair) })),
       tiles && saveButtons(tiles, nameOf(population), "Save figure"),
     ],
-    content: [html("div", { class: "review" }, gateTree(samples, population), html("div", {},
-      html("h2", {}, html("bdi", {}, nameOf(population)), " ",
-        html("small", { class: "soft" }, `% of ${lineage(POPULATIONS[population].parent).map(nameOf).join(" › ") || "all events"}`)),
-      across,
-      plot ? [plotKey(shown), pager, tiles] : explanation("This population is made from other gates, and has no plot of its own.")))],
+    content: [
+      html(
+        "div",
+        { class: "review" },
+        gateTree(samples, population),
+        html(
+          "div",
+          {},
+          html(
+            "h2",
+            {},
+            html("bdi", {}, nameOf(population)),
+            " ",
+            html(
+              "small",
+              { class: "soft" },
+              `% of ${lineage(POPULATIONS[population].parent).map(nameOf).join(" › ") || "all events"}`,
+            ),
+          ),
+          across,
+          plot
+            ? [plotKey(shown), pager, tiles]
+            : explanation("This population is made from other gates, and has no plot of its own."),
+        ),
+      ),
+    ],
   };
 }
 
 // Every gate, with the number of samples in which it is in doubt.
 function gateTree(samples, chosen) {
-  return html("div", { class: "tree on-screen", role: "navigation" }, POPULATIONS.map(({ name }, population) => {
-    const doubts = samples.filter((sample) => doubtOf(sample, population)).length;
-    const attributes = { style: `padding-left:${6 + 9 * Math.min(lineage(population).length - 1, 10)}px`, "aria-current": population === chosen, title: name };
-    return link(opening("gate", { gate: name }), attributes, DRAWN ? null : swatch(KEYS[population]), html("bdi", {}, LAYOUT.gate_names?.[population] ?? name),
-      doubts ? html("span", { class: "status check", title: `In doubt in ${doubts} of ${samples.length} samples` }, doubts) : null);
-  }));
+  return html(
+    "div",
+    { class: "tree on-screen", role: "navigation" },
+    POPULATIONS.map(({ name }, population) => {
+      const doubts = samples.filter((sample) => doubtOf(sample, population)).length;
+      const attributes = {
+        style: `padding-left:${6 + 9 * Math.min(lineage(population).length - 1, 10)}px`,
+        "aria-current": population === chosen,
+        title: name,
+      };
+      return link(
+        opening("gate", { gate: name }),
+        attributes,
+        DRAWN ? null : swatch(KEYS[population]),
+        html("bdi", {}, LAYOUT.gate_names?.[population] ?? name),
+        doubts
+          ? html("span", { class: "status check", title: `In doubt in ${doubts} of ${samples.length} samples` }, doubts)
+          : null,
+      );
+    }),
+  );
 }

@@ -18,8 +18,11 @@ const svg = (tag, attributes = {}, ...children) =>
 
 // A drop-down list that calls `choose` with the index of the chosen option.
 function chooser(label, options, chosen, choose) {
-  const list = html("select", { "aria-label": label, change: () => choose(list.selectedIndex) },
-    options.map((option) => html("option", {}, option)));
+  const list = html(
+    "select",
+    { "aria-label": label, change: () => choose(list.selectedIndex) },
+    options.map((option) => html("option", {}, option)),
+  );
   list.selectedIndex = chosen;
   return list;
 }
@@ -75,4 +78,8 @@ const swatch = (key) =>
   html("span", { class: "swatch", style: key ? `background:${key.colour};color:${key.ink}` : "" }, key?.number);
 
 const legend = (keys) =>
-  html("div", { class: "legend" }, keys.map((key) => html("span", {}, swatch(key), html("bdi", {}, key.name))));
+  html(
+    "div",
+    { class: "legend" },
+    keys.map((key) => html("span", {}, swatch(key), html("bdi", {}, key.name))),
+  );

@@ -3,7 +3,9 @@
 // A drawn plot is [its place in the layout].
 class DrawnPlots {
   sequence() {
-    return LAYOUT.plots.map((_, place) => [place]).sort(([a], [b]) => LAYOUT.plots[a].gates[0] - LAYOUT.plots[b].gates[0]);
+    return LAYOUT.plots
+      .map((_, place) => [place])
+      .sort(([a], [b]) => LAYOUT.plots[a].gates[0] - LAYOUT.plots[b].gates[0]);
   }
 
   exists([place]) {
@@ -27,8 +29,16 @@ class DrawnPlots {
   showing(populations, markers) {
     const on = ([place]) => LAYOUT.plots[place].axes.some((axis) => markers.includes(axis.marker));
     const own = this.sequence().filter((plot) => this.populations(plot).some((each) => populations.includes(each)));
-    return [own.filter(on), own, this.sequence().filter(on), this.sequence().filter(([place]) => !LAYOUT.plots[place].time).slice(0, 1)]
-      .find((plots) => plots.length) ?? [];
+    return (
+      [
+        own.filter(on),
+        own,
+        this.sequence().filter(on),
+        this.sequence()
+          .filter(([place]) => !LAYOUT.plots[place].time)
+          .slice(0, 1),
+      ].find((plots) => plots.length) ?? []
+    );
   }
 
   // The other gates of the plot are faint beside `focus`.
@@ -41,14 +51,26 @@ class DrawnPlots {
       faint: focus != null && gate !== focus,
     }));
     const source = sample.isSource || layout.time || state().beneath === "no" ? null : SOURCES[0].preview.plots[place];
-    return gatePlot(heading, whole(eventsIn(sample, layout.parent)), size, layout, sample.preview.plots[place], source, labels, "odd" in state());
+    return gatePlot(
+      heading,
+      whole(eventsIn(sample, layout.parent)),
+      size,
+      layout,
+      sample.preview.plots[place],
+      source,
+      labels,
+      "odd" in state(),
+    );
   }
 }
 
 // A plot of labelled events is [marker, marker], and then a population if it shows that one alone.
 class LabelledPlots extends EventPlots {
   constructor() {
-    super(LAYOUT, POPULATIONS.map((population) => population.parent));
+    super(
+      LAYOUT,
+      POPULATIONS.map((population) => population.parent),
+    );
   }
 
   changed() {
@@ -88,7 +110,11 @@ class LabelledPlots extends EventPlots {
   // A flag's markers, or else those of its populations, or else those on which the odd events stand out.
   showing(populations, markers, sample) {
     if (!markers.length && populations.length) return populations.map((population) => this.of(population));
-    const partners = [...(LAYOUT.pairs.find((pair) => pair.includes(markers[0])) ?? []), ...this.oddMarkers(sample.preview), ...LAYOUT.pairs[0]];
+    const partners = [
+      ...(LAYOUT.pairs.find((pair) => pair.includes(markers[0])) ?? []),
+      ...this.oddMarkers(sample.preview),
+      ...LAYOUT.pairs[0],
+    ];
     const [across, up = across] = new Set([...markers, ...partners]);
     return [[across, up]];
   }
@@ -116,14 +142,24 @@ class LabelledPlots extends EventPlots {
 
 const numbers = (text) => (text ? text.split(",").map(Number) : []);
 const PLOTS = DRAWN ? new DrawnPlots() : new LabelledPlots();
-const zoomTo = (sample, plot) => ({ zoom: String(plot), ...(sample.isSource ? { source: sample.place } : { sample: sample.name, source: null }) });
+const zoomTo = (sample, plot) => ({
+  zoom: String(plot),
+  ...(sample.isSource ? { source: sample.place } : { sample: sample.name, source: null }),
+});
 
 // A plot that enlarges on a click, over its caption.
 function plotTile(sample, plot, heading, caption, focus) {
   const doubted = (focus == null ? PLOTS.populations(plot) : [focus]).some((population) => doubtOf(sample, population));
-  return html("figure", { class: `tile${doubted ? " doubted" : ""}${sample.isSource ? " of-source" : ""}` },
-    link(zoomTo(sample, plot), { title: `Enlarge: ${sample.name}` }, PLOTS.draw(sample, plot, heading, 240, focus).element),
-    caption && html("figcaption", {}, caption));
+  return html(
+    "figure",
+    { class: `tile${doubted ? " doubted" : ""}${sample.isSource ? " of-source" : ""}` },
+    link(
+      zoomTo(sample, plot),
+      { title: `Enlarge: ${sample.name}` },
+      PLOTS.draw(sample, plot, heading, 240, focus).element,
+    ),
+    caption && html("figcaption", {}, caption),
+  );
 }
 
 // Each of a sample's flags, with links to the plots that show it.
@@ -133,16 +169,24 @@ function flagList(sample, kind) {
     const { flags, trace, traced } = sample.preview;
     const [, named = [], markers = []] = flags.find(([each]) => each === text) ?? [];
     const populations = named.length < POPULATIONS.length ? named : [];
-    const open = (zoom, title) => link(opening("sample", { sample: sample.name, zoom, odd: "marked" }), { class: "show" }, title);
+    const open = (zoom, title) =>
+      link(opening("sample", { sample: sample.name, zoom, odd: "marked" }), { class: "show" }, title);
     const inTime = trace?.left_out.length && markers.length && markers.every((marker) => traced.includes(marker));
-    const links = inTime ? [open("time", "Against time")]
+    const links = inTime
+      ? [open("time", "Against time")]
       : PLOTS.showing(populations, markers, sample).map((plot) => open(String(plot), PLOTS.title(plot)));
     return html("li", {}, text, " ", links.slice(0, 4));
   };
   return sample.flags.length ? html("ul", { class: kind }, sample.flags.map(item)) : null;
 }
 
-const beneathMenu = () => (DRAWN ? menu("Source's gate", "beneath", [["", "shown"], ["no", "hidden"]]) : null);
+const beneathMenu = () =>
+  DRAWN
+    ? menu("Source's gate", "beneath", [
+        ["", "shown"],
+        ["no", "hidden"],
+      ])
+    : null;
 
 // What the lines and marks on these samples' plots mean.
 function plotKey(samples) {

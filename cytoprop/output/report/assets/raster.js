@@ -31,16 +31,32 @@ const channels = (colour) => [1, 3, 5].map((at) => parseInt(colour.slice(at, at 
 
 // A square plot, with a heading at its top left and an aside at its top right.
 function eventChart(heading, aside, size, across, up) {
-  const chart = new Chart(`${heading}: ${up.title} against ${across.title}`, size, size + 1, [20, 9, 34, 44], across, up);
+  const chart = new Chart(
+    `${heading}: ${up.title} against ${across.title}`,
+    size,
+    size + 1,
+    [20, 9, 34, 44],
+    across,
+    up,
+  );
   const room = chart.right - 4 - 5.4 * aside.length;
-  chart.add("text", { class: "heading", x: room / 6.4 < heading.length + 7 ? 2 : chart.left, y: 13 }, shorten(heading, Math.floor(room / 6.4)));
+  chart.add(
+    "text",
+    { class: "heading", x: room / 6.4 < heading.length + 7 ? 2 : chart.left, y: 13 },
+    shorten(heading, Math.floor(room / 6.4)),
+  );
   chart.add("text", { class: "end aside", x: chart.right, y: 13 }, aside);
   return chart;
 }
 
 // `paint` is given dot(x, y, width, pixel), in fractions of the axes. The picture can be painted again at any size.
 function addDots(chart, paint) {
-  const image = svg("image", { x: chart.left, y: chart.top, width: chart.right - chart.left, height: chart.bottom - chart.top });
+  const image = svg("image", {
+    x: chart.left,
+    y: chart.top,
+    width: chart.right - chart.left,
+    height: chart.bottom - chart.top,
+  });
   image.picture = (side) => {
     const picture = new ImageData(side, side);
     const pixels = new Uint32Array(picture.data.buffer);
@@ -48,7 +64,8 @@ function addDots(chart, paint) {
       const size = Math.max(1, Math.round(width * side));
       const corner = (at) => Math.max(0, Math.min(side - size, Math.round(at * side - size / 2)));
       const [left, top] = [corner(x), corner(1 - y)];
-      for (let row = top; row < top + size; row++) for (let at = row * side + left, end = at + size; at < end; at++) pixels[at] = colour;
+      for (let row = top; row < top + size; row++)
+        for (let at = row * side + left, end = at + size; at < end; at++) pixels[at] = colour;
     });
     const canvas = Object.assign(document.createElement("canvas"), { width: side, height: side });
     canvas.getContext("2d", { willReadFrequently: true }).putImageData(picture, 0, 0);
@@ -66,7 +83,9 @@ function markOdd(chart, places) {
 
 // `heights` are evenly spread along the axis.
 function addCurve(chart, kind, heights, filled) {
-  const line = heights.map((height, bin) => `${chart.along((bin + 0.5) / heights.length)} ${chart.y(height)}`).join("L");
+  const line = heights
+    .map((height, bin) => `${chart.along((bin + 0.5) / heights.length)} ${chart.y(height)}`)
+    .join("L");
   const foot = (at) => `${chart.along(at / heights.length)} ${chart.bottom}`;
   chart.add("path", { class: kind, d: filled ? `M${foot(0.5)}L${line}L${foot(heights.length - 0.5)}Z` : `M${line}` });
 }
@@ -78,4 +97,5 @@ function density(roots) {
   return counts.map((count) => count / total);
 }
 
-const smoothed = (curve) => curve.map((height, bin) => ((curve[bin - 1] ?? height) + 2 * height + (curve[bin + 1] ?? height)) / 4);
+const smoothed = (curve) =>
+  curve.map((height, bin) => ((curve[bin - 1] ?? height) + 2 * height + (curve[bin + 1] ?? height)) / 4);

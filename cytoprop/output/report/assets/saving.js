@@ -1,7 +1,19 @@
 // Saving charts as a figure. Axes, gates and text stay editable in the SVG; only the dots are a picture.
 
-const FIGURE_STYLES = ["fill", "fill-opacity", "opacity", "stroke", "stroke-width", "stroke-dasharray", "stroke-linejoin",
-  "paint-order", "font-family", "font-size", "font-weight", "text-anchor"];
+const FIGURE_STYLES = [
+  "fill",
+  "fill-opacity",
+  "opacity",
+  "stroke",
+  "stroke-width",
+  "stroke-dasharray",
+  "stroke-linejoin",
+  "paint-order",
+  "font-family",
+  "font-size",
+  "font-weight",
+  "text-anchor",
+];
 const PNG_SCALE = 4;
 const MOST_PIXELS = 16e6; // Safari's limit for a canvas.
 
@@ -12,11 +24,18 @@ function figureOf(holder) {
   const [left, top] = ["left", "top"].map((side) => Math.min(...boxes.map((box) => box[side])) - 4);
   const [right, bottom] = ["right", "bottom"].map((side) => Math.max(...boxes.map((box) => box[side])) + 4);
   const [width, height] = [right - left, bottom - top].map(Math.ceil);
-  const figure = svg("svg", { width, height, viewBox: `0 0 ${width} ${height}` }, svg("rect", { width, height, fill: "#fff" }));
+  const figure = svg(
+    "svg",
+    { width, height, viewBox: `0 0 ${width} ${height}` },
+    svg("rect", { width, height, fill: "#fff" }),
+  );
   charts.forEach((chart, index) => {
     const [copy, box] = [svg("g"), boxes[index]];
     copy.append(...chart.cloneNode(true).children);
-    copy.setAttribute("transform", `translate(${box.left - left} ${box.top - top}) scale(${box.width / chart.viewBox.baseVal.width})`);
+    copy.setAttribute(
+      "transform",
+      `translate(${box.left - left} ${box.top - top}) scale(${box.width / chart.viewBox.baseVal.width})`,
+    );
     const copies = copy.querySelectorAll("*");
     chart.querySelectorAll("*").forEach((part, at) => {
       const style = getComputedStyle(part);
@@ -24,7 +43,11 @@ function figureOf(holder) {
       if (!part.picture) return;
       // Drawing programs know only the older attribute.
       copies[at].removeAttribute("href");
-      copies[at].setAttributeNS("http://www.w3.org/1999/xlink", "xlink:href", part.picture(charts.length > 4 ? 768 : 1536));
+      copies[at].setAttributeNS(
+        "http://www.w3.org/1999/xlink",
+        "xlink:href",
+        part.picture(charts.length > 4 ? 768 : 1536),
+      );
     });
     figure.append(copy);
   });
@@ -51,8 +74,12 @@ function saveButtons(holder, name, label = "Save") {
     html("a", { href, download: `${name.replace(/[^\p{L}\p{N}+-]+/gu, "_")}.${format}` }).click();
     setTimeout(() => URL.revokeObjectURL(href), 60_000);
   };
-  return html("span", { class: "save" }, label,
-    ["svg", "png"].map((format) => html("button", { click: () => save(format) }, format.toUpperCase())));
+  return html(
+    "span",
+    { class: "save" },
+    label,
+    ["svg", "png"].map((format) => html("button", { click: () => save(format) }, format.toUpperCase())),
+  );
 }
 
 // A chart with its caption, and buttons to save it.

@@ -7,12 +7,14 @@ const KEYS = populationKeys(POPULATIONS.map((population) => population.name));
 const URGENCY = ["failed", "check", "ok"];
 const OF = NESTED ? "parent" : "events";
 
-SOURCES.forEach((source, place) => Object.assign(source, {
-  isSource: true,
-  place,
-  label: SOURCES.length > 1 ? `Source ${place + 1}` : "Source",
-  preview: DRAWN ? source.preview : place ? null : LAYOUT,
-}));
+SOURCES.forEach((source, place) =>
+  Object.assign(source, {
+    isSource: true,
+    place,
+    label: SOURCES.length > 1 ? `Source ${place + 1}` : "Source",
+    preview: DRAWN ? source.preview : place ? null : LAYOUT,
+  }),
+);
 
 const lineage = (population) => (population == null ? [] : [...lineage(POPULATIONS[population].parent), population]);
 const nameOf = (population) => POPULATIONS[population]?.name ?? "All events";
@@ -22,8 +24,12 @@ const eventsIn = (sample, population) => (population == null ? sample.events : s
 // {value, low, high}, as fractions of the parent or of all events. Any of them may be null.
 function frequency(sample, population, ofParent = true) {
   const parent = ofParent ? POPULATIONS[population].parent : null;
-  if (sample.isSource) return { value: eventsIn(sample, parent) ? sample.count[population] / eventsIn(sample, parent) : null };
-  const columns = parent == null ? [sample.proportion, sample.low, sample.high] : [sample.of_parent, sample.of_parent_low, sample.of_parent_high];
+  if (sample.isSource)
+    return { value: eventsIn(sample, parent) ? sample.count[population] / eventsIn(sample, parent) : null };
+  const columns =
+    parent == null
+      ? [sample.proportion, sample.low, sample.high]
+      : [sample.of_parent, sample.of_parent_low, sample.of_parent_high];
   const [value, low, high] = columns.map((column) => column[population]);
   return { value, low, high };
 }
@@ -58,7 +64,16 @@ function go(changes, replace = false) {
 }
 
 // The changes that open a view afresh. The filter and the choices of menus stay.
-const opening = (view, changes) => ({ view, page: null, zoom: null, source: null, axes: null, path: null, odd: null, ...changes });
+const opening = (view, changes) => ({
+  view,
+  page: null,
+  zoom: null,
+  source: null,
+  axes: null,
+  path: null,
+  odd: null,
+  ...changes,
+});
 
 function link(changes, attributes, ...children) {
   const click = (event) => {
@@ -71,14 +86,27 @@ function link(changes, attributes, ...children) {
 
 const sampleLink = (sample) =>
   link(opening("sample", { sample: sample.name }), { title: sample.name }, html("bdi", {}, sample.label));
-const gateLink = (population) => link(opening("gate", { gate: nameOf(population) }), {}, html("bdi", {}, nameOf(population)));
+const gateLink = (population) =>
+  link(opening("gate", { gate: nameOf(population) }), {}, html("bdi", {}, nameOf(population)));
 const statusBadge = ({ status }) => html("span", { class: `status ${status}` }, status);
 
 // A menu whose choice is kept in the address under `name`. `options` are pairs of a value and its text.
 function menu(label, name, options, chosen = state()[name], others = {}) {
-  const place = Math.max(0, options.findIndex(([value]) => value === chosen));
-  return html("label", {}, `${label} `,
-    chooser(label, options.map(([, text]) => text), place, (choice) => go({ [name]: options[choice][0], page: null, ...others })));
+  const place = Math.max(
+    0,
+    options.findIndex(([value]) => value === chosen),
+  );
+  return html(
+    "label",
+    {},
+    `${label} `,
+    chooser(
+      label,
+      options.map(([, text]) => text),
+      place,
+      (choice) => go({ [name]: options[choice][0], page: null, ...others }),
+    ),
+  );
 }
 
 // The samples that pass the filter, in the order given.
@@ -109,7 +137,11 @@ function grouped(samples) {
     groups.get(name).push(sample);
   }
   let next = 0;
-  return [...groups].map(([name, members]) => ({ name, samples: members, start: (next += members.length) - members.length }));
+  return [...groups].map(([name, members]) => ({
+    name,
+    samples: members,
+    start: (next += members.length) - members.length,
+  }));
 }
 
 // One page of `items`, and a pager that also says in print what is left out.
@@ -118,10 +150,21 @@ function paged(items, size) {
   if (pages < 2 || state().page === "all") return [items, null];
   const page = Math.max(1, Math.min(pages, Math.floor(state().page) || 1));
   const shown = items.slice((page - 1) * size, page * size);
-  return [shown, html("p", { class: "pager" },
-    `Samples ${(page - 1) * size + 1} to ${(page - 1) * size + shown.length} of ${whole(items.length)}`,
-    html("span", { class: "controls" }, stepButton("← Previous", page > 1 && { page: page - 1 }),
-      stepButton("Next →", page < pages && { page: page + 1 }), stepButton("All", { page: "all" })))];
+  return [
+    shown,
+    html(
+      "p",
+      { class: "pager" },
+      `Samples ${(page - 1) * size + 1} to ${(page - 1) * size + shown.length} of ${whole(items.length)}`,
+      html(
+        "span",
+        { class: "controls" },
+        stepButton("← Previous", page > 1 && { page: page - 1 }),
+        stepButton("Next →", page < pages && { page: page + 1 }),
+        stepButton("All", { page: "all" }),
+      ),
+    ),
+  ];
 }
 
 const stepButton = (text, changes, label = text) =>
@@ -133,7 +176,13 @@ const key = (id) => byId(id).content.cloneNode(true);
 
 function table(kind, headings, rows) {
   const heading = (text, column) => html("th", column && text !== "Doubt" ? { class: "number" } : {}, text);
-  return html("table", { class: kind }, html("thead", {}, html("tr", {}, headings.filter(Boolean).map(heading))), html("tbody", {}, rows));
+  return html(
+    "table",
+    { class: kind },
+    html("thead", {}, html("tr", {}, headings.filter(Boolean).map(heading))),
+    html("tbody", {}, rows),
+  );
 }
 
-const numberCells = (...texts) => texts.filter((text) => text !== false).map((text) => html("td", { class: "number" }, text));
+const numberCells = (...texts) =>
+  texts.filter((text) => text !== false).map((text) => html("td", { class: "number" }, text));

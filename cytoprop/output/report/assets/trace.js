@@ -3,12 +3,27 @@
 function traceCharts({ times, rates, levels, left_out: leftOut }) {
   const across = linearAxis(times[0], times.at(-1), "Time (s)", 6);
   const draw = (title, values, low, high) => {
-    const chart = new Chart(`${title} against time`, 290, 150, [6, 10, 34, 48], across, linearAxis(low, high, title, 4));
+    const chart = new Chart(
+      `${title} against time`,
+      290,
+      150,
+      [6, 10, 34, 48],
+      across,
+      linearAxis(low, high, title, 4),
+    );
     for (const [start, stop] of leftOut) {
       const x = chart.x(start);
-      chart.add("rect", { class: "left-out", x, y: chart.top, width: Math.max(1, chart.x(stop) - x), height: chart.bottom - chart.top });
+      chart.add("rect", {
+        class: "left-out",
+        x,
+        y: chart.top,
+        width: Math.max(1, chart.x(stop) - x),
+        height: chart.bottom - chart.top,
+      });
     }
-    const steps = values.map((value, bin) => `${bin ? "V" : `M${chart.left} `}${chart.y(value)}H${chart.x(times[bin + 1])}`);
+    const steps = values.map(
+      (value, bin) => `${bin ? "V" : `M${chart.left} `}${chart.y(value)}H${chart.x(times[bin + 1])}`,
+    );
     chart.add("path", { class: "after", d: steps.join("") });
     return chart.element;
   };

@@ -27,13 +27,17 @@ function render(clicked) {
   }
   shown.steps = showZoom(shown.view) ?? shown.view.steps;
   byId("tooltip").hidden = true;
-  [...document.querySelectorAll("select, button")].find((each) => focused && each.getAttribute("aria-label") === focused)?.focus({ preventScroll: true });
+  [...document.querySelectorAll("select, button")]
+    .find((each) => focused && each.getAttribute("aria-label") === focused)
+    ?.focus({ preventScroll: true });
 }
 
 function showView(name, { controls = [], content = [], steps }) {
   const { find = "", only } = state();
   document.body.dataset.view = name;
-  byId("tabs").replaceChildren(...Object.entries(VIEWS).map(([each, [title]]) => link(opening(each), { "aria-current": each === name }, title)));
+  byId("tabs").replaceChildren(
+    ...Object.entries(VIEWS).map(([each, [title]]) => link(opening(each), { "aria-current": each === name }, title)),
+  );
   const stepping = steps ? [stepButton("←", steps[0], "Previous"), stepButton("→", steps[1], "Next")] : [];
   byId("view-controls").replaceChildren(...[...stepping, ...controls].filter(Boolean));
   byId("view").replaceChildren(...content.filter(Boolean));
@@ -41,8 +45,10 @@ function showView(name, { controls = [], content = [], steps }) {
   byId("only").checked = Boolean(only);
   const filters = [only && "are flagged", find && `match “${find}”`].filter(Boolean);
   byId("filter").hidden = !filters.length;
-  byId("filter").replaceChildren(`Filter on: only the ${whole(filtered().length)} of ${whole(SAMPLES.length)} samples that ${filters.join(" and ")}. `,
-    link({ find: null, only: null }, { class: "on-screen" }, "Show all"));
+  byId("filter").replaceChildren(
+    `Filter on: only the ${whole(filtered().length)} of ${whole(SAMPLES.length)} samples that ${filters.join(" and ")}. `,
+    link({ find: null, only: null }, { class: "on-screen" }, "Show all"),
+  );
 }
 
 // The whole report on one page. Samples are added one at a time, so that a large study does not freeze the browser.
@@ -54,29 +60,55 @@ function printView() {
   const holder = html("div");
   const add = () => waiting.length && holder.append(samplePage(waiting.shift()));
   const next = () => {
-    Object.assign(button, { disabled: waiting.length > 0, textContent: waiting.length ? `Drawing, ${waiting.length} to go` : "Print, or save as PDF" });
+    Object.assign(button, {
+      disabled: waiting.length > 0,
+      textContent: waiting.length ? `Drawing, ${waiting.length} to go` : "Print, or save as PDF",
+    });
     if (waiting.length) setTimeout(() => holder.isConnected && (add(), next()));
   };
-  const note = html("p", { class: "in-print soft", beforeprint: () => {
-    note.textContent = `This copy has the plots of ${whole(holder.children.length)} of ${whole(SAMPLES.length)} samples.`;
-  } });
+  const note = html("p", {
+    class: "in-print soft",
+    beforeprint: () => {
+      note.textContent = `This copy has the plots of ${whole(holder.children.length)} of ${whole(SAMPLES.length)} samples.`;
+    },
+  });
   next();
   return {
-    controls: [menu("With the plots of", "pages", [["none", "no sample"], ["flagged", "flagged samples"], ["all", "every sample"]], pages), groupMenu(), button],
+    controls: [
+      menu(
+        "With the plots of",
+        "pages",
+        [
+          ["none", "no sample"],
+          ["flagged", "flagged samples"],
+          ["all", "every sample"],
+        ],
+        pages,
+      ),
+      groupMenu(),
+      button,
+    ],
     content: [note, ...overviewSections(true), populationsSection(), holder],
   };
 }
 
 function start() {
   addEventListener("popstate", () => render(false));
-  addEventListener("beforeprint", () => document.querySelectorAll(".in-print").forEach((each) => each.dispatchEvent(new Event("beforeprint"))));
+  addEventListener("beforeprint", () =>
+    document.querySelectorAll(".in-print").forEach((each) => each.dispatchEvent(new Event("beforeprint"))),
+  );
   addEventListener("keydown", (event) => {
     const changes = shown.steps?.[["ArrowLeft", "ArrowRight"].indexOf(event.key)];
-    if (changes && !(event.altKey || event.metaKey || event.ctrlKey || event.target.matches("input, select"))) go(changes);
+    if (changes && !(event.altKey || event.metaKey || event.ctrlKey || event.target.matches("input, select")))
+      go(changes);
   });
   // Further letters replace the last step of the history, so that Back leaves the search in one.
-  byId("find").addEventListener("input", ({ target }) => go({ find: target.value, page: null, sample: null }, "find" in state()));
-  byId("only").addEventListener("change", ({ target }) => go({ only: target.checked ? "flagged" : null, page: null, sample: null }));
+  byId("find").addEventListener("input", ({ target }) =>
+    go({ find: target.value, page: null, sample: null }, "find" in state()),
+  );
+  byId("only").addEventListener("change", ({ target }) =>
+    go({ only: target.checked ? "flagged" : null, page: null, sample: null }),
+  );
   byId("zoom").addEventListener("cancel", closeZoom);
   byId("zoom").addEventListener("click", ({ target }) => target === byId("zoom") && closeZoom());
   render(false);

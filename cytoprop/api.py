@@ -1,15 +1,15 @@
 """The Python entry points, for notebooks."""
 
 import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cytoprop.batch.parts import keep_earlier
 from cytoprop.batch.targets import Target
 from cytoprop.choices import parse_member, parse_settings, whole_number
 from cytoprop.errors import UsageError
@@ -18,12 +18,13 @@ from cytoprop.model.partition import NO_LABEL, label_events, member_blocks
 from cytoprop.model.storage import save_model
 from cytoprop.output.tables import Measure, Table, check_wide, long_table, medians_table, wide_table
 from cytoprop.output_kinds import Kind
-from cytoprop.results import Run, Status
+from cytoprop.results import Run, SampleResult, Status
 from cytoprop.runtime import one_thread
 from cytoprop.settings import ModelSettings, Outputs, PanelSettings
-from cytoprop.workflows import estimate as estimating
 from cytoprop.workflows import fit as fitting
 from cytoprop.workflows import suggest as suggesting
+from cytoprop.workflows.checks import check_files
+from cytoprop.workflows.estimate import Request, estimate_study
 from cytoprop.workflows.in_memory import FilePath, gated_samples, named_targets
 from cytoprop.workflows.outputs import grouping_column, write_outputs
 from cytoprop.workflows.sources import input_files
@@ -96,7 +97,7 @@ class Results:
 
     def _write(self, outputs: Outputs) -> None:
         targets = list(self._targets.values())
-        estimating.check_files(targets, outputs, None, [])
+        check_files(targets, outputs, None, [])
         write_outputs(self._run, outputs, grouping_column(outputs, targets[0].covariates))
 
     def _frame(self, table: Table) -> pd.DataFrame:
@@ -184,7 +185,7 @@ def suggest(targets: Any = (), n: int = 3, *, model: FittedModel | None = None, 
     """The `n` samples to gate first or, beside a model's sources, next. It takes `sheet` and the marker options."""
     _refuse_unknown(options, ("sheet", "columns"))
     listed = named_targets(targets, options.get("sheet"), options.get("columns"))
-    fitted = model and fitting.with_options(model._analysis, options).model
+    fitted = fitting.with_options(model._analysis, options).model if model else None
     found = suggesting.suggest(listed, whole_number("n", n), fitted, parse_settings(PanelSettings, options))
     for sample, reason in found.passed_over.items():
         warnings.warn(f"{sample} is passed over: {reason}", stacklevel=2)
@@ -228,35 +229,44 @@ def _fit(
 
 def _run(model: FittedModel, given: Any, options: dict[str, Any], *, keep: bool) -> Results:
     _refuse_unknown(options, (*_OUTPUTS, "sheet", "columns", "jobs", "share_gates"))
-    jobs, sheet = whole_number("jobs", options.get("jobs", 1)), options.get("sheet")
+    sheet = Path(options["sheet"]) if options.get("sheet") else None
     chosen: dict[str, Any] = {
         name: Path(value) if name in _FILES else value for name in _OUTPUTS if (value := options.get(name))
     }
-    outputs = Outputs(**chosen, keep_all=keep)
-    targets = named_targets(given, sheet, options.get("columns", model._columns))
     analysis = fitting.with_options(model._analysis, options)
-    analysis, targets = estimating.share_gates(analysis, targets, options.get("share_gates"))
     gated = [Path(name) for source in analysis.run.sources for name in (source.file, source.labels) if name]
-    inputs = input_files(gated, [], parse_settings(PanelSettings, options), sheet and Path(sheet))
-    estimating.check_files(targets, outputs, None, inputs)
-    group_by = grouping_column(outputs, targets[0].covariates)
-
-    copies = keep_earlier(targets, estimating.run_files(outputs, None))
-    outcomes = list(estimating.start(analysis, targets, outputs).run(jobs))
-    finished = {outcome.result.sample: outcome.result for outcome in outcomes}
-    run = replace(
-        analysis.run, sheet=sheet and str(sheet), results=tuple(finished[target.sample] for target in targets)
+    request = Request(
+        targets=named_targets(given, sheet, options.get("columns", model._columns)),
+        outputs=Outputs(**chosen, keep_all=keep),
+        inputs=input_files(gated, [], parse_settings(PanelSettings, options), sheet),
+        jobs=whole_number("jobs", options.get("jobs", 1)),
+        sheet=sheet,
+        share_gates=options.get("share_gates"),
     )
-    flagged = [result for result in run.results if result.status is not Status.OK]
-    for message in [
-        *run.warnings,
-        *(f"Some targets cannot be reached, so the earlier output is kept as {copy}" for copy in copies),
-        *(outcome.fault for outcome in outcomes if outcome.fault),
-        *(f"{each.sample} ({each.status}): {'; '.join(each.flags)}" for each in flagged),
-    ]:
+    listener = _Warnings()
+    study = estimate_study(request, lambda: analysis, listener)
+    for message in listener:
         warnings.warn(message, stacklevel=3)
-    write_outputs(run, outputs, group_by)
-    return Results(replace(analysis, run=run), {target.sample: target for target in targets})
+    return Results(study.analysis, {target.sample: target for target in study.targets})
+
+
+class _Warnings(list[str]):
+    """A run's warnings and errors. Its notes are in the table's `attrs`."""
+
+    def say(self, message: str) -> None:
+        pass
+
+    def warn(self, message: str) -> None:
+        self.append(message)
+
+    error = warn
+
+    def status(self, result: SampleResult) -> None:
+        if result.status is not Status.OK:
+            self.append(f"{result.sample} ({result.status}): {'; '.join(result.flags)}")
+
+    def progress(self, description: str, total: int) -> nullcontext[Callable[[], None]]:
+        return nullcontext(lambda: None)
 
 
 def _refuse_unknown(options: dict[str, Any], also: Sequence[str]) -> None:

@@ -1,5 +1,7 @@
 """What the process was given to work with: CPUs, memory, threads and time."""
 
+import atexit
+import gc
 import math
 import os
 import signal
@@ -81,6 +83,12 @@ def _text(path: Path) -> str:
 def exit_on_termination() -> None:
     """Schedulers end jobs with SIGTERM. As an exception, it stops the workers and removes partial files."""
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+
+
+def collect_garbage_rarely() -> None:
+    """Most objects here are imported modules, and searching them for cycles takes a fifth of a short run."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
 
 
 def start_no_threads() -> None:

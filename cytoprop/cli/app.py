@@ -20,7 +20,7 @@ from cytoprop.cli.simulate import simulate
 from cytoprop.cli.suggest import suggest
 from cytoprop.cli.sweep import sweep
 from cytoprop.errors import UsageError, failure_reason
-from cytoprop.runtime import exit_on_termination, start_no_threads
+from cytoprop.runtime import collect_garbage_rarely, exit_on_termination, start_no_threads
 
 app = typer.Typer(
     name="cytoprop",
@@ -62,6 +62,7 @@ def _root(
 
 def main(arguments: list[str] | None = None) -> None:
     """Always ends in `SystemExit`."""
+    collect_garbage_rarely()
     start_no_threads()
     exit_on_termination()
     open_streams()

@@ -1,20 +1,16 @@
 """`cytoprop estimate`."""
 
 import os
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Exit, Option
 
-from cytoprop.batch.shards import Shard, parse_shard
+from cytoprop.batch.shards import parse_shard
 from cytoprop.choices import parse_settings
 from cytoprop.cli.destination import Destination, Disjoint, Output, OutputFormat, Wide
-from cytoprop.cli.messages import Narrator, announce_status, error, quoted, tally, warn
+from cytoprop.cli.messages import Narrator, quoted, tally
 from cytoprop.cli.options import (
     GatesOut,
     GivenOptions,
@@ -29,16 +25,9 @@ from cytoprop.cli.options import (
     Sources,
     Targets,
 )
-from cytoprop.errors import OutputError, UsageError
-from cytoprop.files import write_each
-from cytoprop.output.text import some_of
-from cytoprop.results import SampleResult, Status
+from cytoprop.errors import UsageError
 from cytoprop.runtime import cpus_given
 from cytoprop.settings import Outputs, PanelSettings
-
-if TYPE_CHECKING:
-    from cytoprop.batch.run import Outcome
-    from cytoprop.batch.targets import Target
 
 _output = partial(Option, rich_help_panel="Other outputs")
 _batch = partial(Option, rich_help_panel="Batches")
@@ -89,84 +78,40 @@ def estimate(
     outputs = Outputs(report, group_by, medians, gates_out, event_labels, gate_columns, fcs_out, out_dir, disjoint)
     share = None if shard is None else parse_shard(shard, os.environ)
 
-    from cytoprop.batch.folder import ResultFolder, batch_name
-    from cytoprop.batch.listing import recall
-    from cytoprop.batch.parts import shard_claims
-    from cytoprop.batch.targets import gather_targets
-    from cytoprop.workflows import estimate as workflow
-    from cytoprop.workflows.fit import fit_or_load
-    from cytoprop.workflows.outputs import grouping_column, write_outputs
-    from cytoprop.workflows.sources import input_files
-
-    targets, batch = gather_targets(paths or [], sheet), batch_name(paths or [], sheet)
-    if out_dir:
-        targets = recall(ResultFolder(out_dir), batch, targets)
-    inputs = input_files(source or [], labels or [], parse_settings(PanelSettings, options), sheet, model)
-    workflow.check_files(targets, outputs, output, inputs, batch)
-    group_by = grouping_column(outputs, targets[0].covariates)
-    files, wants_table = workflow.run_files(outputs, output), bool(output or output_format or wide or not out_dir)
+    wants_table = bool(output or output_format or wide or not out_dir)
     if wants_table:
         destination.check_open()
-    analysis = fit_or_load(source or [], labels or [], model, options, previews=bool(report or out_dir))
-    analysis, targets = workflow.share_gates(analysis, targets, share_gates)
-    analysis = replace(analysis, run=replace(analysis.run, sheet=str(sheet) if sheet else None))
-    destination.check_measure(analysis.run)
-    narrator = Narrator(quiet)
-    for note in analysis.run.notes:
-        narrator.say(note)
-    for warning in analysis.run.warnings:
-        warn(warning)
-    for copy in workflow.keep_results(analysis, targets, outputs, output):
-        warn(f"Some targets are out of reach, so the earlier results are kept in {copy}")
 
-    with ExitStack() as claims:
-        try:
-            claims.enter_context(shard_claims(share or Shard(), batch, files))
-        except OutputError:
-            if not out_dir:
-                raise
-            warn(f"{some_of([*map(str, files)])}: left to another shard, whose part alone is there. Use merge for all.")
-            outputs, wants_table = workflow.without_run_files(outputs), wants_table and not output
-        runner = workflow.start(analysis, targets, outputs, share, batch)
-        if share:
-            narrator.say(f"Shard {share.index}/{share.count}: {len(runner.targets)} of {len(targets)} targets")
-        outcomes = runner.run(jobs or cpus_given(), only_to_folder=not (wants_table or files))
-        results, faults = _collect(runner.targets, outcomes, narrator, keep_previews=bool(report))
-        run = replace(analysis.run, results=results)
-        table = [partial(destination.write_run, run)] if wants_table else []
-        write_each(partial(write_outputs, run, outputs, group_by), *table)
-    if faults or any(result.status is Status.FAILED for result in results):
+    from cytoprop.batch.folder import ResultFolder, batch_name
+    from cytoprop.batch.targets import gather_targets
+    from cytoprop.workflows.estimate import Request, estimate_study
+    from cytoprop.workflows.fit import Analysis, fit_or_load
+    from cytoprop.workflows.sources import input_files
+
+    def analyse() -> Analysis:
+        analysis = fit_or_load(source or [], labels or [], model, options, previews=bool(report or out_dir))
+        destination.check_measure(analysis.run)
+        return analysis
+
+    request = Request(
+        targets=gather_targets(paths or [], sheet),
+        outputs=outputs,
+        inputs=input_files(source or [], labels or [], parse_settings(PanelSettings, options), sheet, model),
+        jobs=jobs or cpus_given(),
+        sheet=sheet,
+        share_gates=share_gates,
+        shard=share,
+        batch=batch_name(paths or [], sheet),
+        table=output,
+        write_table=destination.write_run if wants_table else None,
+    )
+    narrator = Narrator(quiet)
+    study = estimate_study(request, analyse, narrator)
+    if len(results := study.analysis.run.results) > 1 or study.reused:
+        narrator.say(tally(results) + (f" ({study.reused} reused from an earlier run)" if study.reused else ""))
+    if study.failed:
         raise Exit(1)
-    if runner.folder and (lacking := runner.folder.lacking(targets)):
-        narrator.say(f"{out_dir} lacks {len(lacking)} of the {len(targets)} targets so far; merge names them.")
+    if out_dir and (lacking := ResultFolder(out_dir).lacking(study.targets)):
+        narrator.say(f"{out_dir} lacks {len(lacking)} of the {len(study.targets)} targets so far; merge names them.")
     elif out_dir and not output:
         narrator.say(f"{out_dir} has a file for every target. Next: cytoprop merge {quoted(out_dir)} -o results.csv")
-
-
-def _collect(
-    targets: Sequence["Target"], outcomes: Iterable["Outcome"], narrator: Narrator, *, keep_previews: bool
-) -> tuple[tuple[SampleResult, ...], int]:
-    """The results in the order of the targets, and how many had faults. Notes are told once each, at the end."""
-    finished, reused, faults = {}, 0, 0
-    with narrator.progress("Estimating", len(targets)) as advance:
-        for outcome in outcomes:
-            result = outcome.result
-            finished[result.sample] = result if keep_previews else replace(result, preview=None)
-            reused += outcome.reused
-            announce_status(result)
-            if outcome.fault:
-                faults += 1
-                error(f"{result.sample}: {outcome.fault}")
-            if result.dropped_events:
-                warn(f"{result.sample}: {result.dropped_events:,} events with missing or infinite values dropped")
-            advance()
-    results = tuple(finished[target.sample] for target in targets)
-    samples_by_note = defaultdict(list)
-    for result in results:
-        for note in result.notes:
-            samples_by_note[note].append(result.sample)
-    for note, samples in samples_by_note.items():
-        narrator.say(f"{some_of(samples, 3)}: {note}")
-    if len(results) > 1 or reused:
-        narrator.say(tally(results) + (f" ({reused} reused from an earlier run)" if reused else ""))
-    return results, faults

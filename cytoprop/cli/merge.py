@@ -31,7 +31,7 @@ def merge(
     outputs = Outputs(report, group_by, medians, gates_out)
 
     from cytoprop.batch.merge import merge_folder
-    from cytoprop.workflows.estimate import check_run_files
+    from cytoprop.workflows.checks import check_run_files
     from cytoprop.workflows.outputs import grouping_column, write_outputs
 
     merged = merge_folder(folder, previews=bool(report), ignored=output)

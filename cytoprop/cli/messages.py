@@ -50,11 +50,11 @@ def error(message: str) -> None:
     _write(typer.style("Error: ", fg="red", bold=True), message)
 
 
-def announce_status(sample: SampleResult | SampleAccuracy) -> None:
-    if sample.status is Status.FAILED:
-        error(f"{sample.sample}: {'; '.join(sample.flags)}")
-    elif sample.status is Status.CHECK:
-        warn(f"check {sample.sample}: {'; '.join(sample.flags)}")
+def announce_status(result: SampleResult | SampleAccuracy) -> None:
+    if result.status is Status.FAILED:
+        error(f"{result.sample}: {'; '.join(result.flags)}")
+    elif result.status is Status.CHECK:
+        warn(f"check {result.sample}: {'; '.join(result.flags)}")
 
 
 def tally(samples: Iterable[SampleResult | SampleAccuracy]) -> str:
@@ -64,9 +64,13 @@ def tally(samples: Iterable[SampleResult | SampleAccuracy]) -> str:
 
 @dataclass(frozen=True)
 class Narrator:
-    """What `--quiet` silences."""
+    """A run's messages. `--quiet` silences what it says and its progress."""
 
     quiet: bool
+
+    warn = staticmethod(warn)
+    error = staticmethod(error)
+    status = staticmethod(announce_status)
 
     def say(self, message: str) -> None:
         if not self.quiet:

@@ -48,7 +48,7 @@ def suggest(
         fit_or_load(source or [], labels or [], model, options, previews=False) if source or labels or model else None
     )
     with narrator.progress("Reading", len(targets)) as advance:
-        found = workflow.suggest(targets, count, gated and gated.model, panel, jobs or cpus_given(), advance)
+        found = workflow.suggest(targets, count, gated.model if gated else None, panel, jobs or cpus_given(), advance)
     for sample, reason in found.passed_over.items():
         warn(f"{sample} is passed over: {reason}")
     header, rows = ["sample", "file", "reason"], [astuple(each) for each in found.samples]

@@ -1,112 +1,154 @@
 """Estimating a study: its outputs are checked first, then its targets are run, then the outputs are written."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Protocol
 
 from cytoprop.batch.folder import Origin, ResultFolder, recipe_of
-from cytoprop.batch.listing import announce, check_free
-from cytoprop.batch.parts import folder_keeps, keep_earlier
-from cytoprop.batch.run import Runner
+from cytoprop.batch.listing import announce, recall
+from cytoprop.batch.parts import folder_keeps, keep_earlier, shard_claims
+from cytoprop.batch.run import Outcome, Runner
 from cytoprop.batch.shards import Shard
-from cytoprop.batch.targets import FILE_KINDS, Target, file_stem, sharing_gates, target_files
-from cytoprop.errors import UsageError
-from cytoprop.files import Output, check_outputs, make_folder
+from cytoprop.batch.targets import Target, sharing_gates
+from cytoprop.errors import OutputError
+from cytoprop.files import make_folder, write_each
 from cytoprop.output.event_labels import write_key
-from cytoprop.output_kinds import Kind
+from cytoprop.output.text import some_of
+from cytoprop.results import Run, SampleResult, Status
 from cytoprop.settings import Outputs
+from cytoprop.workflows.checks import KEY_FILE, check_files, output_folders, run_files, without_run_files
 from cytoprop.workflows.fit import Analysis
 from cytoprop.workflows.gates_out import check_gates_out
-from cytoprop.workflows.outputs import sheet_column
+from cytoprop.workflows.outputs import grouping_column, sheet_column, write_outputs
 from cytoprop.workflows.target import estimate_target
 
-_KEY = "populations.csv"
+
+class Listener(Protocol):
+    """Where a run's messages go: to the terminal, or to Python's warnings."""
+
+    def say(self, message: str) -> None: ...
+    def warn(self, message: str) -> None: ...
+    def error(self, message: str) -> None: ...
+    def status(self, result: SampleResult) -> None: ...
+    def progress(self, description: str, total: int) -> AbstractContextManager[Callable[[], None]]: ...
 
 
-def share_gates(analysis: Analysis, targets: list[Target], typed: str | None) -> tuple[Analysis, list[Target]]:
-    """The targets with their groups by a sheet's column, and the analysis with that on record."""
-    if typed is None:
-        return analysis, targets
-    column = sheet_column("--share-gates", typed, targets[0].covariates)
-    settings, shared = analysis.run.settings, {"share_gates": column}
-    run = replace(analysis.run, settings=settings | shared | {"requested": settings["requested"] | shared})
-    return replace(analysis, run=run), sharing_gates(targets, column)
+@dataclass(frozen=True)
+class Request:
+    """`inputs` are the other files that it reads, and `batch` names the command in a result folder.
+
+    `write_table` writes the results, to `table` if that is given.
+    """
+
+    targets: Sequence[Target]
+    outputs: Outputs
+    inputs: Sequence[Path]
+    jobs: int
+    sheet: Path | None = None
+    share_gates: str | None = None
+    shard: Shard | None = None
+    batch: str = ""
+    table: Path | None = None
+    write_table: Callable[[Run], None] | None = None
 
 
-def check_files(
-    targets: Sequence[Target], outputs: Outputs, table: Path | None, inputs: Sequence[Path], batch: str = ""
-) -> None:
-    """Refuse, before any work, outputs that cannot be written or would replace something. `batch` names the command."""
-    if outputs.gate_columns and not outputs.event_labels:
-        raise UsageError("--gate-columns changes the files of --event-labels. Add that, or leave it out.")
-    folder = ResultFolder(outputs.out_dir) if outputs.out_dir else None
-    written: list[Output] = [
-        (folder.result_path(each.sample), Kind.STORED_RESULT) for each in targets if folder is not None
-    ]
-    for target in targets:
-        written += [(path, FILE_KINDS[name]) for name, path in target_files(outputs, target.sample).items()]
-    written += [(outputs.fcs_out and outputs.fcs_out / _KEY, Kind.FCS_KEY)]
-    check_run_files(
-        [target.sample for target in targets], outputs, table, [*inputs, *(each.path for each in targets)], written
-    )
-    if folder:
-        check_free(folder, batch, targets)
+@dataclass(frozen=True)
+class Study:
+    """The analysis with this shard's results, all the targets, and how the run went."""
+
+    analysis: Analysis
+    targets: Sequence[Target]
+    reused: int
+    failed: bool
 
 
-def check_run_files(
-    samples: Sequence[str], outputs: Outputs, table: Path | None, inputs: Sequence[Path], others: Sequence[Output] = ()
-) -> None:
-    """The same for the outputs that are made from a whole run, which `merge` writes too."""
-    written = [*others, table, (outputs.report, Kind.REPORT), outputs.medians]
-    folders = _folders(outputs)
-    if outputs.gates_out and not _workspace(outputs):
-        written += [(outputs.gates_out / f"{file_stem(sample)}.xml", Kind.GATES) for sample in samples]
-        folders.append(outputs.gates_out)
-    else:
-        written.append((outputs.gates_out, Kind.GATES))
-    check_outputs(written, inputs, folders)
+def estimate_study(request: Request, analyse: Callable[[], Analysis], listener: Listener) -> Study:
+    """`analyse` fits or loads the model, once the outputs are known to be writable."""
+    targets, outputs, write_table = request.targets, request.outputs, request.write_table
+    if outputs.out_dir:
+        targets = recall(ResultFolder(outputs.out_dir), request.batch, targets)
+    check_files(targets, outputs, request.table, request.inputs, request.batch)
+    group_by, files = grouping_column(outputs, targets[0].covariates), run_files(outputs, request.table)
+    shared = request.share_gates and sheet_column("--share-gates", request.share_gates, targets[0].covariates)
+    targets = sharing_gates(targets, shared) if shared else targets
 
-
-def run_files(outputs: Outputs, table: Path | None) -> list[Path]:
-    """The files that hold all the targets of a run."""
-    return [path for path in (table, outputs.medians, outputs.report, _workspace(outputs)) if path]
-
-
-def keep_results(analysis: Analysis, targets: Sequence[Target], outputs: Outputs, table: Path | None) -> list[Path]:
-    """Keep the earlier results of targets that are out of reach. Gives the copies that this took."""
-    recipe = recipe_of(analysis.model.recipe, analysis.run)
-    if outputs.out_dir and folder_keeps(ResultFolder(outputs.out_dir), recipe, targets):
-        return []
-    return keep_earlier(targets, run_files(outputs, table))
-
-
-def without_run_files(outputs: Outputs) -> Outputs:
-    return replace(outputs, medians=None, report=None, gates_out=None if _workspace(outputs) else outputs.gates_out)
-
-
-def start(
-    analysis: Analysis, targets: Sequence[Target], outputs: Outputs, shard: Shard | None = None, batch: str = ""
-) -> Runner:
-    """The first step that writes anything. The runner has this shard's targets."""
+    analysis = _on_record(analyse(), request.sheet, shared)
     if outputs.gates_out:
         check_gates_out(analysis.model, outputs.gates_out)
-    for each in _folders(outputs):
+    for note in analysis.run.notes:
+        listener.say(note)
+    for warning in analysis.run.warnings:
+        listener.warn(warning)
+    origin = Origin(recipe_of(analysis.model.recipe, analysis.run), request.batch)
+    if not (outputs.out_dir and folder_keeps(ResultFolder(outputs.out_dir), origin.recipe, targets)):
+        for copy in keep_earlier(targets, files):
+            listener.warn(f"Some targets are out of reach, so the earlier results are kept in {copy}")
+
+    shard = request.shard or Shard()
+    with ExitStack() as claims:
+        try:
+            claims.enter_context(shard_claims(shard, request.batch, files))
+        except OutputError:
+            if not outputs.out_dir:
+                raise
+            names = some_of([*map(str, files)])
+            listener.warn(f"{names}: left to another shard, whose part alone is there. Use merge for all.")
+            outputs, write_table = without_run_files(outputs), None if request.table else write_table
+        runner = _start(analysis, targets, outputs, shard, origin)
+        if request.shard:
+            listener.say(f"Shard {shard.index}/{shard.count}: {len(runner.targets)} of {len(targets)} targets")
+        running = runner.run(request.jobs, only_to_folder=not (write_table or files))
+        outcomes = _collect(runner.targets, running, listener, previews=bool(outputs.report or outputs.keep_all))
+        run = replace(analysis.run, results=tuple(outcome.result for outcome in outcomes))
+        write_each(partial(write_outputs, run, outputs, group_by), lambda: write_table and write_table(run))
+    failed = any(outcome.fault or outcome.result.status is Status.FAILED for outcome in outcomes)
+    return Study(replace(analysis, run=run), targets, sum(outcome.reused for outcome in outcomes), failed)
+
+
+def _on_record(analysis: Analysis, sheet: Path | None, share_gates: str | None) -> Analysis:
+    settings, shared = analysis.run.settings, {"share_gates": share_gates} if share_gates else {}
+    settings = settings | shared | {"requested": settings["requested"] | shared}
+    return replace(analysis, run=replace(analysis.run, settings=settings, sheet=str(sheet) if sheet else None))
+
+
+def _start(analysis: Analysis, targets: Sequence[Target], outputs: Outputs, shard: Shard, origin: Origin) -> Runner:
+    for each in output_folders(outputs):
         make_folder(each)
-    folder = origin = None
-    if outputs.out_dir:
-        folder, origin = ResultFolder(outputs.out_dir), Origin(recipe_of(analysis.model.recipe, analysis.run), batch)
+    folder = ResultFolder(outputs.out_dir) if outputs.out_dir else None
+    if folder:
         announce(folder, origin, targets, analysis.run)
     if outputs.fcs_out:
-        write_key(outputs.fcs_out / _KEY, analysis.model.populations)
-    own = (shard or Shard()).select([target.sample for target in targets])
+        write_key(outputs.fcs_out / KEY_FILE, analysis.model.populations)
+    own = shard.select([target.sample for target in targets])
     chosen = [target for target in targets if target.sample in own]
-    return Runner(partial(estimate_target, analysis.model), analysis.run, chosen, outputs, folder, origin)
+    estimate = partial(estimate_target, analysis.model)
+    return Runner(estimate, analysis.run, chosen, outputs, folder, origin if folder else None)
 
 
-def _workspace(outputs: Outputs) -> Path | None:
-    return outputs.gates_out if outputs.gates_out and outputs.gates_out.suffix.lower() == ".wsp" else None
-
-
-def _folders(outputs: Outputs) -> list[Path]:
-    return [folder for folder in (outputs.out_dir, outputs.event_labels, outputs.fcs_out) if folder]
+def _collect(
+    targets: Sequence[Target], outcomes: Iterable[Outcome], listener: Listener, *, previews: bool
+) -> list[Outcome]:
+    """In the order of the targets. Faults are told as they happen, and notes once each at the end."""
+    finished = {}
+    with listener.progress("Estimating", len(targets)) as advance:
+        for outcome in outcomes:
+            result = outcome.result
+            finished[result.sample] = outcome if previews else replace(outcome, result=replace(result, preview=None))
+            listener.status(result)
+            if outcome.fault:
+                listener.error(f"{result.sample}: {outcome.fault}")
+            if result.dropped_events:
+                dropped = f"{result.dropped_events:,} events with missing or infinite values dropped"
+                listener.warn(f"{result.sample}: {dropped}")
+            advance()
+    samples_by_note = defaultdict(list)
+    for target in targets:
+        for note in finished[target.sample].result.notes:
+            samples_by_note[note].append(target.sample)
+    for note, samples in samples_by_note.items():
+        listener.say(f"{some_of(samples, 3)}: {note}")
+    return [finished[target.sample] for target in targets]

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from cytoprop.batch import listing
-from cytoprop.workflows import estimate as workflow
+from cytoprop.workflows import checks
 
 OUT = ("--out-dir", "results")
 SHEET = ("--sheet", "sheet.csv")
@@ -202,7 +202,7 @@ def test_a_target_that_now_fails_loses_its_old_files(estimate, folder):
 def test_of_two_commands_that_start_together_one_is_refused(cytoprop, estimate, study, monkeypatch):
     study.copy("a", "d1/A01.fcs")
     study.copy("b", "d2/A01.fcs")
-    monkeypatch.setattr(workflow, "check_free", lambda *_: None)  # Both look before either has written.
+    monkeypatch.setattr(checks, "check_free", lambda *_: None)  # Both look before either has written.
     monkeypatch.setattr(listing.time, "sleep", lambda _: None)
     estimate("d1/A01.fcs", *OUT)
     assert "would replace" in estimate("d2/A01.fcs", *OUT).err

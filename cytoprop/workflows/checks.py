@@ -1,0 +1,66 @@
+"""Which files a run will write, and whether it may."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from cytoprop.batch.folder import ResultFolder
+from cytoprop.batch.listing import check_free
+from cytoprop.batch.targets import FILE_KINDS, Target, file_stem, target_files
+from cytoprop.errors import UsageError
+from cytoprop.files import Output, check_outputs
+from cytoprop.output_kinds import Kind
+from cytoprop.settings import Outputs
+
+KEY_FILE = "populations.csv"
+
+
+def check_files(
+    targets: Sequence[Target], outputs: Outputs, table: Path | None, inputs: Sequence[Path], batch: str = ""
+) -> None:
+    """Refuse, before any work, outputs that cannot be written or would replace something. `batch` names the command."""
+    if outputs.gate_columns and not outputs.event_labels:
+        raise UsageError("--gate-columns changes the files of --event-labels. Add that, or leave it out.")
+    folder = ResultFolder(outputs.out_dir) if outputs.out_dir else None
+    written: list[Output] = [
+        (folder.result_path(each.sample), Kind.STORED_RESULT) for each in targets if folder is not None
+    ]
+    for target in targets:
+        written += [(path, FILE_KINDS[name]) for name, path in target_files(outputs, target.sample).items()]
+    written += [(outputs.fcs_out and outputs.fcs_out / KEY_FILE, Kind.FCS_KEY)]
+    check_run_files(
+        [target.sample for target in targets], outputs, table, [*inputs, *(each.path for each in targets)], written
+    )
+    if folder:
+        check_free(folder, batch, targets)
+
+
+def check_run_files(
+    samples: Sequence[str], outputs: Outputs, table: Path | None, inputs: Sequence[Path], others: Sequence[Output] = ()
+) -> None:
+    """The same for the outputs that are made from a whole run, which `merge` writes too."""
+    written = [*others, table, (outputs.report, Kind.REPORT), outputs.medians]
+    folders = output_folders(outputs)
+    if outputs.gates_out and not _workspace(outputs):
+        written += [(outputs.gates_out / f"{file_stem(sample)}.xml", Kind.GATES) for sample in samples]
+        folders.append(outputs.gates_out)
+    else:
+        written.append((outputs.gates_out, Kind.GATES))
+    check_outputs(written, inputs, folders)
+
+
+def run_files(outputs: Outputs, table: Path | None) -> list[Path]:
+    """The files that hold all the targets of a run."""
+    return [path for path in (table, outputs.medians, outputs.report, _workspace(outputs)) if path]
+
+
+def without_run_files(outputs: Outputs) -> Outputs:
+    return replace(outputs, medians=None, report=None, gates_out=None if _workspace(outputs) else outputs.gates_out)
+
+
+def _workspace(outputs: Outputs) -> Path | None:
+    return outputs.gates_out if outputs.gates_out and outputs.gates_out.suffix.lower() == ".wsp" else None
+
+
+def output_folders(outputs: Outputs) -> list[Path]:
+    return [folder for folder in (outputs.out_dir, outputs.event_labels, outputs.fcs_out) if folder]

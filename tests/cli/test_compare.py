@@ -161,3 +161,16 @@ def test_every_form_of_results_gives_the_same_tests(cytoprop, tmp_path, monkeypa
     document = json.loads(cytoprop("compare", "out", *options, "--format", "json").out)
     assert document["populations"][0]["fdr"] == pytest.approx(float(first.rows[0]["fdr"]))
     assert "b against a" in cytoprop("compare", "out", *options, "--format", "table").out
+
+
+def test_the_cytokine_response_of_a_real_study_is_found(cytoprop, shared, tmp_path):
+    folder, sheet, results = shared / "flowjo/seb-wsp", tmp_path / "sheet.csv", tmp_path / "results.csv"
+    files = sorted(folder.glob("*.fcs"))
+    rows = [(file, *file.stem.split("_")[-3::2]) for file in files]
+    pd.DataFrame(rows, columns=["file", "donor", "stimulus"]).to_csv(sheet, index=False)
+    gated = "--source", files[0], "--labels", folder / "workspace.wsp"
+    cytoprop("estimate", *gated, "--sheet", sheet, "-o", results, "-j", 1)
+    tests = cytoprop("compare", results, "--by", "stimulus", "--pair", "donor", "--of-parent").rows
+    assert "CD4+/TNFa+IFNg-" in [
+        row["population"] for row in tests if float(row["fdr"] or 1) < 0.05 < float(row["low"])
+    ]

@@ -152,7 +152,7 @@ def large(bench: Bench) -> Iterator[Row]:
 
 
 def workspaces(bench: Bench) -> Iterator[Row]:
-    for study, samples in ((bench.drawn, 600), (bench.spectral, 1700)):
+    for study, samples in ((bench.drawn, 600), (bench.spectral, 2300)):
         workspace = bench.made(workloads.with_more_samples, study.labels, ".wsp", samples)
         cost = bench.estimate("--source", study.source, "--labels", workspace, study.others[0])
         work = f"A workspace of {samples:,} samples, {workspace.stat().st_size / 2**20:.0f} MiB"

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -39,13 +40,20 @@ class Spillover:
 
     def columns(self, channels: Sequence[Channel]) -> list[int | None]:
         """Where each of the matrix's detectors is among the channels that are not compensated yet."""
-        plain = [(index, channel) for index, channel in enumerate(channels) if not channel.compensated]
-        exact = {channel.name: index for index, channel in plain}
-        # Diva names a detector without the -A of its area.
-        loose = {detector_key(channel.name).removesuffix("a"): index for index, channel in plain}
-        loose |= {detector_key(channel.marker): index for index, channel in plain if channel.marker}
-        loose |= {detector_key(channel.name): index for index, channel in plain}
+        exact, loose = _columns_by_name(tuple(channels))
         return [exact.get(name, loose.get(detector_key(name))) for name in self.channels]
+
+
+@lru_cache(maxsize=16)
+def _columns_by_name(channels: tuple[Channel, ...]) -> tuple[dict[str, int], dict[str, int]]:
+    """By exact name, and by every key that a matrix may know a channel by."""
+    plain = [(index, channel) for index, channel in enumerate(channels) if not channel.compensated]
+    exact = {channel.name: index for index, channel in plain}
+    # Diva names a detector without the -A of its area.
+    loose = {detector_key(channel.name).removesuffix("a"): index for index, channel in plain}
+    loose |= {detector_key(channel.marker): index for index, channel in plain if channel.marker}
+    loose |= {detector_key(channel.name): index for index, channel in plain}
+    return exact, loose
 
 
 def parse_spillover_keyword(text: str, names: Sequence[str]) -> Spillover | None:

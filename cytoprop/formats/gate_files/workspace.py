@@ -113,8 +113,8 @@ def _sample(element: Element, matrices: dict[bytes, Spillover | None]) -> Worksp
     name = element.xpath("string(SampleNode/@name)", smart_strings=False)
     file = unquote(element.xpath("string(DataSet/@uri)", smart_strings=False)).removeprefix("file:")
     events = _count(element.xpath("string(SampleNode/@count)")) or _count(keywords.get("tot", ""))
-    found = element.find(TRANSFORMS + "spilloverMatrix")
-    matrix = None if found is None else _matrix(found, matrices)
+    # No name may hold the matrix's element, or lxml takes ten times as long to strip it.
+    matrix = _matrix(element.find(TRANSFORMS + "spilloverMatrix"), matrices)
     etree.strip_elements(element, "Keywords", "Graph", TRANSFORMS + "spilloverMatrix", etree.Entity)
     acquisition = Acquisition.described(events, [name, _file_name(file)], keywords)
     remark = read_sample_remark(keywords.get(REMARK))
@@ -146,7 +146,9 @@ def _count(text: str) -> int | None:
     return int(text) if re.fullmatch(r"\s*[0-9]{1,18}\s*", text) else None
 
 
-def _matrix(element: Element, known: dict[bytes, Spillover | None]) -> WorkspaceMatrix:
+def _matrix(element: Element | None, known: dict[bytes, Spillover | None]) -> WorkspaceMatrix | None:
+    if element is None:
+        return None
     key = hashlib.sha256(etree.tostring(element).partition(b">")[2]).digest()
     if key not in known:
         known[key] = read_matrix(element)

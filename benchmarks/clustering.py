@@ -1,7 +1,7 @@
 """`cytoprop cluster` against FlowSOM, k-means and its own variants.
 
     python benchmarks/clustering.py studies FOLDER... [--samples N] [--seed 0] [--methods NAME,...]
-    python benchmarks/clustering.py together FOLDER...
+    python benchmarks/clustering.py together FOLDER... [--drift 0.1]
     python benchmarks/clustering.py million
     python benchmarks/clustering.py claims
 
@@ -43,7 +43,7 @@ from cytoprop.clustering.spectrum import Spectrum
 from cytoprop.formats.opening import open_sample
 from cytoprop.panel.panel import choose_panel
 from cytoprop.runtime import one_thread
-from cytoprop.settings import PanelSettings, Penalty
+from cytoprop.settings import PanelSettings, Penalty, Transform
 from cytoprop.simulation.fcs import write_fcs
 from cytoprop.simulation.mixtures import Mixture
 from cytoprop.solver.self_transport.epsilon import theory_epsilon
@@ -207,15 +207,29 @@ def read_case(path: Path, seed: int) -> Case:
     return Case(values, scatter(panel), own_units(panel), truth[rows], seed)
 
 
-def together(folder: Path, seed: int) -> list[str]:
+def write_drifted(paths: list[Path], folder: Path, drift: float, seed: int) -> None:
+    """Transformed copies, in which each marker of each sample is shifted by about `drift` of its range."""
+    panel, rng = choose_panel(open_sample(paths[0]), PanelSettings()), np.random.default_rng(seed)
+    for path in paths:
+        values = panel.events(open_sample(path)).scaled()
+        ranges = np.ptp(np.quantile(values, [0.01, 0.99], axis=0), axis=0)
+        write_fcs(folder / path.name, values + rng.normal(0, drift * ranges), panel.markers)
+
+
+def together(folder: Path, drift: float, seed: int) -> list[str]:
     """A cluster takes one label for the whole study, so drift that is left costs F1."""
-    targets, scores = gather_targets([folder], None), []
-    truth = np.concatenate([read_labels(target.path.with_suffix(".labels.csv")) for target in targets])
-    for fixed in ((), ("all",)):
-        with tempfile.TemporaryDirectory() as name:
-            cluster_study(targets, PanelSettings(), ClusterSettings(seed=seed), fixed, labels_out=Path(name))
-            labels = np.concatenate([read_labels(labels_path(Path(name), target.sample)) for target in targets])
-        scores.append(f"{mean_f1(truth, labels):.3f}")
+    paths, scores = sorted(folder.glob("*.fcs")), []
+    truth = np.concatenate([read_labels(path.with_suffix(".labels.csv")) for path in paths])
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        if drift:
+            write_drifted(paths, scratch, drift, seed)
+        targets = gather_targets([scratch if drift else folder], None)
+        panel = PanelSettings(transform=Transform.NONE if drift else Transform.AUTO)
+        for fixed in ((), ("all",)):
+            cluster_study(targets, panel, ClusterSettings(seed=seed), fixed, labels_out=scratch)
+            labels = np.concatenate([read_labels(labels_path(scratch, target.sample)) for target in targets])
+            scores.append(f"{mean_f1(truth, labels):.3f}")
     return [folder.name, *scores]
 
 
@@ -301,6 +315,7 @@ def main() -> None:
     parser.add_argument("part", choices=["studies", "together", "million", "claims"])
     parser.add_argument("folders", nargs="*", type=Path)
     parser.add_argument("--samples", type=int, help="only the first of each folder")
+    parser.add_argument("--drift", type=float, default=0, help="simulated, as a share of each marker's range")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--methods", type=lambda names: names.split(","))
     parser.add_argument("--flowsom-python", default=sys.executable)
@@ -314,7 +329,7 @@ def main() -> None:
             claims()
             return
         if options.part == "together":
-            rows = (together(folder, options.seed) for folder in options.folders)
+            rows = (together(folder, options.drift, options.seed) for folder in options.folders)
             print("\nEach study as one")
             print_table(["Study", "F1", "F1 without drift correction"], rows)
             return

@@ -1,8 +1,9 @@
-import csv
+import io
 import os
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 
@@ -21,12 +22,15 @@ def study_options(sample_data):
 
 @pytest.fixture
 def check_counts(sample_data):
-    def check(text):
-        rows = {row["sample"]: row for row in csv.DictReader(text.splitlines())}
-        truth = list(csv.DictReader((sample_data / "truth.csv").read_text().splitlines()))
-        assert set(rows) == {row["sample"] for row in truth} - {"source"}
-        for row in truth:
-            if row["sample"] in rows:
-                assert int(rows[row["sample"]][row["population"]]) == pytest.approx(int(row["count"]), abs=600)
+    def check(text, truth="truth.csv", within=0.02):
+        """`text` is a long or wide table of counts. The source's own would miss the bound in every sample."""
+        table, expected = pd.read_csv(io.StringIO(text)), pd.read_csv(sample_data / truth)
+        expected = expected.pivot(index="sample", columns="population", values="proportion")
+        found = table.set_index("sample")
+        found = found.pivot(columns="population", values="count") if "count" in table else found
+        copied, expected = expected.loc["source"], expected.drop("source")
+        assert set(found.index) == set(expected.index)
+        assert (found[expected.columns] / 6000 - expected).abs().sum(axis=1, skipna=False).max(skipna=False) < within
+        assert (expected - copied).abs().sum(axis=1).min() > within
 
     return check

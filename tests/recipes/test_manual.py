@@ -1,4 +1,3 @@
-import csv
 import json
 import re
 import shlex
@@ -6,6 +5,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 
@@ -14,15 +14,26 @@ def run_page(recipes, sample_data):
     shutil.copytree(sample_data, "sample_data")
 
     def run(page, *options):
-        commands = re.findall(r"^cytoprop .*", (recipes.parent / page).read_text(encoding="utf-8"), re.MULTILINE)
+        blocks = re.findall(r"```sh\n(.*?)```", (recipes.parent / page).read_text(encoding="utf-8"), re.DOTALL)
+        commands = re.findall(r"^cytoprop .*", "".join(blocks), re.MULTILINE)
         return [subprocess.check_output([*shlex.split(command), *options], text=True) for command in commands]
 
     return run
 
 
-def test_estimate(run_page):
-    run_page("estimate.md")
-    assert len(list(csv.DictReader(Path("results.csv").read_text().splitlines()))) == 6 * 8
+@pytest.fixture
+def check_gates(check_counts):
+    return lambda path: check_counts(Path(path).read_text(), "gate_truth.csv", within=0.15)
+
+
+def differences(path):
+    return pd.read_csv(path, index_col="population").query("fdr < 0.05")["effect"]
+
+
+@pytest.mark.parametrize("page", ["estimate.md", "models.md", "report.md", "flowjo.md"])
+def test_pages_that_move_gates(run_page, check_gates, page):
+    run_page(page)
+    check_gates("results.csv")
 
 
 def test_whole_studies(run_page, check_counts):
@@ -33,7 +44,9 @@ def test_whole_studies(run_page, check_counts):
 
 def test_evaluate(run_page):
     (output,) = run_page("evaluate.md", "--sources", "1", "--format", "json")
-    assert json.loads(output)["mean_error"] < 0.06
+    evaluation = json.loads(output)
+    assert evaluation["mean_error"] < 0.01
+    assert evaluation["mean_f1"] > 0.95
 
 
 def test_inspect(run_page):
@@ -42,18 +55,28 @@ def test_inspect(run_page):
     assert "CD8 effector" in populations
 
 
+def test_suggest(run_page):
+    run_page("suggest.md")
+    assert {name.split("_")[0] for name in pd.read_csv("to_gate.csv")["sample"]} == {"control", "stimulated"}
+
+
 def test_one_clustered_sample_quantifies_a_study(run_page):
     run_page("clustering.md")
     clusters = {each["name"] for each in json.loads(Path("clusters.json").read_text())["populations"]}
-    rows = list(csv.DictReader(Path("results.csv").read_text(encoding="utf-8").splitlines()))
-    assert len(rows) == 6 * len(clusters)
-    assert {row["population"] for row in rows} == clusters
+    table = pd.read_csv("results.csv").pivot(index="sample", columns="population", values="proportion")
+    assert set(table.columns) == clusters
+    # The stimulated tubes have many more activated cells than the source or any control.
+    assert (table.filter(like="stimulated", axis=0).min() > 3 * table.filter(like="control", axis=0).max()).any()
 
 
-def test_readme(run_page, check_counts):
-    run_page("../README.md")
-    check_counts(Path("counts.csv").read_text())
-    assert "stimulated_3" in Path("report.html").read_text(encoding="utf-8")
+@pytest.mark.parametrize("page", ["../README.md", "compare.md"])
+def test_a_study_goes_from_raw_files_to_a_tested_difference(run_page, check_gates, page):
+    run_page(page)
+    check_gates("results.csv")
+    found = differences("tests.csv")
+    assert found["CD4 activated"] > 2
+    assert found["CD8 naive"] < -1
+    assert "CD4 T" not in found
 
 
 def test_every_link_between_pages_leads_somewhere(recipes):

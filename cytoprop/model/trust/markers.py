@@ -35,8 +35,8 @@ def marker_flags(
     if swap and swap[0] < SWAPPED:
         first, second = (names[marker] for marker in swap[1])
         text = (
-            f"{first} and {second} look swapped: the sample is more like the source with their names exchanged. "
-            "This was not corrected. Check the names in the file"
+            f"{first} and {second} look swapped, or one has failed: the sample is more like the source with their "
+            "names exchanged. This was not corrected. Check the names in the file, and the stains"
         )
         return [Flag(text, f"{first} and {second} may be swapped", markers=swap[1])]
     flags = []
@@ -64,10 +64,11 @@ def _odd_stains(
 
     Sorted cells lack nothing that their own kind has.
     """
-    (lowest, highest), (dimmest, restored) = (
-        np.sort(side, axis=0)[[len(side) // 500, -1 - len(side) // 500]] for side in (target, corrected)
+    (lowest, middle, highest), (dimmest, restored, _) = (
+        np.sort(side, axis=0)[[len(side) // 500, len(side) // 2, -1 - len(side) // 500]] for side in (target, corrected)
     )
-    width, highest = highest - lowest, np.maximum(highest, restored)
+    # A marker that is bright in every cell can sink a long way under a modest gain.
+    width, highest = highest - lowest, highest + np.maximum(restored - middle, 0)
     dims, brights = np.sort(source, axis=0)[[len(source) // 20, -1 - len(source) // 100]]
     spans, probes = brights - dims, _thinned(corrected, 2 * TARGET_EVENTS)
     suspect = (highest < dims + FADED * spans) | (dimmest > dims + RAISED * spans) | (width < FLAT * spans)

@@ -91,7 +91,7 @@ def estimate(fit: DriftFit, values: np.ndarray, fixed: np.ndarray, parameters: P
     ratios = likeliest_ratios(sharp, shares)
     change = float(np.abs(ratios * shares - shares).sum() / 2)
     ratios **= min(1, change / parameters.sharp_change)
-    softness = min(1, (change / parameters.soft_change) ** 2 * max(noticed, parameters.steady_doubt))
+    softness = min(1, (change / parameters.soft_change) ** 3 * max(noticed, parameters.steady_doubt))
     sharp, soft = reweighted(sharp, ratios), reweighted(soft, likeliest_ratios(soft, shares))
     return Estimate(reference, fit, drift, drift.followed_by(slides), noticed, ratios, sharp, soft, softness)
 

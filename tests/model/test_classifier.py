@@ -5,6 +5,11 @@ import pandas as pd
 import pytest
 
 import cytoprop
+from cytoprop.formats.gating import from_membership
+from cytoprop.formats.opening import open_sample
+from cytoprop.settings import ModelSettings, PanelSettings
+from cytoprop.workflows.fit import learn_model
+from cytoprop.workflows.sources import GatedSample
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -143,3 +148,44 @@ def test_tubes_that_share_gates_give_the_same_event_the_same_label(graded, tmp_p
 
     assert agreement(share_gates="donor") == 1
     assert agreement() < 0.95
+
+
+def inside(labels):
+    return np.column_stack([labels.str.contains(part, regex=False) for part in (" T", "CD4 T", "+")])
+
+
+@pytest.fixture(scope="module")
+def nested(tube, tmp_path_factory):
+    """Gates a tube by a source with nested populations, none of which holds its early events, which were removed."""
+    folder = tmp_path_factory.mktemp("nested")
+
+    def opened(values):
+        values.to_csv(folder / "tube.csv", index=False)
+        return open_sample(folder / "tube.csv")
+
+    values, labels = tube(seed=0)
+    gates, removed = [("T",), ("T", "CD4"), ("T", "CD4", "CD69+")], np.arange(len(labels)) < 4000
+    source = opened(values)
+    gating = from_membership(folder, gates, np.packbits(inside(labels) & ~removed[:, None], axis=1))
+    gating = gating.without(removed, "they came early")
+    model = learn_model([GatedSample(source, gating)], PanelSettings(), ModelSettings())[0]
+    return lambda values: model.gate(model.panel.events(opened(values)))
+
+
+def test_nested_populations_have_intervals_within_their_parents(nested, tube):
+    values, labels = tube(SKEWED, CD4=1.5)
+    gated = nested(values)
+    counts = inside(labels).sum(axis=0)
+    assert gated.counts[:3] == pytest.approx(counts, abs=20)
+    truth = counts / [len(labels), *counts[:2]]
+    assert (gated.of_parent.low[:3] < truth).all()
+    assert (truth < gated.of_parent.high[:3]).all()
+    assert (gated.of_parent.high - gated.of_parent.low).max() < 0.08
+
+
+def test_the_unexplained_events_are_marked(nested, tube):
+    values = tube()[0]
+    values.loc[:299, "Spare"] += 2000
+    odd = nested(values).odd(np.arange(len(values)))
+    assert odd[:300].mean() > 0.8
+    assert odd[300:].mean() < 0.03

@@ -39,17 +39,18 @@ def marker_flags(
             "names exchanged. This was not corrected. Check the names in the file, and the stains"
         )
         return [Flag(text, f"{first} and {second} may be swapped", markers=swap[1])]
-    flags = []
-    for marker, raised in _odd_stains(known, scaling.apply(target), scaling.apply(corrected), used):
-        name = names[marker]
+    odd, flags = dict(_odd_stains(known, scaling.apply(target), scaling.apply(corrected), used)), []
+    for raised in sorted(set(odd.values())):
+        markers = tuple(marker for marker in odd if odd[marker] == raised)
+        name = ", ".join(names[marker] for marker in markers)
         text = (
             f"no cell is negative for {name}, though by their other markers many should be. This was not corrected. "
-            "Check its background and compensation, unless every cell has gained it"
+            "Check the background and the compensation, unless every cell has gained it"
             if raised
             else f"little or no signal in {name}, though by their other markers some cells should have it. This was "
             "not corrected. Check the stain and the detector, unless those cells were removed"
         )
-        flags.append(Flag(text, f"no {name}-negative cells" if raised else f"no {name} signal", markers=(marker,)))
+        flags.append(Flag(text, f"no cells negative for {name}" if raised else f"no {name} signal", markers=markers))
     return flags
 
 

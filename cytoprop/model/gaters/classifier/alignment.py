@@ -56,7 +56,7 @@ def align(
     """Fit the drift's terms that are marked as `free`. The classes' weights are fitted too, unless `held`."""
     subsets, floor = reference.subsets, parameters.resolution**2
     drift = start.drift if start else reference.unmoved
-    weights = np.bincount(subsets.groups, reference.shares)
+    weights: np.ndarray = np.bincount(subsets.groups, reference.shares)
     weights = start.weights if start else (weights + 1 / len(weights)) / 2
     spreads = [parameters.gain_spread, parameters.shift_spread, parameters.shift_spread]
     prior = np.eye(3) / np.square(spreads)

@@ -49,7 +49,7 @@ def learn_boundaries(points: np.ndarray, classes: np.ndarray, shares: np.ndarray
     rng, counts = np.random.default_rng(0), np.bincount(classes)
     # Rare classes are seen more often than their share, but not so often that they are learnt by heart.
     seen = np.sqrt(shares) / np.sqrt(shares).sum()
-    effort = np.clip(len(shares) / 10, 1, 7) ** 0.5 * np.clip(len(classes) / 10_000, 0.2, 1)
+    effort = np.clip(len(shares) / 10, 1, 3) ** 0.5 * np.clip(len(classes) / 10_000, 0.2, 1)
     by_class, starts = np.argsort(classes, kind="stable"), np.cumsum(counts) - counts
 
     def batches(steps: int, rows_from: np.ndarray) -> np.ndarray:

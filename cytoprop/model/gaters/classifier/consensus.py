@@ -109,7 +109,8 @@ def find_consensus(
         )
         chosen = order[np.union1d(np.arange(MOST_SOURCES), known[order].argmax(axis=0))]
     estimates = [
-        estimate(fit_drift(references[at], values, settings, parameters), values, fixed, parameters) for at in chosen
+        estimate(fit_drift(references[at], values, settings, parameters), values, fixed, parameters)
+        for at in chosen.tolist()
     ]
     weights = np.array([_distance(each.reference, each.fit.full, parameters) for each in estimates]) ** -4.0
     order = np.argsort(-weights, kind="stable")

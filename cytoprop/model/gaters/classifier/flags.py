@@ -76,7 +76,7 @@ class Review:
         restored = np.minimum(self.closest.fit.full.drift.corrected(values), np.maximum(values, amplified))
         sides = (reference.typical, values, restored)
         source, target, corrected = (side[:, places] for side in sides)
-        names, used = [self.markers[at] for at in places], reference.boundaries.used[places]
+        names, used = [self.markers[at] for at in places.tolist()], reference.boundaries.used[places]
         found = []
         for flag in marker_flags(source, target, corrected, names, used):
             markers = tuple(places[list(flag.markers)].tolist())

@@ -41,13 +41,13 @@ def find_subsets(
 ) -> Subsets:
     rng = np.random.default_rng(0)
     groups = np.minimum(np.argsort(np.argsort(-shares, kind="stable")), MOST_CLASSES - 1)
-    portions = np.sqrt(np.bincount(groups, shares))
-    parts, group = [], []
-    for number, (rows, portion) in enumerate(
-        zip(rows_by_class(groups[classes], len(portions)), portions / portions.sum(), strict=True)
-    ):
-        rows = rng.permutation(rows)[: max(KEPT_EVERY * FEWEST_EVENTS, int(EVENTS * portion))]
-        count = max(1, min(round(SUBSETS * portion), len(rows) // FEWEST_EVENTS))
+    portions = np.bincount(groups, np.sqrt(shares)) / np.sqrt(shares).sum()
+    events = np.maximum(KEPT_EVERY * FEWEST_EVENTS * np.bincount(groups), EVENTS * portions).astype(int)
+    parts: list[np.ndarray] = []
+    group: list[int] = []
+    for number, rows in enumerate(rows_by_class(groups[classes], len(portions))):
+        rows = rng.permutation(rows)[: events[number]]
+        count = max(1, min(round(SUBSETS * portions[number]), len(rows) // FEWEST_EVENTS))
         found = _k_means(points[:, rows].T * marker_weights, count)
         parts += [points[:, rows[found == each]] for each in np.unique(found)]
         group += [number] * (len(parts) - len(group))

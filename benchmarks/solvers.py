@@ -23,7 +23,7 @@ from cytoprop.solver.losses import TransportLoss
 from cytoprop.solver.problem import Problem
 from cytoprop.solver.solve import solve
 from cytoprop.workflows.experiments import GatedExperiment
-from cytoprop.workflows.fit import GatedSample
+from cytoprop.workflows.sources import GatedSample
 
 Result = TypeVar("Result")
 ACCURACY = 1e-3

@@ -185,7 +185,8 @@ def test_nested_populations_have_intervals_within_their_parents(nested, tube):
 
 def test_the_unexplained_events_are_marked(nested, tube):
     values = tube()[0]
-    values.loc[:299, "Spare"] += 2000
+    new = values.index % 20 == 0
+    values.loc[new, "Spare"] += 2000
     odd = nested(values).odd(np.arange(len(values)))
-    assert odd[:300].mean() > 0.8
-    assert odd[300:].mean() < 0.03
+    assert odd[new].mean() > 0.8
+    assert odd[~new].mean() < 0.03

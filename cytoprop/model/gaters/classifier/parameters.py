@@ -17,13 +17,13 @@ class Parameters:
     biology_weight: float = 1.5  # Drift this many times the subsets' own movements is half believed.
     valley_pull: float = 20  # The log odds for a boundary that cuts e times fewer events.
     sharp_change: float = 0.35  # The change from which the target's own proportions wholly inform the count.
-    soft_change: float = 0.77  # That from which the soft classifier alone counts.
+    soft_change: float = 1.0  # That from which the soft classifier alone counts.
 
     # A share's standard error, per unit of each sign of trouble.
-    border_error: float = 1.4  # The events near its borders.
-    softness_error: float = 1.2  # The gap between the sharp and the soft count.
-    plan_error: float = 0.15  # The gap between the count and the transport plan's weight.
-    tolerated_error: float = 0.065  # Half the sum of the classes' standard errors, from which a sample is flagged.
+    border_error: float = 1.62  # The events near its borders.
+    softness_error: float = 1.55  # The gap between the sharp and the soft count.
+    plan_error: float = 0.14  # The gap between the count and the transport plan's weight.
+    tolerated_error: float = 0.075  # Half the sum of the classes' standard errors, from which a sample is flagged.
 
 
 PARAMETERS = Parameters()

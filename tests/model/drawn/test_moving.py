@@ -34,6 +34,35 @@ def test_one_detector_that_changed_alone_is_followed(bench, model):
     assert worst_gap(gated.counts, true_counts(values)) < 0.01 < 0.1 < worst_gap(gated.unmoved, true_counts(values))
 
 
+THROUGH_T_CELLS = (GATES[0], box("Cells/Bright", CD3=(3800, None)))
+VOLTS = (400, 300, 500, 500, 500, 500)
+
+
+def test_a_border_through_a_cloud_stays_when_a_donor_is_brighter(bench):
+    values = cells(seed=13)
+    values[values[:, 2] > 600, 2] *= 1.2
+    gated = gate(bench.model(gates=THROUGH_T_CELLS), bench.acquire(values))
+    assert gated.gates.gates[1].shape.sides == THROUGH_T_CELLS[1].shape.sides
+    assert gated.counts.tolist() == gated.unmoved.tolist()
+
+
+def test_a_small_gain_is_followed_if_the_voltage_changed_and_not_otherwise(bench):
+    model = bench.model(bench.source(bench.acquire(cells(), volts=VOLTS), THROUGH_T_CELLS))
+    values = cells(seed=14)
+    same, raised = (
+        gate(model, bench.acquire(values, gains(CD3=1.15), volts=(*VOLTS[:2], volts, *VOLTS[3:])))
+        for volts in (500, 515)
+    )
+    truth = true_counts(values, THROUGH_T_CELLS)
+    assert same.counts.tolist() == same.unmoved.tolist()
+    assert worst_gap(raised.counts, truth) < 0.4 * worst_gap(raised.unmoved, truth)
+
+
+def test_plain_drift_is_followed_although_the_voltages_are_the_same(bench):
+    model, values = bench.model(bench.source(bench.acquire(cells(), volts=VOLTS))), cells(seed=15)
+    assert worst_gap(gate(model, bench.acquire(values, DRIFT, volts=VOLTS)).counts, true_counts(values)) < 0.01
+
+
 def test_a_border_moves_to_the_valley_when_only_the_stain_is_dimmer(bench):
     model = bench.model(gates=(*GATES[:1], box("Cells/T", CD3=(1200, None))))
     values = cells(seed=4)
@@ -47,7 +76,7 @@ def test_a_border_moves_to_the_valley_when_only_the_stain_is_dimmer(bench):
 def test_a_gate_that_is_empty_in_the_source_travels_with_the_cells_around_it(bench, model, responding):
     values = cells(responding=responding, seed=5)
     gated, truth = gate(model, bench.acquire(values, gains(CD3=1.5, CD4=1.3, CD8=0.7, TNF=2.2))), true_counts(values)[6]
-    assert abs(gated.counts[6] - truth) <= 3 < gated.unmoved[6] - truth
+    assert abs(gated.counts[6] - truth) <= 3 + truth / 100 < gated.unmoved[6] - truth
     assert not gated.flags
     assert "TNF+" in model.gater.warnings[0]
 

@@ -75,12 +75,12 @@ class Bench:
     def __init__(self, folder):
         self.paths = (folder / f"tube{number}.fcs" for number in count())
 
-    def acquire(self, values, gain=None, spill=None, written=None):
+    def acquire(self, values, gain=None, spill=None, written=None, volts=()):
         """With `spill` in the values, and the matrix `written`, which is that one unless given, in the keywords."""
-        measured, keywords = values.copy(), None
+        measured, keywords = values.copy(), {f"$P{at + 1}V": each for at, each in enumerate(volts)}
         if spill is not None:
             measured[:, 2:6] = values[:, 2:6] @ spill
-            keywords = spill_keyword(spill if written is None else written, CHANNELS[2:6])
+            keywords |= spill_keyword(spill if written is None else written, CHANNELS[2:6])
         return write(next(self.paths), measured * (1 if gain is None else gain), CHANNELS, MARKERS, keywords=keywords)
 
     def source(self, path, gates=GATES):

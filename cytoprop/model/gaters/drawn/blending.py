@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from cytoprop.gates.shapes import Polygon, Rectangle
 from cytoprop.gates.tree import Gate
-from cytoprop.model.gaters.drawn.grids import Bins
+from cytoprop.model.gaters.drawn.histograms import Bins
 
 _SAME_CORNER = 0.2  # Of the plot's side. Coordinates further apart are not the same one, adjusted.
 
@@ -27,12 +27,12 @@ def blend(gates: Sequence[Gate], weights: np.ndarray, bins: dict[int, Bins]) -> 
     rows = []
     for axis, linear in zip(first.axes, np.stack([_coordinates(gate) for gate in gates], axis=1), strict=True):
         own, shown = bins[axis.parameter], axis.scale.forward(linear[0])
-        places = np.arcsinh(linear / own.ruler.cofactor)
+        places = np.arcsinh(linear / own.transform.cofactor)
         gaps = places - places[0]
         counted = weights[:, None] * (np.abs(gaps) < _SAME_CORNER * (own.high - own.low))
         move = (counted * np.nan_to_num(gaps)).sum(axis=0) / np.maximum(counted.sum(axis=0), 1e-12)
         stays = (move == 0) | axis.at_floor(shown) | axis.at_ceiling(shown)
-        rows.append(np.where(stays, linear[0], own.ruler.inverse(places[0] + move)).tolist())
+        rows.append(np.where(stays, linear[0], own.transform.inverse(places[0] + move)).tolist())
     if isinstance(first.shape, Polygon):
         return replace(first, shape=replace(first.shape, vertices=tuple(zip(*rows, strict=True))))
     sides = tuple((None if np.isnan(low) else low, None if np.isnan(high) else high) for low, high in rows)

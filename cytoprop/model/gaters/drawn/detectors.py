@@ -1,47 +1,49 @@
 """Whether the detectors' gains have changed, from each channel's ungated events. No gate has a say in this."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from msgspec import Struct
 
-from cytoprop.model.gaters.drawn.rulers import Ruler, bell, blur
+from cytoprop.formats.numbers import parse_number
+from cytoprop.model.gaters.drawn.histograms import Transform, blur, gaussian
 from cytoprop.model.gaters.drawn.tuning import TUNING
+from cytoprop.panel.events import Events
 from cytoprop.panel.scales import Kind
 
 _BINS = 48
 _SMOOTHING = blur(_BINS, 1.0)
-# Log gains in each channel's unit: those that are tried, and the finer steps at which beliefs are kept.
+# Log gains in each channel's unit: those that are tried, and the finer steps at which probabilities are kept.
 TRIED = np.linspace(-2.4, 2.4, 81)
 GAINS = np.linspace(-2.4, 2.4, 321)
 _BETWEEN = np.maximum(0, 1 - np.abs(TRIED[:, None] - GAINS) / (TRIED[1] - TRIED[0]))
 
 
 class Channels(Struct, frozen=True, eq=False):
-    """The bins of every marker, which all sources share. `centres` are places on the rulers, (markers, bins)."""
+    """The bins of every marker, which all sources share. `centres` are places on the transforms, (markers, bins)."""
 
-    rulers: tuple[Ruler, ...]
+    transforms: tuple[Transform, ...]
     centres: np.ndarray
 
     @classmethod
     def of(cls, values: np.ndarray, kinds: Sequence[Kind]) -> "Channels":
         columns = [finite if len(finite := column[np.isfinite(column)]) else np.zeros(1) for column in values.T]
-        rulers = tuple(map(Ruler.of, columns, kinds))
-        spans = [ruler.span(column, 0.25) for ruler, column in zip(rulers, columns, strict=True)]
-        return cls(rulers, np.array([np.linspace(*span, _BINS) for span in spans]))
+        transforms = tuple(map(Transform.of, columns, kinds))
+        spans = [transform.span(column, 0.25) for transform, column in zip(transforms, columns, strict=True)]
+        return cls(transforms, np.array([np.linspace(*span, _BINS) for span in spans]))
 
     @property
     def units(self) -> np.ndarray:
-        return np.array([ruler.unit for ruler in self.rulers])
+        return np.array([transform.unit for transform in self.transforms])
 
     def roots(self, values: np.ndarray, gains: np.ndarray) -> np.ndarray:
         """Square roots of smoothed histograms, (markers, gains, bins), with each of the log `gains` removed."""
         below = np.empty((*gains.shape, _BINS - 1), np.float32)
-        for at, (ruler, centres) in enumerate(zip(self.rulers, self.centres, strict=True)):
+        for at, (transform, centres) in enumerate(zip(self.transforms, self.centres, strict=True)):
             ordered = np.sort(values[:, at].astype(np.float32))
-            edges = np.outer(np.exp(gains[at]), ruler.inverse((centres[1:] + centres[:-1]) / 2)).astype(np.float32)
+            edges = np.outer(np.exp(gains[at]), transform.inverse((centres[1:] + centres[:-1]) / 2)).astype(np.float32)
             below[at] = ordered.searchsorted(edges) / max(int(ordered.searchsorted(np.float32(np.inf))), 1)
         return np.sqrt(np.diff(below, prepend=np.float32(0), append=np.float32(1)) @ _SMOOTHING.T)
 
@@ -82,7 +84,7 @@ class Profile(Struct, frozen=True, eq=False, dict=True):
             (0.3 * np.minimum(spread, 1)[:, None] * np.gradient(roots, axis=1) / width, 1.0),
             (0.3 * np.sqrt(width) * (0.6 + 0.4 * np.tanh(places - 1)), 0.7),
         )
-        covariance = sum(size[:, :, None] * size[:, None] * bell(places, places, reach) for size, reach in changes)
+        covariance = sum(size[:, :, None] * size[:, None] * gaussian(places, places, reach) for size, reach in changes)
         return np.linalg.inv(covariance + 1e-3 * np.eye(_BINS)).astype(np.float32)
 
     @cached_property
@@ -92,59 +94,83 @@ class Profile(Struct, frozen=True, eq=False, dict=True):
 
 
 @dataclass(frozen=True, eq=False)
-class Beliefs:
+class Gains:
     """What the ungated events say of each marker's log gain, relative to one source.
 
-    `chances` are those of the gates needing each of `GAINS`, (markers, gains). `drift` is the part that is put down to
-    the detectors, and is zero where they are more likely unchanged. `distance` is how unlike the two samples are.
+    `if_changed` and `if_unchanged` are the probabilities of `GAINS`, (markers, gains), and `change` is the probability
+    that each detector has changed. `distance` is how unlike the two samples are.
     """
 
     units: np.ndarray
-    chances: np.ndarray
-    drift: np.ndarray
+    if_changed: np.ndarray
+    if_unchanged: np.ndarray
+    change: np.ndarray
     distance: float
+
+    @cached_property
+    def probabilities(self) -> np.ndarray:
+        return self.if_unchanged + self.change[:, None] * (self.if_changed - self.if_unchanged)
+
+    @cached_property
+    def drift(self) -> np.ndarray:
+        """The log gains of the detectors that have changed, and zero for the others."""
+        return np.where(self.change > 0.5, (self.if_changed @ GAINS * self.units).round(9), 0)
 
     @property
     def spreads(self) -> np.ndarray:
-        return np.sqrt(self.chances @ GAINS**2 - (self.chances @ GAINS) ** 2 + 1e-4) * self.units
+        return np.sqrt(self.probabilities @ GAINS**2 - (self.probabilities @ GAINS) ** 2 + 1e-4) * self.units
 
-    def mean(self, marker: int) -> float:
-        return float(self.chances[marker] @ GAINS * self.units[marker])
+    def log_probability(self, marker: int, gains: np.ndarray) -> np.ndarray:
+        return np.interp(gains / self.units[marker], GAINS, np.log(self.probabilities[marker] + 1e-100))
 
-    def log_chance(self, marker: int, gains: np.ndarray) -> np.ndarray:
-        return np.interp(gains / self.units[marker], GAINS, np.log(self.chances[marker] + 1e-100))
+    def all_changed(self) -> "Gains":
+        return replace(self, change=np.ones_like(self.change))
 
 
-def weigh_gains(profile: Profile, tried: np.ndarray, events: int, present: np.ndarray) -> Beliefs:
+def voltages(events: Events) -> np.ndarray:
+    """Each marker's $PnV, or NaN. Unmixed and derived channels often have a zero, which says nothing."""
+    texts = ("" if at is None else events.sample.keywords.get(f"p{at + 1}v", "") for at in events.columns)
+    found = np.array([parse_number(text) for text in texts], float)
+    return np.where((found > 0) & np.isfinite(found), found, np.nan)
+
+
+def estimate_gains(
+    profile: Profile, tried: np.ndarray, events: int, present: np.ndarray, voltage_ratios: np.ndarray
+) -> Gains:
     """From `Channels.tried` of a target's events. Markers that are not `present` say nothing."""
-    noise = profile.noise(events)
-    misfits = profile.misfits(tried)
-    telling = present & (profile.roots.max(axis=1) ** 2 < 0.999 * _SMOOTHING[_BINS // 2].max())
-    excess = np.maximum(misfits.min(axis=1) - noise, 0) * telling
+    noise, misfits = profile.noise(events), profile.misfits(tried)
+    informative = present & (profile.roots.max(axis=1) ** 2 < 0.999 * _SMOOTHING[_BINS // 2].max())
+    excess = np.maximum(misfits.min(axis=1) - noise, 0) * informative
     # A misfit of unknown size gives Student's likelihood: sharp where some gain explains everything, else vague.
-    logs = np.log(misfits + noise[:, None] / 2 + 1e-6) @ _BETWEEN * telling[:, None]
+    logs = np.log(misfits + noise[:, None] / 2 + 1e-6) @ _BETWEEN * informative[:, None]
     logs -= logs.min(axis=1, keepdims=True)
     # Where counting noise is all that is left, the bins are nearer to being independent measurements.
     logs *= 1 + (noise / (noise + excess + 1e-12))[:, None] ** 2 / 2
-    changed, everyday = _student(TUNING.changed_spread, 5), _student(TUNING.everyday_spread, 4)
-
     likelihood = np.exp(-TUNING.detector_evidence / 2 * logs)
-    odds = np.log((likelihood @ changed) / (likelihood @ everyday)).sum()
-    all_changed = (1 + np.tanh(odds / 2)) / 2
-
-    unlikeness = float(np.median(excess[telling])) if telling.any() else 0.0
-    adjustment = np.clip(TUNING.adjustment_per_misfit * unlikeness, TUNING.least_adjustment, TUNING.most_adjustment)
-    if_changed, if_not = likelihood * changed, likelihood * _student(adjustment, 30)
-    alone, not_alone = TUNING.lone_change * if_changed.sum(axis=1), (1 - TUNING.lone_change) * if_not.sum(axis=1)
-    chance = (all_changed + (1 - all_changed) * alone / (alone + not_alone))[:, None]
-    if_changed, if_not = (each / each.sum(axis=1, keepdims=True) for each in (if_changed, if_not))
-    units = profile.channels.units
-    drift = np.where(chance[:, 0] > 0.5, if_changed @ GAINS * units, 0) * telling
+    if_changed = likelihood * _student(TUNING.changed_spread, 5)
+    if_unchanged = likelihood * _student(TUNING.everyday_spread, 4)
+    change = _change(np.log(if_changed.sum(axis=1) / if_unchanged.sum(axis=1)), voltage_ratios)
+    if_changed, if_unchanged = (each / each.sum(axis=1, keepdims=True) for each in (if_changed, if_unchanged))
     distance = float(np.exp(np.log(misfits[:, len(TRIED) // 2] + misfits.min(axis=1) + 1e-6)[present].mean()))
-    return Beliefs(units, chance * if_changed + (1 - chance) * if_not, drift, distance)
+    return Gains(profile.channels.units, if_changed, if_unchanged, change, distance)
+
+
+def _change(evidence: np.ndarray, voltage_ratios: np.ndarray) -> np.ndarray:
+    """The probability that each detector has changed, from its histogram's log likelihood ratio and its voltage."""
+    # 1 where the voltage differs and -1 where it is the same. A channel without one is taken to be like the others.
+    differs = np.sign(np.abs(np.log(voltage_ratios)) - TUNING.same_voltage)
+    known = np.isfinite(differs)
+    overall = differs[known].mean() if known.any() else 0.0
+    joint = _probability(evidence.sum() + np.interp(overall, (-1, 0, 1), TUNING.joint_change_odds))
+    lone = _probability(evidence + np.interp(np.where(known, differs, overall), (-1, 0, 1), TUNING.lone_change_odds))
+    return joint + (1 - joint) * lone
+
+
+def _probability(log_odds: np.ndarray) -> np.ndarray:
+    return (1 + np.tanh(log_odds / 2)) / 2
 
 
 def _student(spread: float, freedom: float) -> np.ndarray:
-    """Chances of `GAINS` around zero. The fewer the degrees of `freedom`, the more often one is far out."""
-    chances = (1 + (GAINS / spread) ** 2 / freedom) ** (-(freedom + 1) / 2)
-    return chances / chances.sum()
+    """Probabilities of `GAINS` around zero. The fewer the degrees of `freedom`, the more often one is far out."""
+    density = (1 + (GAINS / spread) ** 2 / freedom) ** (-(freedom + 1) / 2)
+    return density / density.sum()

@@ -23,17 +23,17 @@ def plot_flags(tree: GateTree, plots: Sequence[PlacedPlot], errors: np.ndarray, 
     unsure: list[int] = []
     for placed in plots:
         # With fewer events, counting noise hides any of these, and the interval shows it.
-        if not placed.template or len(placed.parent) < TUNING.enough_events:
+        if not placed.source or len(placed.parent) < TUNING.enough_events:
             continue
         gates = placed.plot.gates
         labels = [tree.parameters[axis.parameter].label for axis in placed.plot.axes]
         markers = tuple(marker for marker in placed.markers if marker is not None)
-        far = np.abs(placed.placement.gains) > TUNING.doubtful_move * placed.template.units
-        if placed.template.events >= TUNING.enough_events and placed.placement.misfit > TUNING.doubtful_misfit:
+        far = np.abs(placed.placement.gains) > TUNING.doubtful_move * placed.source.units
+        if placed.source.events >= TUNING.enough_events and placed.placement.misfit > TUNING.doubtful_misfit:
             parent = "the events" if placed.plot.parent is None else f"the events of {names[placed.plot.parent]}"
             text = (
-                f"on {' and '.join(labels)}, {parent} lie unlike the source's, in a way that no change of gain "
-                f"corrects, so {_listed(names, gates)} may be misplaced. {_REMEDY}"
+                f"on {' and '.join(labels)}, {parent} lie unlike the source's, "
+                f"so {_listed(names, gates)} may be misplaced. {_REMEDY}"
             )
             yield Flag(text, "its plot is unlike the source's", gates, markers)
         elif far.any():
@@ -41,11 +41,18 @@ def plot_flags(tree: GateTree, plots: Sequence[PlacedPlot], errors: np.ndarray, 
             factor = f"{np.exp(placed.placement.gains[at]):.2g} times"
             text = f"{labels[at]} is {factor} the source's, and {_listed(names, gates)} moved with it. {_REMEDY}"
             yield Flag(text, f"moved far along {labels[at]}", gates, (markers[at],))
-        else:
+        elif _in_doubt(placed):
             unsure += [gate for gate in gates if errors[:, gate].mean() > TUNING.doubtful_error]
     if unsure:
         text = f"many events lie along the borders of {_listed(names, unsure)}, whose place is uncertain. {_REMEDY}"
         yield Flag(text, "its border's place is uncertain", tuple(unsure))
+
+
+def _in_doubt(placed: PlacedPlot) -> bool:
+    """A border that the user drew through a cloud is no cause for alarm until there is a reason to move it."""
+    assert placed.source
+    spreads = np.sqrt(np.diag(placed.placement.covariance))
+    return len(placed.versions) > 1 or bool((spreads > TUNING.least_move * placed.source.units).any())
 
 
 def stain_flags(

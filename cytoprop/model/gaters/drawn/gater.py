@@ -12,13 +12,12 @@ from cytoprop.gates.tree import GateTree
 from cytoprop.model.drift.gains import remove_gains
 from cytoprop.model.gated import GatedSource, GatedTarget, RowsMap, TransportFit
 from cytoprop.model.gaters.drawn.counting import Counter
-from cytoprop.model.gaters.drawn.detectors import Beliefs
 from cytoprop.model.gaters.drawn.doubts import plot_flags, source_warnings, stain_flags
 from cytoprop.model.gaters.drawn.drift import Drift, find_drift
-from cytoprop.model.gaters.drawn.moving import Mover, PlacedPlot, odd_events
+from cytoprop.model.gaters.drawn.moving import GatePlacer, PlacedPlot, odd_events
 from cytoprop.model.gaters.drawn.sources import MARKER_EVENTS, SourceGates, learn_source, like_first, pooled_values
+from cytoprop.model.gaters.drawn.transport import GRID_LOSS
 from cytoprop.model.gaters.drawn.uncertainty import frequencies, placement_errors
-from cytoprop.model.gaters.drawn.weights import GRID_LOSS
 from cytoprop.panel.axes import in_panel_names, panel_places
 from cytoprop.panel.events import Events
 from cytoprop.settings import ModelSettings
@@ -46,17 +45,18 @@ class DrawnGater:
     def gate(self, target: Events, group: Sequence[Events], fixed: np.ndarray, settings: ModelSettings) -> GatedTarget:
         sources, drift = self.sources, find_drift(self.sources, group, fixed, settings.seed)
         nearest = sources[drift.nearest]
-        to_first, to_nearest = (_corrector(target, drift.beliefs[at], fixed) for at in (0, drift.nearest))
+        to_first = _corrector(target, np.where(fixed, 0, drift.detectors[0].drift))
+        to_nearest = _corrector(target, drift.detectors[drift.nearest].drift)
         # The user has gated a source, and with it every tube that shares its gates.
         own = next((each for tube in (target, *group) for each in sources if each.is_sample(tube.sample)), None)
         if own:
-            sources, drift, fixed = (own,), Drift([drift.beliefs[sources.index(own)]], None), np.ones_like(fixed)
+            sources, drift, fixed = (own,), Drift([drift.detectors[sources.index(own)]], None), np.ones_like(fixed)
 
         as_drawn, events = self._tree_for(sources[0], target), drift.read(target)
         values = pooled_values(as_drawn, [drift.read(tube) for tube in group], settings.seed)
-        mover = Mover(sources, drift.beliefs, values, panel_places(as_drawn, target.markers), fixed, settings)
+        placer = GatePlacer(sources, drift.detectors, values, panel_places(as_drawn, target.markers), fixed, settings)
         # Tubes that share their gates must place them on the same events, whatever their own time gates.
-        tree, plots, inside = mover.move(as_drawn if len(group) == 1 else sources[0].tree.without_time())
+        tree, plots, inside = placer.move(as_drawn if len(group) == 1 else sources[0].tree.without_time())
         tree = tree.with_gates(as_drawn.gates[place] for place in tree.time_gates)
 
         counter = Counter.of(tree, events, len(self.names))
@@ -108,9 +108,9 @@ def learn(sources: Sequence[GatedSource], settings: ModelSettings) -> DrawnGater
     return DrawnGater(drawings[0], tuple(learnt), names, weights.astype(np.float32))
 
 
-def _corrector(target: Events, beliefs: Beliefs, fixed: np.ndarray) -> RowsMap:
+def _corrector(target: Events, gains: np.ndarray) -> RowsMap:
     logarithmic = np.array([marker.cofactor is not None for marker in target.markers])
-    return partial(remove_gains, logarithmic, np.where(fixed, 0, beliefs.drift))
+    return partial(remove_gains, logarithmic, gains)
 
 
 def _transport_fit(tree: GateTree, plots: Sequence[PlacedPlot], counted: np.ndarray) -> TransportFit:

@@ -9,11 +9,11 @@ import numpy as np
 from cytoprop.gates.axis import Axis, Map
 from cytoprop.gates.tree import Gate, GateTree, Plot
 from cytoprop.model.gaters.drawn.blending import blend, form_of
-from cytoprop.model.gaters.drawn.detectors import Beliefs
-from cytoprop.model.gaters.drawn.grids import Bins
+from cytoprop.model.gaters.drawn.detectors import Gains
+from cytoprop.model.gaters.drawn.histograms import Bins
 from cytoprop.model.gaters.drawn.placement import Placement, Prior, place_gates
+from cytoprop.model.gaters.drawn.plots import SourcePlot, plot_columns
 from cytoprop.model.gaters.drawn.sources import SourceGates
-from cytoprop.model.gaters.drawn.templates import Template, plot_columns
 from cytoprop.model.gaters.drawn.tuning import TUNING
 from cytoprop.settings import ModelSettings
 
@@ -24,24 +24,25 @@ _PLOT_EVENTS = 8000
 class PlacedPlot:
     """`markers` are the panel's places of the plot's axes, and `parent` the rows of its events in the draw.
 
-    A plot of more than two axes, or of a ratio, has no `template`: its gates follow the detectors alone.
-    The template and placement are the nearest source's; `versions` has the moved gates of each source that had a say.
+    `source` is the same plot in the nearest source. One of more than two axes, or of a ratio, has none, and its gates
+    follow the detectors alone. `versions` has the moved gates of each source that had a say, with its `weights`.
     """
 
     plot: Plot
     markers: list[int | None]
     parent: np.ndarray
-    template: Template | None
+    source: SourcePlot | None
     placement: Placement
     versions: Sequence[Sequence[Gate]] = ()
+    weights: Sequence[float] = ()
 
 
 @dataclass(frozen=True, eq=False)
-class Mover:
+class GatePlacer:
     """`values` are a draw of the target, (events, parameters). `markers` has each parameter's place in the panel."""
 
     sources: Sequence[SourceGates]
-    beliefs: Sequence[Beliefs]
+    detectors: Sequence[Gains]
     values: np.ndarray
     markers: Sequence[int | None]
     fixed: np.ndarray
@@ -63,42 +64,45 @@ class Mover:
         rows = parent[:: 1 + len(parent) // _PLOT_EVENTS]
         weights = self._weigh_sources(plot, rows)
         if not weights:
-            gains = np.array([prior.mean for prior in self._priors(plot.axes, 0)])
+            gains = np.array([prior.drift for prior in self._priors(plot.axes, 0)])
             placed = PlacedPlot(plot, self._markers(plot.axes), parent, None, Placement(gains, np.diag(0 * gains)))
             return self._moved(0, plot, plot.axes, gains), placed
 
-        templates = [self.sources[at].by_gates[plot.gates] for at in weights]
+        plots = [self.sources[at].by_gates[plot.gates] for at in weights]
         placements = [
             place_gates(each, plot_columns(each.axes, self.values, rows), self._priors(each.axes, at), self.settings)
-            for at, each in zip(weights, templates, strict=True)
+            for at, each in zip(weights, plots, strict=True)
         ]
         moved = [
-            self._moved(at, plot, template.axes, placement.gains)
-            for at, template, placement in zip(weights, templates, placements, strict=True)
+            self._moved(at, plot, each.axes, placement.gains)
+            for at, each, placement in zip(weights, plots, placements, strict=True)
         ]
-        best = templates[0]
+        best = plots[0]
         bins = {axis.parameter: own for axis, own in zip(best.axes, best.bins, strict=False)}
-        gates = [blend(versions, np.array([*weights.values()]), bins) for versions in zip(*moved, strict=True)]
+        shares = list(weights.values())
+        gates = [blend(versions, np.array(shares), bins) for versions in zip(*moved, strict=True)]
         plot = replace(plot, axes=best.axes)
-        return gates, PlacedPlot(plot, self._markers(best.axes), parent, best, placements[0], moved)
+        return gates, PlacedPlot(
+            plot, self._markers(best.axes), parent, best, placements[0], moved, [*weights.values()]
+        )
 
     def _weigh_sources(self, plot: Plot, rows: np.ndarray) -> dict[int, float]:
         """Those most like the target, as whole samples and on this plot, the best first."""
-        templates = {at: found for at, each in enumerate(self.sources) if (found := each.by_gates.get(plot.gates))}
-        if len(templates) < 2:
-            return dict.fromkeys(templates, 1.0)
+        plots = {at: found for at, each in enumerate(self.sources) if (found := each.by_gates.get(plot.gates))}
+        if len(plots) < 2:
+            return dict.fromkeys(plots, 1.0)
 
         def distance(at: int) -> float:
-            template, misfit = templates[at], 1.0
-            if template.comparable_with(len(rows)):
-                gains = np.array([prior.mean for prior in self._priors(template.axes, at)])
-                misfit = template.misfit(plot_columns(template.axes, self.values, rows), gains)
-            return (misfit + 0.01) * self.beliefs[at].distance
+            each, misfit = plots[at], 1.0
+            if each.comparable_with(len(rows)):
+                gains = np.array([prior.drift for prior in self._priors(each.axes, at)])
+                misfit = each.misfit(plot_columns(each.axes, self.values, rows), gains)
+            return (misfit + 0.01) * self.detectors[at].distance
 
         def forms(at: int) -> list[object]:
             return [form_of(self.sources[at].tree.gates[place]) for place in plot.gates]
 
-        distances = {at: distance(at) for at in templates}
+        distances = {at: distance(at) for at in plots}
         best, *others = sorted(distances, key=distances.__getitem__)
         weights = {at: (distances[best] / distances[at]) ** TUNING.likeness_power for at in others}
         alike = [at for at in others if weights[at] > TUNING.least_weight and forms(at) == forms(best)]
@@ -109,9 +113,11 @@ class Mover:
 
     def _priors(self, axes: Sequence[Axis], source: int) -> list[Prior]:
         """One for each axis, and at least two."""
-        beliefs = self.beliefs[source]
+        found = self.detectors[source]
         return [
-            Prior() if at is None or self.fixed[at] else Prior(beliefs.mean(at), partial(beliefs.log_chance, at))
+            Prior()
+            if at is None or self.fixed[at]
+            else Prior(found.drift[at], found.change[at], partial(found.log_probability, at))
             for at in self._markers(axes) + [None] * (len(axes) == 1)
         ]
 
@@ -127,10 +133,10 @@ def odd_events(plots: Sequence[PlacedPlot], values: np.ndarray, inside: np.ndarr
     """Which events lie, on some plot of theirs, where the source has none. `inside` is their membership."""
     odd = np.zeros(len(values), bool)
     for placed in plots:
-        if template := placed.template:
+        if source := placed.source:
             rows = _parent_rows(placed.plot, inside)
-            columns = plot_columns(template.axes, values, rows)
-            odd[rows] |= template.vacant[tuple(map(Bins.index, template.bins, columns, placed.placement.gains))]
+            columns = plot_columns(source.axes, values, rows)
+            odd[rows] |= source.empty_bins[tuple(map(Bins.index, source.bins, columns, placed.placement.gains))]
     return odd
 
 

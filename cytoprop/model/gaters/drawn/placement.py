@@ -9,19 +9,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cytoprop.model.gaters.drawn.grids import between, histogram, warps
-from cytoprop.model.gaters.drawn.templates import Template
+from cytoprop.model.gaters.drawn.histograms import histogram, interpolation, warps
+from cytoprop.model.gaters.drawn.plots import SourcePlot
+from cytoprop.model.gaters.drawn.transport import PlotTransport, transport_plot
 from cytoprop.model.gaters.drawn.tuning import TUNING
-from cytoprop.model.gaters.drawn.weights import PlotTransport, transport_plot
 from cytoprop.settings import ModelSettings
 
 
 @dataclass(frozen=True)
 class Prior:
-    """What is believed of one axis's log gain before the plot is seen. Without `log_chance` the axis is fixed."""
+    """What the ungated events say of one axis: its detector's `drift`, and the probability of a `change` at all.
 
-    mean: float = 0.0
-    log_chance: Callable[[np.ndarray], np.ndarray] | None = None
+    Without `log_probability` the axis is fixed.
+    """
+
+    drift: float = 0.0
+    change: float = 0.0
+    log_probability: Callable[[np.ndarray], np.ndarray] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,47 +38,52 @@ class Placement:
     transport: PlotTransport | None = None
 
 
-def place_gates(template: Template, columns: np.ndarray, priors: Sequence[Prior], settings: ModelSettings) -> Placement:
+def place_gates(source: SourcePlot, columns: np.ndarray, priors: Sequence[Prior], settings: ModelSettings) -> Placement:
     """For the parent's linear values in the target, (2, events)."""
-    x, y = (bins.gains_around(prior.mean) for bins, prior in zip(template.bins, priors, strict=True))
+    x, y = (bins.gains_around(prior.drift) for bins, prior in zip(source.bins, priors, strict=True))
     along_x, along_y = (
-        prior.log_chance(gains) if prior.log_chance else np.where(gains == 0, 0, -np.inf)
+        prior.log_probability(gains) if prior.log_probability else np.where(gains == 0, 0, -np.inf)
         for prior, gains in zip(priors, (x, y), strict=True)
     )
-    logs = along_x[:, None] + along_y
-    comparable = template.comparable_with(columns.shape[1])
-    if comparable:
-        logs += _valleys(template, columns, np.array([np.median(x), np.median(y)]))
+    comparable = source.comparable_with(columns.shape[1])
+    crossing = _on_borders(source, columns, x, y) if comparable else np.ones((len(x), len(y)))
+    logs = along_x[:, None] + along_y - TUNING.valley_evidence * np.log(crossing)
     gains, covariance = _moments(x, y, logs)
-    transport = transport_plot(template, columns, gains, settings) if columns.size else None
+    transport = transport_plot(source, columns, gains, settings) if columns.size else None
     if transport and comparable:
-        spread = np.hypot(transport.scatter, TUNING.transport_spread * template.units)
+        spread = np.hypot(transport.scatter, TUNING.transport_spread * source.units)
         gaps_x, gaps_y = ((tried - gain) / by for tried, gain, by in zip((x, y), transport.gains, spread, strict=True))
         # Student's distribution with four degrees of freedom: a plan that followed biology can be far out.
         gains, covariance = _moments(x, y, logs - 2.5 * (np.log1p(gaps_x**2 / 4)[:, None] + np.log1p(gaps_y**2 / 4)))
-        # A clean plan that was overruled may still be right.
-        free = [prior.log_chance is not None for prior in priors]
-        overruled = (transport.gains - gains) * free * (TUNING.transport_spread * template.units / spread) ** 2
-        covariance += np.outer(overruled, overruled)
-    gains[np.abs(gains) < TUNING.least_move * template.units] = 0
-    return Placement(gains, covariance, template.misfit(columns, gains) if comparable else 0.0, transport)
+    misfit = source.misfit(columns, gains) if comparable else 0.0
+
+    # Where a detector has not changed, the cells have, and a gate follows them only out of a cloud and into a valley.
+    change = np.array([prior.change for prior in priors])
+    held = gains * (change > 0.5)
+    if_held, if_moved = (crossing[np.abs(x - at[0]).argmin(), np.abs(y - at[1]).argmin()] for at in (held, gains))
+    if if_held < TUNING.clear_valley * if_moved:
+        # The move that is forgone stays in the intervals, the more so the nearer the detector came to being changed.
+        kept = np.clip((2 * change) ** 0.25, TUNING.least_doubt, 1)
+        gains, covariance = held, (covariance + np.outer(gains - held, gains - held)) * np.outer(kept, kept)
+    gains[np.abs(gains) < TUNING.least_move * source.units] = 0
+    return Placement(gains, covariance, misfit, transport)
 
 
-def _valleys(template: Template, columns: np.ndarray, centre: np.ndarray) -> np.ndarray:
-    """The log likelihood of each pair of gains around `centre`, by the share of events on the moved borders."""
-    events, (x, y) = columns.shape[1], template.bins
+def _on_borders(source: SourcePlot, columns: np.ndarray, *tried: np.ndarray) -> np.ndarray:
+    """The share of events on the borders, for each pair of the gains tried along the two axes."""
+    events, (x, y), centre = columns.shape[1], source.bins, np.array([gains[len(gains) // 2] for gains in tried])
     counts = histogram((x.with_margins(), y.with_margins()), columns, centre) / np.float32(events)
-    borders = template.smooth(template.borders, events)
+    borders = source.smooth(source.borders, events)
     across, down = warps(x).transpose(0, 2, 1) @ borders, counts @ warps(y).transpose(0, 2, 1)
-    tried = across.reshape(len(across), -1) @ down.reshape(len(down), -1).T
-    crossing = np.maximum(between(x.count) @ tried @ between(y.count).T, 0)
+    coarse = across.reshape(len(across), -1) @ down.reshape(len(down), -1).T
+    crossing = np.maximum(interpolation(x.count) @ coarse @ interpolation(y.count).T, 0)
     # A border that cuts through cells in the source was meant to, so nothing is gained by a cleaner one.
-    drawn = np.vdot(borders, template.counts) / template.events
-    return -TUNING.valley_evidence * np.log(np.hypot(crossing, drawn) + TUNING.empty_border + 2 / events)
+    drawn = np.vdot(borders, source.counts) / source.events
+    return np.hypot(crossing, drawn) + TUNING.empty_border + 2 / events
 
 
 def _moments(x: np.ndarray, y: np.ndarray, logs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The mean and the covariance of pairs of gains with these log chances, (len(x), len(y))."""
+    """The mean and the covariance of pairs of gains with these log probabilities, (len(x), len(y))."""
     weights = np.exp(logs - logs.max())
     weights /= weights.sum()
     along_x, along_y = weights.sum(axis=1), weights.sum(axis=0)

@@ -10,9 +10,9 @@ from msgspec import Struct, structs
 from cytoprop.formats.sample import Sample
 from cytoprop.gates.axis import Axis
 from cytoprop.gates.tree import GateTree, Plot
-from cytoprop.model.gaters.drawn.detectors import Channels, Profile
-from cytoprop.model.gaters.drawn.spill import BrightCells
-from cytoprop.model.gaters.drawn.templates import Template, learn_template
+from cytoprop.model.gaters.drawn.detectors import Channels, Profile, voltages
+from cytoprop.model.gaters.drawn.plots import SourcePlot, learn_plot
+from cytoprop.model.gaters.drawn.spillover import BrightCells
 from cytoprop.panel.axes import panel_places, parameter_reader
 from cytoprop.panel.events import BLOCK_ROWS, Events
 
@@ -25,16 +25,17 @@ class SourceGates(Struct, frozen=True, eq=False, dict=True):
 
     fingerprint: str
     tree: GateTree
-    templates: tuple[Template, ...]
+    plots: tuple[SourcePlot, ...]
     compensated: Profile
     measured: Profile | None
     bright: BrightCells | None
+    voltages: np.ndarray
     scaled: np.ndarray
     counts: np.ndarray
 
     @cached_property
-    def by_gates(self) -> dict[tuple[int, ...], Template]:
-        return {template.gates: template for template in self.templates}
+    def by_gates(self) -> dict[tuple[int, ...], SourcePlot]:
+        return {plot.gates: plot for plot in self.plots}
 
     def is_sample(self, sample: Sample) -> bool:
         return sample.fingerprint == self.fingerprint
@@ -57,13 +58,13 @@ def learn_source(tree: GateTree, events: Events, counts: np.ndarray, first: Sour
     values = pooled_values(tree, [events])
     inside, places = tree.membership(values), panel_places(tree, events.markers)
 
-    def template(plot: Plot) -> Template | None:
+    def source_plot(plot: Plot) -> SourcePlot | None:
         markers = [at for axis in plot.axes if not axis.ratio and (at := places[axis.parameter]) is not None]
         if not len(values) or not len(markers) == len(plot.axes) <= 2:
             return None
         parent = np.arange(len(values)) if plot.parent is None else np.flatnonzero(inside[plot.parent])
         gates = {place: tree.gates[place] for place in plot.gates}
-        return learn_template(gates, plot.axes, [events.markers[at].kind for at in markers], values, parent)
+        return learn_plot(gates, plot.axes, [events.markers[at].kind for at in markers], values, parent)
 
     def profile(read: Events, like: Profile | None) -> Profile:
         linear = read.linear(rows)
@@ -75,10 +76,11 @@ def learn_source(tree: GateTree, events: Events, counts: np.ndarray, first: Sour
     return SourceGates(
         fingerprint=events.sample.fingerprint,
         tree=tree,
-        templates=tuple(filter(None, map(template, tree.plots))),
+        plots=tuple(filter(None, map(source_plot, tree.plots))),
         compensated=profile(events, first.compensated if first else None),
         measured=profile(uncompensated(events), first.measured if first else None) if mixed else None,
         bright=BrightCells.of(events.linear(rows)) if mixed else None,
+        voltages=voltages(events),
         scaled=scaled[np.isfinite(scaled).all(axis=1)],
         counts=counts,
     )

@@ -18,16 +18,16 @@ def placement_errors(tree: GateTree, plots: Sequence[PlacedPlot], values: np.nda
     """Standard errors of each drawn gate's share of its parent, downwards and upwards, (2, gates)."""
     errors = np.zeros((2, len(tree.gates)))
     for placed in plots:
-        if placed.template and len(placed.parent):
+        if placed.source and len(placed.parent):
             errors[:, placed.plot.gates] = _plot_errors(tree, placed, values)
     return errors
 
 
 def _plot_errors(tree: GateTree, placed: PlacedPlot, values: np.ndarray) -> np.ndarray:
     """Counts again with the events moved to the ends of the gains' 95% range, each way along its main directions."""
-    assert placed.template
+    assert placed.source
     axes, rows = placed.plot.axes, placed.parent[:: 1 + len(placed.parent) // _EVENTS]
-    units = placed.template.units[: len(axes)]
+    units = placed.source.units[: len(axes)]
     covariance = placed.placement.covariance[: len(axes), : len(axes)] + np.diag((TUNING.least_move * units) ** 2)
     variances, directions = np.linalg.eigh(covariance)
     steps = 2 * (directions * np.sqrt(variances)).T
@@ -42,7 +42,8 @@ def _plot_errors(tree: GateTree, placed: PlacedPlot, values: np.ndarray) -> np.n
     if len(placed.versions) == 1:
         return errors
     by_source = [[gate.contains(values, rows).mean() for gate in gates] for gates in placed.versions]
-    return np.hypot(errors, np.std(by_source, axis=0))
+    gaps = by_source - np.average(by_source, axis=0, weights=placed.weights)
+    return np.sqrt(errors**2 + np.average(gaps**2, axis=0, weights=placed.weights))
 
 
 def frequencies(
@@ -71,8 +72,14 @@ def _down_the_tree(tree: GateTree, own: np.ndarray, of_all: np.ndarray) -> tuple
             operands = [tree.places[path] for path, _ in shape.operands]
             felt = np.minimum(1, np.sqrt(of_all[place] / (of_all[operands] + 1e-12)))
             within[:, place] = np.linalg.norm(overall[:, operands].max(axis=0) * felt) / whole
-        inherited = 0.0 if parent is None else overall[:, parent] * of_all[place] / whole
-        overall[:, place] = np.hypot(within[:, place] * whole, inherited)
+        overall[:, place] = within[:, place] * whole
+        if parent is not None:
+            # The events that a parent may gain or lose at its border are unlike the rest, which shifts this share.
+            share, exchanged = min(1.0, of_all[place] / whole), np.minimum(overall[:, parent], whole)
+            shift = exchanged.mean() * np.sqrt(share * (1 - share))
+            # In a share of all events, half of that shift is taken to be in the inherited error already.
+            overall[:, place] = np.sqrt(overall[:, place] ** 2 + (overall[:, parent] * share) ** 2 + (shift / 2) ** 2)
+            within[:, place] = np.hypot(within[:, place], shift / whole)
     if len(of_all) > len(tree.gates):
         top = [place for place, parent in enumerate(tree.parents) if parent is None]
         within[:, -1] = overall[:, -1] = np.linalg.norm(overall[::-1, top], axis=1)

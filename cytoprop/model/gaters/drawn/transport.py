@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cytoprop.model.gaters.drawn.grids import histogram
-from cytoprop.model.gaters.drawn.templates import Template
+from cytoprop.model.gaters.drawn.histograms import histogram
+from cytoprop.model.gaters.drawn.plots import SourcePlot
 from cytoprop.settings import Loss, ModelSettings
 from cytoprop.solver.grid import minimise_on_grid
 from cytoprop.solver.losses import TransportLoss, choose_loss
@@ -35,14 +35,14 @@ class PlotTransport:
 
 
 def transport_plot(
-    template: Template, columns: np.ndarray, gains: np.ndarray, settings: ModelSettings
+    source: SourcePlot, columns: np.ndarray, gains: np.ndarray, settings: ModelSettings
 ) -> PlotTransport:
     """From the source's parent to the target's linear values, (2, events), with these log gains removed."""
-    counts, masks = histogram(template.bins, columns, gains), template.masks
+    counts, masks = histogram(source.bins, columns, gains), source.masks
     # A region that is nearly empty in the source takes its shape from the target.
     own = masks * counts
     sizes = own.sum(axis=(1, 2), keepdims=True)
-    parts = masks * template.counts + own * (np.minimum(sizes, _LENT_EVENTS) / np.maximum(sizes, 1))
+    parts = masks * source.counts + own * (np.minimum(sizes, _LENT_EVENTS) / np.maximum(sizes, 1))
     present = parts.any(axis=(1, 2))
     parts, target = _in_cells(parts[present]), _in_cells(counts)
     # Distances are those on the plot, whose sides are 1.
@@ -60,7 +60,7 @@ def transport_plot(
         cells = np.array(places)
         points, ends = (np.column_stack([sides[0][x], sides[1][y]]) for x, y in (cells, np.nonzero(target)))
         problem = Problem(points, classes, ends, parts[parts > 0], target[target > 0])
-        loss = choose_loss(settings.loss, settings.reg, settings.iterations, 2, min(template.events, columns.shape[1]))
+        loss = choose_loss(settings.loss, settings.reg, settings.iterations, 2, min(source.events, columns.shape[1]))
         load_solver(loss)
         start = time.perf_counter()
         solution = solve(problem, loss, descent=settings.descent)
@@ -71,15 +71,15 @@ def transport_plot(
         converged = solution.converged
 
     # A move is only as well known as the smaller of its two ends.
-    drawn = (_in_cells(template.counts) / max(template.events, 1))[tuple(cells)]
+    drawn = (_in_cells(source.counts) / max(source.events, 1))[tuple(cells)]
     votes = mass * drawn / (mass + drawn + 1e-12)
     further, scatter = np.transpose(
         [
             _gain_of_moves(np.tanh(bins.cells)[at], move * (bins.high - bins.low), votes / (votes.sum() + 1e-12))
-            for bins, at, move in zip(template.bins, cells, moves, strict=True)
+            for bins, at, move in zip(source.bins, cells, moves, strict=True)
         ]
     )
-    of_parent = template.holds[:, present] @ weights
+    of_parent = source.holds[:, present] @ weights
     return PlotTransport(of_parent, gains + further, scatter, loss, value, iterations, converged, seconds)
 
 

@@ -5,20 +5,24 @@ holds however many such cells there are, and however well they stained.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from msgspec import Struct
 
+from cytoprop.panel.events import Events
+
 _BRIGHT_SHARE = 0.05
 _FEWEST_BRIGHT = 10
 _MOST_BRIGHT = 300
-_ROUNDS = 5
+_ROUNDS = 6
+_SETTLED = 0.01
+_HOPELESS = 0.75  # A step that would leave this share of the misfit ends the search.
 # Between samples, a median moves by this share of the cells' interquartile range, and of itself.
-_PLAY = 0.3
+_MEDIAN_SPREAD = 0.3
 # Each dye's spill varies a little by itself, between lots and as a tandem ages: this much for a log gain.
 _DYE_SPREAD = 0.03
-_CONVINCING = 10.0  # The log odds on which a user's matrix is changed.
+_OVERWHELMING = 15.0  # The log odds on which a user's matrix is changed: three million to one.
 
 
 class BrightCells(Struct, frozen=True, eq=False):
@@ -53,46 +57,75 @@ class SpillFit:
     def stale_gains(self, expected: np.ndarray, spreads: np.ndarray) -> np.ndarray | None:
         """The log gains to rescale the matrix by, near those `expected`; None if it is as good as it stands."""
         unchanged = self.compensate(np.zeros_like(expected))
-        before, _, variances = self._compare(unchanged, expected)
-        if _surprise(before, variances) < _CONVINCING:
+        first = self._compare(unchanged, expected)
+        before = first[0]
+        if _deviance(before, first[2]) < _OVERWHELMING:
             return None
         gains, prior = expected, np.diag(spreads**-2.0)
-        for _ in range(_ROUNDS):
-            gaps, effects, variances = self._compare(self.compensate(gains), gains)
+        for remaining in reversed(range(_ROUNDS)):
+            gaps, effects, variances = self._compare(self.compensate(gains), gains) if gains.any() else first
             weighted = effects.T * (1.25 / (variances + gaps**2 / 4))
-            gains = gains + np.linalg.solve(weighted @ effects + prior, prior @ (expected - gains) - weighted @ gaps)
+            step = np.linalg.solve(weighted @ effects + prior, prior @ (expected - gains) - weighted @ gaps)
+            if _deviance(gaps + effects @ step, variances) > _HOPELESS * _deviance(before, variances):
+                return None
+            if not remaining or np.abs(step).max() < _SETTLED:
+                break
+            gains = gains + step
         before = np.abs([before, self._compare(unchanged, gains)[0]]).min(axis=0)
-        left = _surprise(self._compare(self.compensate(gains), gains)[0], variances)
-        explained = _surprise(before, variances) - left - (gains - expected) @ prior @ (gains - expected) / 2
+        left = _deviance(gaps, variances)
+        explained = _deviance(before, variances) - left - (gains - expected) @ prior @ (gains - expected) / 2
         # Gaps that gains explain only in part have some other cause.
-        return gains if explained > max(_CONVINCING, left) else None
+        return gains + step if explained > max(_OVERWHELMING, left) else None
 
     def _compare(self, compensated: np.ndarray, gains: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For each pair of a dye and another channel: the gap in medians, each gain's effect on it, its variance."""
         source, size, factors = self.source, len(gains), np.exp(-gains)
         values = compensated * factors
-        usable = np.isfinite(values + self.measured).all(axis=1)
+        above = (values >= source.thresholds).T & np.isfinite(values.sum(axis=1) + self.measured.sum(axis=1))
         gaps, variances, effects = np.zeros((size, size)), np.ones((size, size)), np.zeros((size, size, size))
         for dye in np.flatnonzero(self.mixed):
-            rows = np.flatnonzero((values[:, dye] >= source.thresholds[dye]) & usable)
+            rows = np.flatnonzero(above[dye])
             if len(rows) < _FEWEST_BRIGHT:
                 continue
             rows = rows[:: -(-len(rows) // _MOST_BRIGHT)]
-            bright = values[rows]
+            bright = values.T.take(rows, axis=1).T
             low, median, high = _quartiles(bright)
-            middle = (bright >= low) & (bright <= high)
-            effects[dye] = -(middle.T @ self.measured[rows]) / middle.sum(axis=0)[:, None] * factors * self.unmixing.T
+            middle = ((bright >= low) & (bright <= high)).T.astype(float)
+            measured = middle @ self.measured.T.take(rows, axis=1).T / middle.sum(axis=1, keepdims=True)
+            effects[dye] = -measured * factors * self.unmixing.T
             gaps[dye] = median - source.medians[dye]
             variances[dye] = (
-                (_PLAY**2 + 1 / len(rows)) * source.ranges[dye] ** 2
-                + (_PLAY * source.medians[dye]) ** 2
+                (_MEDIAN_SPREAD**2 + 1 / len(rows)) * source.ranges[dye] ** 2
+                + (_MEDIAN_SPREAD * source.medians[dye]) ** 2
                 + (_DYE_SPREAD * effects[dye, :, dye]) ** 2
             )
         pairs = np.outer(self.mixed, self.mixed) & ~np.eye(size, dtype=bool)
         return gaps[pairs], effects[pairs], variances[pairs] + 1e-12
 
 
-def _surprise(gaps: np.ndarray, variances: np.ndarray) -> float:
+def unmixing_of(events: Events) -> tuple[np.ndarray, np.ndarray]:
+    """Which of the panel's markers the sample's matrix has, and its inverse among all the markers."""
+    spillover = events.compensation.spillover
+    assert spillover
+    detectors = spillover.columns(events.sample.channels)
+    places = np.array([[column is not None and column == each for each in detectors] for column in events.columns])
+    return places.sum(axis=1) > 0, places @ np.linalg.inv(spillover.matrix) @ places.T
+
+
+def rescaled(events: Events, gains: np.ndarray) -> Events:
+    """A dye's spill rises with the gain of the detector that it reaches, and falls with that of its own."""
+    spillover = events.compensation.spillover
+    assert spillover
+    by_column: dict[int | None, float] = {
+        column: gain for column, gain in zip(events.columns, gains, strict=True) if column is not None
+    }
+    factors = np.exp([by_column.get(column, 0.0) for column in spillover.columns(events.sample.channels)])
+    scaled = replace(spillover, matrix=spillover.matrix * factors / factors[:, None])
+    note = "its spillover matrix was made at other detector gains, and is rescaled to those of this sample"
+    return replace(events, compensation=replace(events.compensation, spillover=scaled), notes=(*events.notes, note))
+
+
+def _deviance(gaps: np.ndarray, variances: np.ndarray) -> float:
     """Minus the log likelihood, by Student's distribution with four degrees of freedom."""
     return float(2.5 * np.log1p(gaps**2 / variances / 4).sum())
 

@@ -92,11 +92,22 @@ def measure(source: Path, gain_sd: float, method: str, scenarios: list[str], see
         ]
 
 
+def recall(folder: Path, source: Path, gain_sd: float, method: str, options: argparse.Namespace) -> list[dict]:
+    """The same rows, measuring only the scenarios that the folder lacks."""
+    name = f"{source.parent.name} {source.stem} {method} {options.seed}"
+    files = {scenario: folder / f"{name} {scenario}.json" for scenario in options.scenarios}
+    if lacking := [scenario for scenario, path in files.items() if not path.exists()]:
+        rows = measure(source, gain_sd, method, lacking, options.seed)
+        for scenario in lacking:
+            files[scenario].write_text(json.dumps([row for row in rows if row["scenario"] == scenario]))
+    return [row for path in files.values() for row in json.loads(path.read_text())]
+
+
 def print_errors(rows: pd.DataFrame) -> None:
     errors = rows.pivot_table("error", ["drawn", "study", "scenario"], "method", sort=False)
     cells = errors.map(lambda error: "" if np.isnan(error) else f"{error:.4f}")
     print_table(["Study", "Scenario", *errors], ([*key[1:], *row] for key, row in cells.iterrows()))
-    if not (rivals := errors.filter(RIVALS)).empty:
+    if 0 < (rivals := errors.filter(RIVALS)).size < errors.size:
         ratios = errors.drop(columns=rivals.columns).div(rivals.min(axis=1), axis=0)
         means = np.exp(np.log(ratios).groupby(["drawn", "scenario"], sort=False).mean())
         names = [f"{'Workspaces' if drawn else 'Labels'}, {scenario}" for drawn, scenario in means.index]
@@ -130,14 +141,7 @@ def main() -> None:
         for marker in sorted(options.data.rglob("study.json")):
             study = json.loads(marker.read_text())
             for name, method in product(study["sources"][: options.sources], options.methods):
-                kept = (
-                    folder / f"{marker.parent.name} {name} {method} {'+'.join(options.scenarios)} {options.seed}.json"
-                )
-                if not kept.exists():
-                    source = marker.with_name(f"{name}.fcs")
-                    found = measure(source, study["gain_sd"], method, options.scenarios, options.seed)
-                    kept.write_text(json.dumps(found))
-                rows += json.loads(kept.read_text())
+                rows += recall(folder, marker.with_name(f"{name}.fcs"), study["gain_sd"], method, options)
     table = pd.DataFrame(rows).sort_values("drawn", kind="stable")
     print_errors(table)
     if "cytoprop" in options.methods:

@@ -32,3 +32,11 @@ def test_brighter_stains_leave_the_matrix_alone(bench, compensated):
     values[:, 2:5] *= np.where(values[:, 2:5] > 600, [1.8, 0.7, 1.4], 1)
     gated = gate(compensated, bench.acquire(values, spill=SPILL))
     assert gated.events.compensation.spillover.matrix == pytest.approx(SPILL)
+
+
+def test_gains_that_act_before_spillover_are_followed_under_the_same_matrix(bench, compensated):
+    values, drift = cells(seed=4), gains(CD3=1.6, CD4=0.55, CD8=0.7, TNF=1.5)
+    gated = gate(compensated, bench.acquire(values * drift, spill=SPILL))
+    true, seen = compensated.panel.rescale(values[:, :6]), gated.events.scaled()
+    assert gated.events.compensation.spillover.matrix == pytest.approx(SPILL)
+    assert np.abs(gated.correct(seen) - true)[:, 2:].mean(axis=0).max() < 0.04

@@ -98,7 +98,8 @@ class Gains:
     """What the ungated events say of each marker's log gain, relative to one source.
 
     `if_changed` and `if_unchanged` are the probabilities of `GAINS`, (markers, gains), and `change` is the probability
-    that each detector has changed. `distance` is how unlike the two samples are.
+    that each detector has changed. `distance` is how unlike the two samples are, and `residual` how unlike the best
+    gains leave them.
     """
 
     units: np.ndarray
@@ -106,6 +107,7 @@ class Gains:
     if_unchanged: np.ndarray
     change: np.ndarray
     distance: float
+    residual: float
 
     @cached_property
     def probabilities(self) -> np.ndarray:
@@ -151,8 +153,9 @@ def estimate_gains(
     if_unchanged = likelihood * _student(TUNING.everyday_spread, 4)
     change = _change(np.log(if_changed.sum(axis=1) / if_unchanged.sum(axis=1)), voltage_ratios)
     if_changed, if_unchanged = (each / each.sum(axis=1, keepdims=True) for each in (if_changed, if_unchanged))
-    distance = float(np.exp(np.log(misfits[:, len(TRIED) // 2] + misfits.min(axis=1) + 1e-6)[present].mean()))
-    return Gains(profile.channels.units, if_changed, if_unchanged, change, distance)
+    best = misfits.min(axis=1) + 1e-6
+    distance, residual = np.exp(np.log([misfits[:, len(TRIED) // 2] + best, best])[:, present].mean(axis=1)).tolist()
+    return Gains(profile.channels.units, if_changed, if_unchanged, change, distance, residual)
 
 
 def _change(evidence: np.ndarray, voltage_ratios: np.ndarray) -> np.ndarray:

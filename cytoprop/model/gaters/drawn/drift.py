@@ -1,13 +1,13 @@
 """A target's drift from each source, and its spillover matrix once that drift is allowed for."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from cytoprop.model.gaters.drawn.detectors import Channels, Gains, estimate_gains, voltages
+from cytoprop.model.gaters.drawn.detectors import Gains, Profile, estimate_gains, voltages
 from cytoprop.model.gaters.drawn.sources import CHANNEL_EVENTS, SourceGates, uncompensated
-from cytoprop.model.gaters.drawn.spillover import SpillFit, rescaled, unmixing_of
+from cytoprop.model.gaters.drawn.spillover import SpillFit, rescaled, spills, unmixing_of
 from cytoprop.model.gaters.drawn.tuning import TUNING
 from cytoprop.panel.events import Events
 
@@ -24,50 +24,50 @@ class Drift:
         """The source that is most like the target."""
         return int(np.argmin([each.distance for each in self.detectors]))
 
+    @property
+    def change(self) -> float:
+        """The probability that a typical detector has changed since that source."""
+        return float(np.median(self.detectors[self.nearest].change))
+
     def read(self, events: Events) -> Events:
         return events if self.stale is None else rescaled(events, self.stale)
 
 
 def find_drift(sources: Sequence[SourceGates], tubes: Sequence[Events], fixed: np.ndarray, seed: int) -> Drift:
-    """A gain multiplies what a detector measures, so it is sought before compensation wherever both sides allow."""
+    """A detector's gain multiplies what it measures, and a stain's brightness its compensated value. Both are tried."""
     draws = [tube.draw(-(-CHANNEL_EVENTS // len(tubes)), seed) for tube in tubes]
+    present, own_voltages = np.all([tube.present for tube in tubes], axis=0), voltages(tubes[0])
 
-    def pooled(readings: Sequence[Events]) -> np.ndarray:
+    def pooled(readings: Iterable[Events]) -> np.ndarray:
         return np.concatenate([events.linear(rows) for events, rows in zip(readings, draws, strict=True)])
 
-    measured = [source.measured for source in sources if source.measured]
-    raw = len(measured) == len(sources) and all(tube.compensation.spillover for tube in tubes)
-    profiles = measured if raw else [source.compensated for source in sources]
-    values = pooled([uncompensated(tube) for tube in tubes] if raw else tubes)
-    present = np.all([tube.present for tube in tubes], axis=0)
-    tried: dict[bytes, np.ndarray] = {}
+    def compensate(gains: np.ndarray) -> np.ndarray:
+        return pooled(rescaled(tube, gains) for tube in tubes)
 
-    def histograms(channels: Channels) -> np.ndarray:
-        if (key := channels.centres.tobytes()) not in tried:
-            tried[key] = channels.tried(values)
-        return tried[key]
+    def estimate(profiles: Sequence[Profile], values: np.ndarray) -> Drift:
+        binnings = {profile.channels.centres.tobytes(): profile.channels for profile in profiles}
+        tried = {key: channels.tried(values) for key, channels in binnings.items()}
+        gains = [
+            estimate_gains(each, tried[each.channels.centres.tobytes()], len(values), present, ratios)
+            for each, ratios in zip(profiles, (own_voltages / source.voltages for source in sources), strict=True)
+        ]
+        return Drift(gains, None)
 
-    own = voltages(tubes[0])
-    detectors = [
-        estimate_gains(profile, histograms(profile.channels), len(values), present, own / source.voltages)
-        for profile, source in zip(profiles, sources, strict=True)
-    ]
-    drift = Drift(detectors, None)
-    found, bright = detectors[drift.nearest], sources[drift.nearest].bright
-    if not raw or not bright:
-        return drift
+    measured, compensated = [each.measured for each in sources if each.measured], [each.compensated for each in sources]
+    if len(measured) < len(sources) or not all(map(spills, tubes)):
+        return estimate(compensated, pooled(tubes))
+    values = pooled(map(uncompensated, tubes))
+    drift = estimate(measured, values)
+    found, bright = drift.detectors[drift.nearest], sources[drift.nearest].bright
     mixed, unmixing = unmixing_of(tubes[0])
     # Rescaling would change the values of a marker that is to be left alone.
-    if (fixed & mixed).any():
+    if bright and not (fixed & mixed).any():
+        fit = SpillFit(bright, values, unmixing, mixed & present, compensate)
+        stale = fit.stale_gains(found.drift, np.hypot(found.spreads, TUNING.everyday_spread))
+        if stale is not None:
+            # Spill follows the detectors and not the cells, so it proves a change that the histograms left in doubt.
+            return Drift([each.all_changed() if each is found else each for each in drift.detectors], stale)
+    if drift.change < TUNING.ruled_out:
         return drift
-
-    def compensate(gains: np.ndarray) -> np.ndarray:
-        return pooled([rescaled(tube, gains) for tube in tubes])
-
-    fit = SpillFit(bright, values, unmixing, mixed & present, compensate)
-    stale = fit.stale_gains(found.drift, np.hypot(found.spreads, TUNING.everyday_spread))
-    if stale is None:
-        return drift
-    # Spill follows the detectors and not the cells, so it proves a change that the histograms left in doubt.
-    detectors[drift.nearest] = found.all_changed()
-    return Drift(detectors, stale)
+    by_stain = estimate(compensated, pooled(tubes))
+    return min(drift, by_stain, key=lambda each: (each.change < 0.5, each.detectors[each.nearest].residual))

@@ -82,9 +82,7 @@ class GatePlacer:
         shares = list(weights.values())
         gates = [blend(versions, np.array(shares), bins) for versions in zip(*moved, strict=True)]
         plot = replace(plot, axes=best.axes)
-        return gates, PlacedPlot(
-            plot, self._markers(best.axes), parent, best, placements[0], moved, [*weights.values()]
-        )
+        return gates, PlacedPlot(plot, self._markers(best.axes), parent, best, placements[0], moved, shares)
 
     def _weigh_sources(self, plot: Plot, rows: np.ndarray) -> dict[int, float]:
         """Those most like the target, as whole samples and on this plot, the best first."""

@@ -15,9 +15,10 @@ from cytoprop.panel.events import Events
 _BRIGHT_SHARE = 0.05
 _FEWEST_BRIGHT = 10
 _MOST_BRIGHT = 300
+_LEAST_SPILL = 0.001
 _ROUNDS = 6
 _SETTLED = 0.01
-_HOPELESS = 0.75  # A step that would leave this share of the misfit ends the search.
+_HOPELESS = 0.5  # A step that would leave this share of the misfit ends the search.
 # Between samples, a median moves by this share of the cells' interquartile range, and of itself.
 _MEDIAN_SPREAD = 0.3
 # Each dye's spill varies a little by itself, between lots and as a tandem ages: this much for a log gain.
@@ -101,6 +102,12 @@ class SpillFit:
             )
         pairs = np.outer(self.mixed, self.mixed) & ~np.eye(size, dtype=bool)
         return gaps[pairs], effects[pairs], variances[pairs] + 1e-12
+
+
+def spills(events: Events) -> bool:
+    """Whether its matrix matters. That of unmixed spectral data is the identity, or nearly."""
+    spillover = events.compensation.spillover
+    return spillover is not None and np.abs(spillover.matrix - np.eye(len(spillover.matrix))).max() > _LEAST_SPILL
 
 
 def unmixing_of(events: Events) -> tuple[np.ndarray, np.ndarray]:

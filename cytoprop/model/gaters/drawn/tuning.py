@@ -12,6 +12,8 @@ class Tuning:
     # detectors changed together, and that one changed alone. A laser can fade while its voltages stay the same.
     joint_change_odds: tuple[float, float, float] = (-2.0, 1.5, 4.0)
     lone_change_odds: tuple[float, float, float] = (-5.0, -3.0, 1.0)
+    # Below this probability of a change in the measured values, none is sought in the compensated ones.
+    ruled_out: float = 0.01
     # Daily calibration alters a voltage by less than this share, in order to keep the gain as it was.
     same_voltage: float = 0.02
 

@@ -1,9 +1,11 @@
 """The Python entry points, for notebooks."""
 
+import os
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, fields
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +13,12 @@ import numpy as np
 import pandas as pd
 
 from cytoprop.batch.targets import Target
-from cytoprop.choices import parse_member, parse_settings, whole_number
+from cytoprop.choices import parse_member, parse_settings, split_names, whole_number
 from cytoprop.errors import UsageError
 from cytoprop.files import check_outputs
 from cytoprop.model.partition import NO_LABEL, label_events, member_blocks
 from cytoprop.model.storage import save_model
-from cytoprop.output.tables import Measure, Table, check_wide, long_table, medians_table, wide_table
+from cytoprop.output.tables import Measure, Table, check_measure, check_wide, long_table, medians_table, wide_table
 from cytoprop.output_kinds import Kind
 from cytoprop.results import Run, SampleResult, Status
 from cytoprop.runtime import one_thread
@@ -47,6 +49,9 @@ class Results:
     _analysis: fitting.Analysis
     _targets: dict[str, Target]
 
+    def __repr__(self) -> str:
+        return f"<cytoprop results of {len(self._targets)} samples: see .table, .medians, .wide() and .labels()>"
+
     @property
     def table(self) -> pd.DataFrame:
         """The CSV of `cytoprop estimate`: a row per sample and population."""
@@ -61,6 +66,7 @@ class Results:
         """A row per sample and a column per population, of `count`, `proportion` or `of_parent`."""
         chosen = Measure(str(parse_member("wide", measure, Measure)))
         check_wide(chosen, disjoint)
+        check_measure(chosen, self._run)
         header, rows = wide_table(self._run, chosen, disjoint)
         return pd.DataFrame(list(rows), columns=header)
 
@@ -160,7 +166,7 @@ def estimate(
         source: A gated sample: a path, or a DataFrame, AnnData or array with a row per event. A list gives several.
         labels: Its gates: whatever `--labels` takes, or a label for each event. A list if `source` is one.
         targets: A path, folder, DataFrame, AnnData or array; a list of them; or a dict of them by sample name.
-        model: A fitted model or its file, in place of `source` and `labels`.
+        model: A fitted model or its file, in place of `source` and `labels`. The targets may then come first.
         wide: `count`, `proportion` or `of_parent`, for a row per sample.
         **options: `sheet`, `jobs`, `columns` (the marker names of plain arrays), and the other options of
             `cytoprop estimate`, such as `fixed_markers=["CD69"]`, `clean=False` or `report="report.html"`.
@@ -172,34 +178,54 @@ def estimate(
     Raises:
         cytoprop.errors.CytopropError: For a fault in the sources, labels or options.
     """
-    if (model is None) == (source is None or labels is None):
-        raise UsageError("Pass a source and its labels, or a model, but not both.")
-    if model is None:
-        model = _fit(source, labels, options.get("columns"), options, previews=bool(options.get("report")))
-    results = _run(model if isinstance(model, FittedModel) else load(model), targets, options, keep=False)
+    if model is not None and isinstance(targets, tuple) and not targets and source is not None:
+        source, targets = None, source
+    results = _run(_fit_or_load(source, labels, model, options), targets, options, keep=False)
     disjoint = bool(options.get("disjoint"))
     return results.wide(wide or "count", disjoint=disjoint) if wide or disjoint else results.table
 
 
-def suggest(targets: Any = (), n: int = 3, *, model: FittedModel | None = None, **options: Any) -> pd.DataFrame:
-    """The `n` samples to gate first or, beside a model's sources, next. It takes `sheet` and the marker options."""
+def suggest(
+    targets: Any = (),
+    n: int = 3,
+    *,
+    source: Any = None,
+    labels: Any = None,
+    model: FittedModel | FilePath | None = None,
+    **options: Any,
+) -> pd.DataFrame:
+    """The `n` samples to gate first or, given sources or a model, next. It takes `sheet` and the marker options."""
     _refuse_unknown(options, ("sheet", "columns"))
-    listed = named_targets(targets, options.get("sheet"), options.get("columns"))
-    fitted = fitting.with_options(model._analysis, options).model if model else None
+    listed = named_targets(targets, _path("sheet", options), options.get("columns"))
+    fitted = None
+    if any(given is not None for given in (source, labels, model)):
+        fitted = fitting.with_options(_fit_or_load(source, labels, model, options)._analysis, options).model
     found = suggesting.suggest(listed, whole_number("n", n), fitted, parse_settings(PanelSettings, options))
     for sample, reason in found.passed_over.items():
         warnings.warn(f"{sample} is passed over: {reason}", stacklevel=2)
     return pd.DataFrame(found.samples)
 
 
-def compare(results: Results | pd.DataFrame | FilePath, by: str, **options: Any) -> pd.DataFrame:
-    """Test each population between groups, as `cytoprop compare` does.
+def compare(
+    results: Results | pd.DataFrame | FilePath,
+    by: str,
+    *,
+    pair: str | None = None,
+    adjust: str | Sequence[str] | None = None,
+    control: str | None = None,
+    groups: str | Sequence[str] | None = None,
+    of_parent: bool = False,
+    ok_only: bool = False,
+    sheet: FilePath | None = None,
+    report: FilePath | None = None,
+) -> pd.DataFrame:
+    """Test each population between groups, with the options of `cytoprop compare`.
 
-    `results` are those of `estimate`: its table, its file or folder, or `Results`. The options are `pair`, `adjust`,
-    `control`, `groups`, `of_parent` and `ok_only`.
+    `results` are those of `estimate`: its table, its file or folder, or `Results`.
     """
     from cytoprop.formats.tables import Table as TextTable
     from cytoprop.output.comparison import comparison_table
+    from cytoprop.output.report.comparison import write_report
     from cytoprop.stats.design import Question
     from cytoprop.workflows.compare import compare_study
     from cytoprop.workflows.counted import read_study, study_of_table
@@ -210,13 +236,27 @@ def compare(results: Results | pd.DataFrame | FilePath, by: str, **options: Any)
         study = study_of_table(table, "the table")
     else:
         study = read_study(Path(results))
-    for name in options.keys() & {"adjust", "groups"}:
-        options[name] = tuple(options[name].split(",") if isinstance(options[name], str) else options[name])
-    comparison = compare_study(study, Question(by, **options), None)
+    sheet, report = (_path(name, {"sheet": sheet, "report": report}) for name in ("sheet", "report"))
+    check_outputs([(report, Kind.REPORT)], filter(None, [*study.files, sheet]))
+    control = None if control is None else str(control)
+    question = Question(by, pair, split_names(adjust), control, split_names(groups), of_parent, ok_only)
+    comparison = compare_study(study, question, sheet)
     for message in comparison.warnings:
         warnings.warn(message, stacklevel=2)
+    if report:
+        write_report(report, comparison)
     header, rows = comparison_table(comparison)
     return pd.DataFrame(list(rows), columns=header)
+
+
+def _fit_or_load(
+    source: Any, labels: Any, model: FittedModel | FilePath | None, options: dict[str, Any]
+) -> FittedModel:
+    if not (model is None) == (source is not None) == (labels is not None):
+        raise UsageError("Pass a source and its labels, or a model, but not both.")
+    if model is None:
+        return _fit(source, labels, options.get("columns"), options, previews=bool(options.get("report")))
+    return model if isinstance(model, FittedModel) else load(model)
 
 
 def _fit(
@@ -229,9 +269,9 @@ def _fit(
 
 def _run(model: FittedModel, given: Any, options: dict[str, Any], *, keep: bool) -> Results:
     _refuse_unknown(options, (*_OUTPUTS, "sheet", "columns", "jobs", "share_gates"))
-    sheet = Path(options["sheet"]) if options.get("sheet") else None
+    sheet = _path("sheet", options)
     chosen: dict[str, Any] = {
-        name: Path(value) if name in _FILES else value for name in _OUTPUTS if (value := options.get(name))
+        name: _path(name, options) if name in _FILES else value for name in _OUTPUTS if (value := options.get(name))
     }
     analysis = fitting.with_options(model._analysis, options)
     gated = [Path(name) for source in analysis.run.sources for name in (source.file, source.labels) if name]
@@ -269,6 +309,14 @@ class _Warnings(list[str]):
         return nullcontext(lambda: None)
 
 
+def _path(name: str, options: dict[str, Any]) -> Path | None:
+    if not isinstance(value := options.get(name), str | os.PathLike | None):
+        raise UsageError(f"`{name}` takes the path of a file or folder, not a {type(value).__name__}.")
+    return Path(value) if value else None
+
+
 def _refuse_unknown(options: dict[str, Any], also: Sequence[str]) -> None:
-    if unknown := options.keys() - _SETTINGS - {*also}:
-        raise TypeError(f"got an unexpected keyword argument {min(unknown)!r}")
+    known = _SETTINGS | {*also}
+    if unknown := options.keys() - known:
+        hint = "".join(f". Did you mean {name!r}?" for name in get_close_matches(min(unknown), known, 1))
+        raise TypeError(f"got an unexpected keyword argument {min(unknown)!r}{hint}")

@@ -96,6 +96,12 @@ def parse_member(option: str, value: object, kind: type[StrEnum], words: tuple[s
         raise _refusal(option, value, [*words, *kind]) from None
 
 
+def split_names(given: str | Iterable[object] | None) -> tuple[str, ...]:
+    """From comma-separated text, or from several such."""
+    texts = [given] if isinstance(given, str) else [] if given is None else map(str, given)
+    return tuple(name.strip() for text in texts for name in text.split(",") if name.strip())
+
+
 def _switch(option: str, value: object) -> bool:
     if value not in (True, False):
         raise _refusal(option, value, ["True", "False"])

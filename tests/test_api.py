@@ -73,6 +73,11 @@ def test_several_sources_and_a_target_that_fails():
         ({"loss": "best"}, UsageError, "divergence"),
         ({"refine": "no"}, UsageError, "refine"),
         ({"per_klass": 5}, TypeError, "per_klass"),
+        ({"no_clean": True}, TypeError, "Did you mean 'clean'"),
+        ({"medians": True}, UsageError, "path"),
+        ({"sheet": pd.DataFrame({"file": ["a.fcs"]})}, UsageError, "path"),
+        ({"wide": "of_parent"}, UsageError, "nested"),
+        ({"labels": None, "model": "panel.cytoprop"}, UsageError, "not both"),
         ({"labels": CLASSES[:10]}, InputError, "600"),
         ({"targets": []}, UsageError, "No targets"),
         ({"targets": TARGET[0]}, InputError, "row per event"),
@@ -116,3 +121,22 @@ def test_anndata_brings_its_markers_and_labels():
 
     table = cytoprop.estimate(annotated(SOURCE, kind=NAMES[CLASSES]), "kind", annotated(TARGET), wide="count")
     assert table[["B", "NK", "T"]].iloc[0].tolist() == [300, 120, 180]
+
+
+def test_a_models_file_serves_estimate_and_suggest(tmp_path):
+    cytoprop.fit(SOURCE, NAMES[CLASSES]).save(path := tmp_path / "panel.cytoprop")
+    assert cytoprop.estimate(TARGET, model=path)["count"].tolist() == [300, 120, 180]
+    targets = {"alike": events((900, 900, 900), 2)[0], "drifted": events((900, 900, 900), 3)[0] + 0.8}
+    for gated in ({"model": path}, {"source": SOURCE, "labels": CLASSES}):
+        assert cytoprop.suggest(targets, 1, **gated)["sample"].tolist() == ["drifted"]
+
+
+def test_compare_takes_a_sheet_and_writes_a_report(tmp_path):
+    rows = [
+        (f"s{at}", name, count) for at in range(6) for name, count in (("B", 100 + at + 200 * (at > 2)), ("T", 900))
+    ]
+    pd.DataFrame({"sample": [f"s{at}" for at in range(6)], "dose": [0, 0, 0, 5, 5, 5]}).to_csv(tmp_path / "sheet.csv")
+    table = pd.DataFrame(rows, columns=["sample", "population", "count"])
+    tests = cytoprop.compare(table, "dose", control=5, sheet=tmp_path / "sheet.csv", report=tmp_path / "tests.html")
+    assert tests["effect"][0] == pytest.approx(np.log(101 / 304), abs=0.01)
+    assert "s5" in (tmp_path / "tests.html").read_text(encoding="utf-8")

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from cytoprop.choices import split_names
 from cytoprop.cli.destination import Destination, Format, Output, OutputFormat
 from cytoprop.cli.messages import Narrator, warn
 from cytoprop.cli.options import Quiet, Report
@@ -60,7 +61,7 @@ def compare(
 
     study = read_study(results)
     check_outputs([output, (report, Kind.REPORT)], filter(None, [*study.files, sheet]))
-    question = Question(by, pair, _names(adjust), control, _names(groups), of_parent, ok_only)
+    question = Question(by, pair, split_names(adjust), control, split_names(groups), of_parent, ok_only)
     comparison = compare_study(study, question, sheet)
     narrator = Narrator(quiet)
     for line in (describe(comparison), *comparison.notes):
@@ -87,7 +88,3 @@ def compare(
 
     write_each(write_page, write_tests)
     narrator.say(findings(comparison))
-
-
-def _names(given: list[str] | None) -> tuple[str, ...]:
-    return tuple(name.strip() for text in given or () for name in text.split(",") if name.strip())

@@ -82,10 +82,6 @@ class Destination:
         if self.path is None and sys.__stdout__ is None:
             raise OutputError("Standard output is closed. Name a file for the results with -o.")
 
-    def check_measure(self, run: Run) -> None:
-        if self.wide is Measure.OF_PARENT and not any(gate.parent for gate in run.sources[0].populations):
-            raise UsageError("--wide of_parent needs nested gates, and these labels are flat. Use --wide proportion.")
-
     def write_run(self, run: Run) -> None:
         if self.format is Format.TABLE:
             from cytoprop.output.terminal import print_run

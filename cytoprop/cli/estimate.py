@@ -26,6 +26,7 @@ from cytoprop.cli.options import (
     Targets,
 )
 from cytoprop.errors import UsageError
+from cytoprop.output.tables import check_measure
 from cytoprop.runtime import cpus_given
 from cytoprop.settings import Outputs, PanelSettings
 
@@ -90,7 +91,7 @@ def estimate(
 
     def analyse() -> Analysis:
         analysis = fit_or_load(source or [], labels or [], model, options, previews=bool(report or out_dir))
-        destination.check_measure(analysis.run)
+        check_measure(wide, analysis.run)
         return analysis
 
     request = Request(

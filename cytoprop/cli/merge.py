@@ -9,7 +9,7 @@ from cytoprop.cli.destination import Destination, Disjoint, Output, OutputFormat
 from cytoprop.cli.messages import Narrator, announce_status, tally, warn
 from cytoprop.cli.options import GatesOut, GroupBy, Medians, Quiet, Report
 from cytoprop.files import write_each
-from cytoprop.output.tables import covariate_names
+from cytoprop.output.tables import check_measure, covariate_names
 from cytoprop.results import Status
 from cytoprop.settings import Outputs
 
@@ -38,7 +38,7 @@ def merge(
     run = merged.run
     check_run_files([result.sample for result in run.results], outputs, output, merged.files)
     group_by = grouping_column(outputs, covariate_names(run))
-    destination.check_measure(run)
+    check_measure(wide, run)
     for warning in merged.warnings:
         warn(warning)
     for result in run.results:

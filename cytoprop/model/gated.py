@@ -68,8 +68,8 @@ class GatedTarget:
     `usable` events are those that are stable and finite; `counts` are of all of them. `of_parent` is of all usable
     events for a population without a parent. `members` gives booleans (populations, rows), with none set for an event
     that is not finite, and `odd` marks the rows that are unlike the source's. `correct` takes `events.scaled` values
-    to where the first source's instrument would have put them. With drawn gates, `gates` are the target's own, and
-    `unmoved` are the counts under the source's.
+    to where the first source's instrument would have put them, one marker at a time and keeping its order. With
+    drawn gates, `gates` are the target's own, and `unmoved` are the counts under the source's.
     """
 
     events: Events

@@ -52,7 +52,7 @@ def print_comparison(comparison: GroupComparison) -> None:
     middle = ["Furthest group"] if several else [f"{group} %" for group in comparison.groups]
     print_table(
         f"{heading(comparison)}, of {'parent' if comparison.question.of_parent else 'all events'}",
-        ["Population", *middle, "Odds ratio (95% interval)", "FDR"],
+        ["Population", *middle, "Odds ratio (95% CI)", "FDR"],
         rows,
         text_columns=1 + several,
         notes=[f"? {test.name}: {test.doubt}" for test in comparison.populations if test.doubt and test.effects],
@@ -99,4 +99,4 @@ def probability(value: float) -> str:
 
 
 def _figure(value: float) -> str:
-    return f"{value:.0f}" if value == 0 or 99.95 <= value < 1e6 else f"{value:#.{3 if value >= 0.9995 else 2}g}"
+    return f"{value:.0f}" if value == 0 or 99.95 <= value < 1e6 else f"{value:#.{3 if value >= 0.995 else 2}g}"

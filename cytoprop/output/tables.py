@@ -68,6 +68,11 @@ def check_wide(measure: Measure | None, disjoint: bool) -> None:
         raise UsageError("--disjoint needs --wide count or --wide proportion.")
 
 
+def check_measure(measure: Measure | None, run: Run) -> None:
+    if measure is Measure.OF_PARENT and not any(gate.parent for gate in run.sources[0].populations):
+        raise UsageError("--wide of_parent needs nested gates, and these labels are flat. Use --wide proportion.")
+
+
 def wide_table(run: Run, measure: Measure, disjoint: bool = False) -> Table:
     """A row per sample and a column per population. A failed sample keeps its row, with the populations empty."""
     covariates = covariate_names(run)

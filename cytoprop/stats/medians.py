@@ -4,52 +4,84 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from cytoprop.formats.channels import Role
 from cytoprop.model.gated import GatedTarget
+from cytoprop.panel.events import Events
 from cytoprop.panel.marker import Marker
+from cytoprop.panel.matching import usable_columns
+from cytoprop.panel.selection import find_bookkeeping
 from cytoprop.results import Median
 from cytoprop.stats.selection import Block, middles, streamed_middles
 
 _VALUES_AT_ONCE = 3_000_000
+_PROBE = 2000
 
 
 def population_medians(gated: GatedTarget, populations: Sequence[str]) -> tuple[Median, ...]:
-    """In single precision, as FCS files hold their values. Markers that the target lacks are left out."""
+    """Of every marker that the target has, in single precision, as FCS files hold their values.
+
+    Those of the panel come first. No drift is known for the others, so they have no corrected median.
+    """
     events = gated.events
-    present = np.flatnonzero(events.present)
+    own = {column: each.name for column, each in zip(events.columns, events.markers, strict=True) if column is not None}
+    markers = own | _other_markers(events, {*own.values()})
 
     def read(rows: np.ndarray) -> Block:
-        """Linear values, and below them the corrected ones on the panel's scales."""
-        linear = events.linear(rows, present).T.astype(np.float32)
-        with np.errstate(all="ignore"):
-            corrected = gated.correct(events.scaled(rows)).T[present]
-        values = np.concatenate([linear, corrected], dtype=np.float32)
-        values[np.tile(~np.isfinite(linear), (2, 1))] = np.nan
+        values = events.compensation.read(events.sample, list(markers), rows).T.astype(np.float32)
+        values[np.isinf(values)] = np.nan
         return values, gated.members(rows)
 
-    rows = events.draw(_VALUES_AT_ONCE // len(events.markers))
+    rows = events.draw(_VALUES_AT_ONCE // len(markers))
     if len(rows) == events.stable_count:
         found = middles(*read(rows))
     else:
         found = streamed_middles(read(rows), lambda: map(read, events.blocks()))
-    linear, corrected = np.split(found.astype(float), 2, axis=1)
-    markers = [events.markers[marker] for marker in present]
-    for place, marker in enumerate(markers):
-        corrected[:, place] = _unscaled(marker, corrected[:, place], linear[:, place])
+    linear, corrected = found.astype(float), np.full(found.shape, np.nan)
+    for middle in range(2):
+        corrected[:, : len(own), middle] = _corrected(gated, linear[:, : len(own), middle])
     return tuple(
-        Median(name, marker.name, _mean(linear[row, place]), _mean(corrected[row, place]), int(gated.counts[row]))
+        Median(name, marker, _mean(linear[row, place]), _mean(corrected[row, place]), int(gated.counts[row]))
         for row, name in enumerate(populations)
-        for place, marker in enumerate(markers)
+        for place, marker in enumerate(markers.values())
     )
 
 
-def _unscaled(marker: Marker, scaled: np.ndarray, uncorrected: np.ndarray) -> np.ndarray:
-    """In linear units; exactly `uncorrected` where the correction moved nothing."""
+def _other_markers(events: Events, taken: set[str]) -> dict[int, str]:
+    """By column, those that the source lacks or `--markers` leaves out. None takes the name of another."""
+    sample = events.sample
+    spare = [
+        column
+        for column in usable_columns(sample.channels)
+        if column not in events.columns and sample.channels[column].role is not Role.TIME
+    ]
+    unused = find_bookkeeping(sample, sample.probe(_PROBE), None, None) if spare else set()
+    names = {}
+    for column in sorted(set(spare) - unused):
+        label = sample.channels[column].label
+        names[column] = f"{label} (channel {column + 1})" if label in taken else label
+        taken.add(label)
+    return names
+
+
+def _corrected(gated: GatedTarget, linear: np.ndarray) -> np.ndarray:
+    """For linear values, (rows, markers present). A correction keeps each marker's order, so a middle stays one."""
+    markers, present = gated.events.markers, np.flatnonzero(gated.events.present)
+    scaled, corrected = np.zeros((len(linear), len(markers)), np.float32), linear.copy()
+    with np.errstate(all="ignore"):
+        for place, column in zip(present, linear.T, strict=True):
+            scaled[:, place] = markers[place].scale(column)
+        after = gated.correct(scaled)
+    for place, column in zip(present, corrected.T, strict=True):
+        moved = np.abs(after[:, place] - scaled[:, place]) > 1e-5
+        column[moved] = _unscaled(markers[place], after[moved, place])
+    return corrected
+
+
+def _unscaled(marker: Marker, scaled: np.ndarray) -> np.ndarray:
     if marker.cofactor is None:
         return scaled
     grid = marker.cofactor * np.sinh(np.linspace(-20, 20, 8001))
-    linear = np.interp(scaled, marker.scale(grid), grid)
-    unmoved = np.isclose(scaled, marker.scale(uncorrected.ravel()).reshape(scaled.shape), rtol=0, atol=1e-5)
-    return np.where(unmoved, uncorrected, linear)
+    return np.interp(scaled, marker.scale(grid), grid)
 
 
 def _mean(pair: np.ndarray) -> float | None:

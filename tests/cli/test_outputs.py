@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tests.builders import CHANNELS, MARKERS, spill_keyword, spilled, stained, write, write_raw
+
 GATED = ("--source", "study/source.fcs", "--labels", "study/gates.wsp")
 SHEET = ("--sheet", "study/samples.csv", "--jobs", "1")
 TUBE = "study/targets/stimulated_1.fcs"
@@ -89,3 +91,19 @@ def test_a_parent_of_a_handful_gives_no_frequency(cytoprop):
         for row in finished.rows
     }
     assert told == {(True,) * 4, (False,) * 4}
+
+
+def test_medians_cover_markers_that_the_source_lacks_or_that_are_left_out(cytoprop):
+    values, names = stained(), (*CHANNELS[:5], "BV421-A", "Time", "cluster")
+    write_raw(Path("source.fcs"), stained(seed=1))
+    pd.DataFrame({"population": np.where(stained(seed=1)[:, 2] > 1500, "T", "other")}).to_csv("labels.csv", index=False)
+    own = np.random.default_rng(0).normal(5000, 900, len(values))
+    stored = np.column_stack([spilled(values)[:, :5], own, values[:, 5], values[:, 5] % 3])
+    write(Path("a.fcs"), stored, names, (*MARKERS[:5], "Ki-67"), keywords=spill_keyword())
+    gated = ("--source", "source.fcs", "--labels", "labels.csv", "--markers", "CD3,CD4")
+    cytoprop("estimate", *gated, "a.fcs", "--medians", "medians.csv")
+    found = pd.read_csv("medians.csv").query("population == 'T'").set_index("marker")
+    expected = np.median(np.column_stack([values[:, [2, 3, 0, 1, 4]], own])[values[:, 2] > 1500], axis=0)
+    assert found.index.tolist() == ["CD3", "CD4", "FSC-A", "SSC-A", "HLA-DR", "Ki-67"]
+    assert found["median"].tolist() == pytest.approx(expected, rel=1e-3)
+    assert found["median_corrected"].notna().tolist() == [True] * 2 + [False] * 4

@@ -35,7 +35,7 @@ def test_medians_match_a_direct_calculation(tmp_path, monkeypatch, at_once, tran
 
     found = {(each.population, each.marker): each for each in medians.population_medians(gated, NAMES)}
 
-    assert {marker for _, marker in found} == {"FSC-A", "CD3", "CD4", "HLA-DR"}
+    assert {marker for _, marker in found} == {"FSC-A", "CD3", "CD4", "HLA-DR", "SSC-A"}
     for name, inside in zip(NAMES[:3], stable, strict=False):
         for marker, column in (("FSC-A", 0), ("CD3", 2), ("CD4", 3), ("HLA-DR", 4)):
             each = found[name, marker]

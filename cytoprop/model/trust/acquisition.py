@@ -19,6 +19,7 @@ _MIN_BINS, _USUAL_BINS, _MAX_BINS = 5, 64, 128
 _MAX_BIN_EVENTS = 400
 _NOISE_ZONE = 4.0  # Cofactors. The baseline of negative cells wanders, and changes no count by doing so.
 _TRACED_MARKERS = 3
+_BEYOND_ANY_DETECTOR = 1e15  # Such values are damage, and their squares would overflow.
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,7 @@ def _clock(sample: Sample, rows: np.ndarray) -> np.ndarray | None:
 
 def _without_outliers(values: np.ndarray) -> np.ndarray:
     """Clipped to all but the extreme thousandths, with missing values at the bottom."""
-    values = np.where(np.isfinite(values), values, np.nan).astype(np.float32)
+    values = np.where(np.abs(values) < _BEYOND_ANY_DETECTOR, values, np.nan).astype(np.float32)
     ordered = np.sort(values.T, axis=1)
     last = (np.isfinite(ordered).sum(axis=1) - 1).clip(0)
     low, high = np.nan_to_num(np.take_along_axis(ordered, np.outer(last, (0.001, 0.999)).round().astype(int), 1)).T

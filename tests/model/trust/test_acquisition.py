@@ -111,3 +111,9 @@ def test_real_stable_tubes_lose_nothing(shared):
         events = choose_panel(sample, PanelSettings()).events(sample)
         found = check_acquisition(events, events.present)
         assert found.trace and not found.unstable
+
+
+def test_damaged_values_near_the_largest_float_hide_no_fault(check):
+    values = dimmed(14_000, EVENTS)
+    values[::50, 0], values[1::50, 2] = 3e38, -3e38
+    assert_left_out(check(values), 14_000, EVENTS)

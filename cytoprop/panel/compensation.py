@@ -122,6 +122,9 @@ def shows_spillover(channels: Sequence[Channel], probe: np.ndarray, spillover: S
     compensation, cells bright in one dye are at least as bright as its spill in every other detector.
     """
     detectors, matrix = _present(spillover, channels)
+    spills = matrix - np.diag(np.diag(matrix))
+    if not (spills >= _VISIBLE_SPILL).any():
+        return None
     measured = probe[:, detectors]
     measured = measured[np.isfinite(measured).all(axis=1)]
     if len(detectors) < 2 or len(measured) < 10 * _MIN_BRIGHT_EVENTS or not Spillover((), matrix).is_invertible:
@@ -130,7 +133,7 @@ def shows_spillover(channels: Sequence[Channel], probe: np.ndarray, spillover: S
     noise = np.array([noise_width(column) or 0.0 for column in measured.T])
     count = max(_MIN_BRIGHT_EVENTS, len(measured) // 20)
     present = absent = 0.0
-    for dye, spill in enumerate(matrix - np.diag(np.diag(matrix))):
+    for dye, spill in enumerate(spills):
         bright = np.argpartition(dyes[:, dye], -count)[-count:]
         telling = np.flatnonzero((spill >= _VISIBLE_SPILL) & (spill * dyes[bright, dye].min() > 2 * noise))
         if len(telling):

@@ -23,8 +23,10 @@ RAW = (Kind.FLUORESCENCE, Kind.COUNTS)
 
 def noise_width(values: np.ndarray) -> float | None:
     """The standard deviation of a channel's noise, from its negative values, which hold nothing else."""
-    negative = values[values < 0]
-    return float(-np.median(negative) / 0.6745) if len(negative) >= _MIN_NEGATIVES else None
+    negative = np.sort(values.compress(values < 0))  # np.median takes several times as long
+    if len(negative) < _MIN_NEGATIVES:
+        return None
+    return float(-(negative[(len(negative) - 1) // 2] + negative[len(negative) // 2]) / 2 / 0.6745)
 
 
 def fluorescence_cofactors(values: np.ndarray) -> list[float]:

@@ -52,7 +52,7 @@ def read_workspace(path: Path, sample: Sample) -> Gating:
         gating,
         drawing=_with_others(gating.drawing, builder, [each for each in entries if each is not entry]),
         recorded_counts=tuple(recorded[gate] for gate in gating.gates),
-        notes=(f"{len(gating.gates)} gates from the workspace's sample {entry.name!r}", *gating.notes),
+        notes=(f"{len(gating.gates)} gates from the workspace", *gating.notes),
     )
     doubts = (*reader.doubts, *_compare_counts(gating, entry, sample))
     return replace(gating, warnings=(*gating.warnings, *(f"{path}: {doubt}" for doubt in doubts)))
@@ -126,7 +126,7 @@ def _compare_counts(gating: Gating, entry: WorkspaceSample, sample: Sample) -> l
         default=(0.0, ""),
     )
     if theirs != sample.event_count:
-        sizes = f"its sample {entry.name!r} has {theirs:,} events, but {sample.path} has {sample.event_count:,}"
+        sizes = f"its gated sample has {theirs:,} events, but {sample.path} has {sample.event_count:,}"
         # A random part of the gated file has the same frequencies; another tube of the same name does not.
         if gap > 0.002 + 2 / np.sqrt(min(theirs, sample.event_count)):
             raise InputError(f"{gating.origin}: {sizes}, and {name!r} differs too. Give the file that was gated.")

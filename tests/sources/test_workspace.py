@@ -60,6 +60,13 @@ def test_boolean_inverted_curly_uncompensated_and_time_gates(gate, source):
     assert "Time" not in choose_panel(source, PanelSettings(), gating).markers
 
 
+def test_notes_leave_out_the_sample_s_name_which_may_be_a_patient_s(gate):
+    shape = f"<gating:PolygonGate>{dimension('FSC-A')}{dimension('SSC-A')}{vertices((0, 0), (1e6, 0), (0, 1e6))}"
+    gating = gate(workspace(entry("Jane Roe.fcs", gates=population("P", f"{shape}</gating:PolygonGate>"))))
+    assert gating.notes
+    assert "Roe" not in str((gating.notes, gating.warnings))
+
+
 def test_a_polygon_s_edges_are_straight_on_the_scale_of_its_axes(gate):
     axes = dimension("Comp-FITC-A") + dimension("Comp-PE-A")
     shape = f"<gating:PolygonGate>{axes}{vertices((10, 1e6), (1e6, 10), (1e6, 1e6))}</gating:PolygonGate>"

@@ -183,6 +183,13 @@ def test_a_ratio_goes_to_gatingml_but_not_to_flowjo(tmp_path, source):
         write_workspace(tmp_path / "a.wsp", [file])
 
 
+def test_a_sample_s_own_name_is_its_annotation(tmp_path, source):
+    gate = Gate(("Bright",), Rectangle(((1.0, None),)), (Axis(0, Linear(0, 4)),))
+    gates = hand_drawn(GateTree(PARAMETERS[:1], (gate,)), source)
+    write_workspace(tmp_path / "a.wsp", [GatedFile("P1 <before>\0", source.path, gates)])
+    assert 'annotation="P1 &lt;before&gt;\ufffd"' in (tmp_path / "a.wsp").read_text("utf-8")
+
+
 def test_damaged_gate_files_are_read_or_refused(tmp_path):
     rng = np.random.default_rng(0)
     sample = open_sample(write_raw(tmp_path / "a.fcs", TRUE[::10], keywords={"$TIMESTEP": 0.01}))

@@ -18,7 +18,7 @@ from cytoprop.formats.gate_files.flowjo_gates import DISPLAY, SCALES
 from cytoprop.formats.gate_files.remarks import REMARK, gate_remark, sample_remark
 from cytoprop.formats.gate_files.stable import under_stable_gate
 from cytoprop.formats.gate_files.workspace import OPERATORS
-from cytoprop.formats.gate_files.writing import add, add_points, written_sides, written_vertices
+from cytoprop.formats.gate_files.writing import add, add_points, text, written_sides, written_vertices
 from cytoprop.formats.sample_gates import GatedFile, SampleGates
 from cytoprop.gates.axis import Axis, Matrix, Parameter
 from cytoprop.gates.scales import Hyperlog, Linear, Logicle, Scale
@@ -66,6 +66,8 @@ def write_workspace(path: Path, samples: Sequence[GatedFile]) -> None:
             _add_matrix(element, gates.matrix, matrices[gates.matrix])
         name = sample.file.name if files[sample.file.name] == 1 else sample.name + sample.file.suffix
         _add_sample(element, name, number, under_stable_gate(gates) if any_unstable else gates)
+        if sample.name != Path(name).stem:  # The name that results give it, by which users will look for it.
+            element.find("SampleNode").set("annotation", text(sample.name))
         parts.append(_taken(root))
     write_gates(path, b"".join([*parts, b"</SampleList>\n</Workspace>\n"]))
 

@@ -1,12 +1,11 @@
 """`cytoprop fit`."""
 
-import shlex
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
-from cytoprop.cli.messages import Narrator, warn
+from cytoprop.cli.messages import Narrator, quoted, warn
 from cytoprop.cli.options import Labels, Quiet, Sources
 from cytoprop.files import check_outputs
 from cytoprop.output_kinds import Kind
@@ -37,4 +36,4 @@ def fit(
         warn(warning)
     save_model(analysis.model, output)
     narrator.say(f"Checksum {analysis.run.model_sha256}")
-    narrator.say(f"Next: cytoprop estimate --model {shlex.quote(str(output))} FOLDER -o results.csv")
+    narrator.say(f"Next: cytoprop estimate --model {quoted(output)} FOLDER -o results.csv")

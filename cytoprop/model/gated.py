@@ -61,6 +61,18 @@ class TransportFit:
     seconds: float
 
 
+@dataclass(frozen=True, eq=False)
+class LossCounts:
+    """A named loss gives a count for each of its `classes`, and labels no event.
+
+    `membership` is (populations, classes). `in_gates` are the populations' counts by the gates, which still label.
+    """
+
+    membership: np.ndarray
+    classes: np.ndarray
+    in_gates: np.ndarray
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class GatedTarget:
     """One target with its gates in place. Every output derives from this.
@@ -85,6 +97,7 @@ class GatedTarget:
     odd: RowsMap | None = None
     gates: GateTree | None = None
     unmoved: np.ndarray | None = None
+    by_loss: LossCounts | None = None
     trace: "Trace | None" = None
 
 

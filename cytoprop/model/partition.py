@@ -1,7 +1,7 @@
 """One name for each event, from the gates that it lies in."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -51,6 +51,17 @@ def label_events(
 def population_numbers(members: np.ndarray, populations: Sequence[GatedPopulation]) -> np.ndarray:
     """Each event's deepest population, from 1, and the first of them where gates overlap; 0 if it was left out."""
     return np.where(members.any(axis=0), deepest(members, populations).argmax(axis=0) + 1, 0)
+
+
+def counted_blocks(gated: GatedTarget, blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+    """Booleans (populations, events) that add up to `gated.counts`: the gates' own `blocks`, or a named loss's."""
+    if gated.by_loss is None:
+        yield from blocks
+        return
+    ends = gated.by_loss.classes.cumsum()
+    for start in range(0, gated.usable, reading.BLOCK_ROWS):
+        rows = np.arange(start, min(start + reading.BLOCK_ROWS, gated.usable))
+        yield gated.by_loss.membership[:, np.searchsorted(ends, rows, "right")]
 
 
 def disjoint_counts(blocks: Iterator[np.ndarray], populations: Sequence[GatedPopulation]) -> dict[str, int]:

@@ -11,7 +11,7 @@ from cytoprop.counts import apportion
 from cytoprop.errors import SolverError
 from cytoprop.model.draws import Purpose, draw_by_class, generator, points_per_class, target_points
 from cytoprop.model.drift.scaling import Scaling
-from cytoprop.model.gated import Flag, GatedSource, GatedTarget, Gater, Shares, TransportFit
+from cytoprop.model.gated import Flag, GatedSource, GatedTarget, Gater, LossCounts, Shares, TransportFit
 from cytoprop.runtime import memory_given
 from cytoprop.settings import MAX_CLASSES, ModelSettings, Normalize
 from cytoprop.solver.losses import TransportLoss, choose_loss
@@ -104,10 +104,12 @@ class Transport:
         shares = np.clip(self.membership @ solution.proportions, 0, 1)
         whole = np.array([1 if parent is None else shares[parent] for parent in parents])
         unsettled = Flag("the solver did not converge: raise --reg, or --steps", "the solver did not converge")
+        # Classes are rounded, not populations, so that a gate's count is exactly that of what lies inside it.
+        classes = apportion(solution.proportions, gated.usable)
         return replace(
             gated,
-            # Classes are rounded, not populations, so that a gate's count is exactly that of what lies inside it.
-            counts=self.membership @ apportion(solution.proportions, gated.usable),
+            counts=self.membership @ classes,
+            by_loss=LossCounts(self.membership, classes, gated.counts),
             of_all=_around(shares, gated.of_all),
             of_parent=_around(np.minimum(shares / np.maximum(whole, 1e-300), 1), gated.of_parent),
             transport=TransportFit(shares, loss, solution.value, solution.iterations, solution.converged, seconds),

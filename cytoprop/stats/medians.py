@@ -39,8 +39,9 @@ def population_medians(gated: GatedTarget, populations: Sequence[str]) -> tuple[
     linear, corrected = found.astype(float), np.full(found.shape, np.nan)
     for middle in range(2):
         corrected[:, : len(own), middle] = _corrected(gated, linear[:, : len(own), middle])
+    counts = gated.by_loss.in_gates if gated.by_loss else gated.counts
     return tuple(
-        Median(name, marker, _mean(linear[row, place]), _mean(corrected[row, place]), int(gated.counts[row]))
+        Median(name, marker, _mean(linear[row, place]), _mean(corrected[row, place]), int(counts[row]))
         for row, name in enumerate(populations)
         for place, marker in enumerate(markers.values())
     )

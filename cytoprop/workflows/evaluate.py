@@ -1,5 +1,6 @@
 """Accuracy on gated samples, each estimated from the others."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,7 +16,7 @@ from cytoprop.errors import InputError, failure_reason
 from cytoprop.formats.gating import unite
 from cytoprop.model.gated import GatedSource, GatedTarget
 from cytoprop.model.model import Model
-from cytoprop.model.partition import disjoint_counts
+from cytoprop.model.partition import counted_blocks, disjoint_counts
 from cytoprop.panel.panel import choose_panel
 from cytoprop.results import Agreement, Comparison, Evaluation, SampleAccuracy, Status
 from cytoprop.runtime import one_thread
@@ -133,10 +134,12 @@ def _compare(model: Model, gated: GatedTarget, truth: GatedSource) -> tuple[np.n
     manual = drawn / sum(map(len, blocks))
     gaps = gated.of_all.value - manual
     if model.nested:
-        counted = disjoint_counts(map(gated.members, filter(len, blocks)), model.populations)
-        by_hand = disjoint_counts((gating.membership[:, gating.classes[rows]] for rows in blocks), model.populations)
-        gaps = np.array([counted.get(name, 0) - by_hand.get(name, 0) for name in counted | by_hand])
-        gaps = gaps / sum(by_hand.values())
+        estimated = counted_blocks(gated, map(gated.members, filter(len, blocks)))
+        counted = Counter(disjoint_counts(estimated, model.populations))
+        given = (gating.membership[:, gating.classes[rows]] for rows in blocks)
+        by_hand = Counter(disjoint_counts(given, model.populations))
+        totals = counted.total(), by_hand.total()
+        gaps = np.array([counted[name] / totals[0] - by_hand[name] / totals[1] for name in counted | by_hand])
     f1 = [float(2 * both / either) if either else None for both, either in zip(shared, found + drawn, strict=True)]
     return manual, float(np.abs(gaps).sum() / 2), f1
 

@@ -96,7 +96,10 @@ def fit_or_load(
     sources: Sequence[Path], labels: Sequence[Path], model: Path | None, options: Mapping[str, Any], *, previews: bool
 ) -> Analysis:
     if model and (sources or labels):
-        raise UsageError("--model takes the place of --source and --labels. To add a source, run `cytoprop fit` again.")
+        raise UsageError(
+            "--model takes the place of --source and --labels. To add a source, run `cytoprop fit` again with the "
+            "model's sources and the new one, each with its own --labels."
+        )
     if model:
         return with_options(load(model), options)
     if not (sources or labels):

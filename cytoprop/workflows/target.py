@@ -12,7 +12,7 @@ from cytoprop.files import write_each
 from cytoprop.formats.opening import open_sample
 from cytoprop.model.gated import GatedTarget
 from cytoprop.model.model import Model
-from cytoprop.model.partition import disjoint_counts, member_blocks
+from cytoprop.model.partition import counted_blocks, disjoint_counts, member_blocks
 from cytoprop.output.event_labels import write_fcs_copy, write_gate_columns, write_populations
 from cytoprop.output.report.plots import target_plots
 from cytoprop.panel.events import Events
@@ -113,7 +113,7 @@ def _populations(model: Model, gated: GatedTarget) -> Iterator[PopulationEstimat
 
 def _disjoint(model: Model, gated: GatedTarget) -> dict[str, int]:
     if model.nested:
-        return disjoint_counts(member_blocks(gated), model.populations)
+        return disjoint_counts(counted_blocks(gated, member_blocks(gated)), model.populations)
     return {population.name: count for population, count in zip(model.populations, gated.counts.tolist(), strict=True)}
 
 

@@ -107,3 +107,23 @@ def test_medians_cover_markers_that_the_source_lacks_or_that_are_left_out(cytopr
     assert found.index.tolist() == ["CD3", "CD4", "FSC-A", "SSC-A", "HLA-DR", "Ki-67"]
     assert found["median"].tolist() == pytest.approx(expected, rel=1e-3)
     assert found["median_corrected"].notna().tolist() == [True] * 2 + [False] * 4
+
+
+def test_a_named_loss_gives_the_disjoint_counts_and_the_gates_give_the_medians(cytoprop):
+    loss = (TUBE, "--loss", "entropic", "--per-class", "30", "--target-events", "500")
+    by_loss = counts(cytoprop("estimate", *GATED, *loss, "--out-dir", "results", "--format", "csv"), "stimulated_1")
+    by_gates = counts(cytoprop("estimate", *GATED, TUBE), "stimulated_1")
+    (row,) = cytoprop("merge", "results", "--wide", "count", "--disjoint", "--medians", "medians.csv").rows
+    assert int(row["CD8 naive"]) == by_loss["CD8 naive"] != by_gates["CD8 naive"]
+    assert sum(map(int, list(row.values())[2:])) == 6000
+    assert pd.read_csv("medians.csv").groupby("population")["events"].first().to_dict() == by_gates
+
+
+def test_evaluate_scores_a_named_loss_on_nested_gates(cytoprop):
+    cytoprop("estimate", *GATED, TUBE, "--gates-out", "review.wsp")
+    Path("gated.csv").write_text(f"file,labels\nstudy/source.fcs,review.wsp\n{TUBE},review.wsp\n")
+    loss = ("--loss", "entropic", "--reg", "100", "--per-class", "30", "--target-events", "500")
+    rows = cytoprop("evaluate", "--sheet", "gated.csv", "--jobs", "1", *loss).rows
+    # No population can be further out than the share of events that are misplaced.
+    assert all(abs(float(row["estimate"]) - float(row["manual"])) <= float(row["error"]) + 1e-3 for row in rows)
+    assert float(rows[0]["error"]) > 0.1

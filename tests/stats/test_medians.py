@@ -28,6 +28,7 @@ def test_medians_match_a_direct_calculation(tmp_path, monkeypatch, at_once, tran
     stable = members & ((row < 1000) | (row >= 2000))
     gated = SimpleNamespace(
         events=events,
+        by_loss=None,
         counts=stable.sum(axis=1),
         members=lambda rows: members[:, rows],
         correct=lambda scaled: scaled + np.float32([0, 0, SHIFT, 0, 0]),

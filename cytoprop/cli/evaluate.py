@@ -17,15 +17,17 @@ from cytoprop.results import Status
 from cytoprop.runtime import cpus_given
 from cytoprop.settings import ModelSettings, PanelSettings
 
+_gated = partial(Option, rich_help_panel="Gated samples")
+
 
 def evaluate(
     *,
     sheet: Annotated[
-        Path, Option(metavar="FILE", help="Table of gated samples: columns `file`, `labels` and optionally `sample`.")
+        Path, _gated(metavar="FILE", help="Table of gated samples: columns `file`, `labels` and optionally `sample`.")
     ],
     sources: Annotated[
         int | None,
-        Option(
+        _gated(
             min=1, metavar="N", help="Estimate each sample from only the next N.", show_default="all the other samples"
         ),
     ] = None,

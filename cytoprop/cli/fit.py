@@ -16,7 +16,10 @@ def fit(
     *,
     source: Sources,
     labels: Labels,
-    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The model, such as panel.cytoprop.")],
+    output: Annotated[
+        Path,
+        Option("--output", "-o", metavar="FILE", rich_help_panel="Results", help="The model, such as panel.cytoprop."),
+    ],
     quiet: Quiet = False,
     panel: PanelSettings,
     settings: ModelSettings,

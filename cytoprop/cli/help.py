@@ -11,6 +11,9 @@ class GroupedHelp(TyperCommand):
     def get_short_help_str(self, limit: int = 45) -> str:
         return (self.help or "").partition("\n")[0]
 
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        return [piece.strip("{}") for piece in super().collect_usage_pieces(ctx)]
+
     def format_options(self, ctx: Any, formatter: Any) -> None:
         groups = defaultdict(list)
         parameters: list[Any] = self.get_params(ctx)

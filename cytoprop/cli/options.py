@@ -86,7 +86,7 @@ _SETTING_OPTIONS: dict[str, Any] = {
         show_default="auto",
         autocompletion=lambda incomplete: [name for name in ("auto", *Loss) if name.startswith(incomplete)],
     ),
-    "refine": _loss_option(help="Count within gates after the transport.", show_default="unless a loss is named"),
+    "refine": _loss_option(help="Count within gates after the transport.", show_default="on, unless a loss is named"),
     "reg": _loss_option(
         metavar="auto|theory|X", help="Regularisation λ, in squared units of the scaled markers.", show_default="auto"
     ),

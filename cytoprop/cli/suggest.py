@@ -20,7 +20,9 @@ from cytoprop.settings import PanelSettings
 def suggest(
     paths: Targets = None,
     *,
-    count: Annotated[int, Option("--count", "-n", min=1, max=100, metavar="N", help="Samples to suggest.")] = 3,
+    count: Annotated[
+        int, Option("--count", "-n", min=1, max=100, metavar="N", rich_help_panel="Results", help="Samples to suggest.")
+    ] = 3,
     source: Sources = None,
     labels: Labels = None,
     model: ModelFile = None,

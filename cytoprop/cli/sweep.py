@@ -39,7 +39,7 @@ def sweep(
         str, _protocol(metavar="NAMES", help=f"Comma-separated, from {', '.join(Loss)}.", show_default="all")
     ] = ",".join(Loss),
     reg: Annotated[
-        str, _protocol(metavar="VALUES", help="Comma-separated values of λ; auto and theory count as values.")
+        str, _protocol(metavar="X,Y,...", help="Comma-separated values of λ; auto and theory count as values.")
     ] = "0.01,0.02,0.05,0.1,0.2,0.5,1",
     iterations: Annotated[
         str | None,

@@ -10,7 +10,7 @@ from typing import Any
 
 from cytoprop.errors import InputError, UsageError
 from cytoprop.output.text import spreadsheet_text
-from cytoprop.results import Evaluation, Median, Run
+from cytoprop.results import Evaluation, Median, Run, SampleResult
 
 Cell = str | float | int | bool | None
 Table = tuple[list[str], Iterable[Sequence[Cell]]]
@@ -131,16 +131,24 @@ def csv_text(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> str:
 
 def _disjoint_cells(run: Run, measure: Measure) -> tuple[list[str], list[dict[str, Any]]]:
     """Overlaps have a column if any sample has an event in them."""
-    estimated = [result for result in run.results if result.populations]
-    if any(result.disjoint is None for result in estimated):
-        raise InputError("--disjoint: these results do not say how their gates overlap. Estimate them again.")
-    names = list(dict.fromkeys(name for result in estimated for name in result.disjoint or ()))
+    parts = [_disjoint_counts(result) for result in run.results]
+    names = list(dict.fromkeys(name for own in parts for name in own))
     cells: list[dict[str, Any]] = []
-    for result in run.results:
-        counts = dict.fromkeys(names, 0) | result.disjoint if result.disjoint else {}
+    for own in parts:
+        counts = dict.fromkeys(names, 0) | own if own else {}
         total = sum(counts.values())
         cells.append(counts if measure is Measure.COUNT else {name: count / total for name, count in counts.items()})
     return names, cells
+
+
+def _disjoint_counts(result: SampleResult) -> dict[str, int]:
+    """Flat labels are disjoint as they are."""
+    if result.disjoint:
+        return result.disjoint
+    counts = {population.name: population.count for population in result.populations}
+    if any(population.parent for population in result.populations) or sum(counts.values()) != (result.events or 0):
+        raise InputError("--disjoint: these results do not say how their gates overlap. Estimate them again.")
+    return counts
 
 
 def _csv_cell(value: Cell) -> str:

@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Sequence
 
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
+from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
@@ -21,17 +23,22 @@ def print_table(
     notes: Iterable[str] = (),
 ) -> None:
     """The first `text_columns` columns are aligned left and may wrap. The numbers after them never do."""
+    console, header = Console(), [*map(printable, header)]
     cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(header, *cells, strict=True)]
+    if sum(widths) + 2 * (len(widths) - 1) > console.width:
+        widths = [
+            max(map(cell_len, [*heading.split(), *column])) for heading, *column in zip(header, *cells, strict=True)
+        ]
     columns = [
-        Column(Text(printable(heading)), overflow="fold")
+        Column(Text(heading), overflow="fold")
         if index < text_columns
-        else Column(Text(printable(heading)), justify="right", width=_width(heading, (row[index] for row in cells)))
-        for index, heading in enumerate(header)
+        else Column(Text(heading), justify="right", width=width)
+        for index, (heading, width) in enumerate(zip(header, widths, strict=True))
     ]
     table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for row in cells:
-        table.add_row(*map(Text, row))
-    console = Console()
+        table.add_row(*map(_hanging, row[:text_columns]), *map(Text, row[text_columns:]))
     console.print(Text(printable(title), "bold") if isinstance(title, str) else title)
     if table.rows:
         console.print(table)
@@ -99,8 +106,10 @@ def _population_rows(result: SampleResult) -> tuple[list[str], list[list[str]]]:
     return ["Population", "Events", "% of all", *["% of parent"] * nested, "95% interval"], rows
 
 
-def _width(heading: str, cells: Iterable[str]) -> int:
-    return max(map(len, [*heading.split(), heading[:8], *cells]))
+def _hanging(cell: str) -> Padding:
+    """A gate's name keeps its indent on every line that it wraps to."""
+    name = cell.lstrip(" ")
+    return Padding(Text(name, overflow="fold"), (0, 0, 0, len(cell) - len(name)))
 
 
 def _score(value: float | None) -> str:

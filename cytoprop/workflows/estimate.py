@@ -142,8 +142,8 @@ def _collect(
             if outcome.fault:
                 listener.error(f"{result.sample}: {outcome.fault}")
             if result.dropped_events:
-                dropped = f"{result.dropped_events:,} events with missing or infinite values dropped"
-                listener.warn(f"{result.sample}: {dropped}")
+                dropped = f"{result.dropped_events:,} event{'s' * (result.dropped_events > 1)}"
+                listener.warn(f"{result.sample}: {dropped} with missing or infinite values dropped")
             advance()
     samples_by_note = defaultdict(list)
     for target in targets:

@@ -75,7 +75,7 @@ def estimate_target(model: Model, outputs: Outputs, target: Target) -> SampleRes
         timings=Timings(**{stage: round(spent, 4) for stage, spent in vars(timings).items()}),
         populations=tuple(_populations(model, gated)),
         date=datetime.now(UTC).isoformat(timespec="seconds"),
-        disjoint=_disjoint(model, gated) if outputs.whole or outputs.disjoint else None,
+        disjoint=_disjoint(model, gated) if model.nested and (outputs.whole or outputs.disjoint) else None,
         medians=population_medians(gated, names) if outputs.whole or outputs.medians else None,
         gates=stored_gates(model, events, gated.gates, gated.counts) if with_gates and gated.gates else None,
         preview=target_plots(model, gated) if outputs.whole or outputs.report else None,
@@ -112,9 +112,7 @@ def _populations(model: Model, gated: GatedTarget) -> Iterator[PopulationEstimat
 
 
 def _disjoint(model: Model, gated: GatedTarget) -> dict[str, int]:
-    if model.nested:
-        return disjoint_counts(counted_blocks(gated, member_blocks(gated)), model.populations)
-    return {population.name: count for population, count in zip(model.populations, gated.counts.tolist(), strict=True)}
+    return disjoint_counts(counted_blocks(gated, member_blocks(gated)), model.populations)
 
 
 def _finite(value: float | None) -> float | None:

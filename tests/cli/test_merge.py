@@ -153,3 +153,8 @@ def test_the_output_may_lie_in_the_new_folder_but_not_on_a_result(estimate):
 def test_a_folder_of_the_first_release_still_merges(cytoprop):
     merged = cytoprop("merge", Path(__file__).with_name("schema_1_folder"), "--wide", "count")
     assert merged.out == "sample,group,status,B,T\na,x,ok,75,25\nb,y,failed,,\n"
+
+
+def test_flat_labels_of_the_first_release_are_disjoint_as_they_are(cytoprop):
+    merged = cytoprop("merge", Path(__file__).with_name("schema_1_folder"), "--wide", "proportion", "--disjoint")
+    assert merged.out == "sample,group,status,B,T\na,x,ok,0.75,0.25\nb,y,failed,,\n"

@@ -44,6 +44,7 @@ class Median:
     median: float | None
     median_corrected: float | None
     events: int
+    channel: str = ""
 
 
 @dataclass(frozen=True)

@@ -100,6 +100,16 @@ class GatedTarget:
     by_loss: LossCounts | None = None
     trace: "Trace | None" = None
 
+    @property
+    def marker_names(self) -> list[str]:
+        """The panel's names, but the target's own marker where the source names only a detector."""
+        channels, taken = self.events.sample.channels, {marker.name for marker in self.events.markers}
+        own = [None if column is None else channels[column].marker for column in self.events.columns]
+        return [
+            name if name and not marker.channel.marker and name not in taken else marker.name
+            for marker, name in zip(self.events.markers, own, strict=True)
+        ]
+
 
 class Gater(Protocol):
     """What is learnt from the sources. It is saved in model files, so it holds only plain fields and arrays."""

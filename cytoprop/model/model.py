@@ -1,6 +1,6 @@
 """Everything that is learnt from the gated sources, and the one step from a sample to a gated target."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -19,6 +19,9 @@ from cytoprop.panel.events import Events
 from cytoprop.panel.panel import Panel
 from cytoprop.results import GatedPopulation, Source
 from cytoprop.settings import ModelSettings, Normalize
+
+# Events are not lost at random, so losing more than this share can move a proportion.
+TOLERATED_LOSS = 0.05
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -87,7 +90,8 @@ class Model:
         notes, saturated = find_saturation(signal, self.signals, markers, used)
         control = find_control(signal, self.signals, markers)
         # What the tube is, or what happened to it, comes first: it explains the rest.
-        causes = [self._doubting(flag) for flag in (control, *acquisition.flags, *saturated) if flag]
+        found = (*_reading_flags(gated), control, *acquisition.flags, *saturated)
+        causes = [self._doubting(flag) for flag in found if flag]
         return replace(
             gated,
             events=replace(gated.events, notes=(*gated.events.notes, *acquisition.notes, *notes)),
@@ -105,6 +109,13 @@ class Model:
     def _doubting(self, flag: Flag) -> Flag:
         """A fault of the whole tube puts all its populations in doubt."""
         return replace(flag, populations=flag.populations or tuple(range(len(self.populations))))
+
+
+def _reading_flags(gated: GatedTarget) -> Iterator[Flag]:
+    for text in gated.events.flags:
+        yield Flag(text, text.partition(": ")[0])
+    if (lost := 1 - gated.usable / gated.events.stable_count) > TOLERATED_LOSS:
+        yield Flag(f"{lost:.0%} of events have missing or infinite values", "many events have missing values")
 
 
 def fixed_markers(panel: Panel, settings: ModelSettings) -> np.ndarray:

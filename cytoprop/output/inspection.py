@@ -40,9 +40,8 @@ def _print_dataset(name: str, dataset: Record) -> None:
         names, matrix = spillover["channels"], np.array(spillover["matrix"])
         np.fill_diagonal(matrix, 0)
         largest = [divmod(int(at), len(names)) for at in np.argsort(-np.abs(matrix), axis=None)[:_LARGEST_SPILLS]]
-        rows = [
-            [names[dye], names[into], f"{100 * matrix[dye, into]:.1f}"] for dye, into in largest if matrix[dye, into]
-        ]
+        percent = (100 * matrix).round(1)
+        rows = [[names[dye], names[into], f"{percent[dye, into]:.1f}"] for dye, into in largest if percent[dye, into]]
         summary = "the largest spills" if rows else "all spills are zero"
         print_table(
             f"Spillover matrix of {len(names)} channels: {summary}", ["From", "Into", "%"], rows, text_columns=2

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cytoprop.formats.channels import Role
+from cytoprop.formats.channels import Role, without_compensation_prefix
 from cytoprop.model.gated import GatedTarget
 from cytoprop.panel.events import Events
 from cytoprop.panel.marker import Marker
@@ -23,7 +23,7 @@ def population_medians(gated: GatedTarget, populations: Sequence[str]) -> tuple[
     Those of the panel come first. No drift is known for the others, so they have no corrected median.
     """
     events = gated.events
-    own = {column: each.name for column, each in zip(events.columns, events.markers, strict=True) if column is not None}
+    own = {column: name for column, name in zip(events.columns, gated.marker_names, strict=True) if column is not None}
     markers = own | _other_markers(events, {*own.values()})
 
     def read(rows: np.ndarray) -> Block:
@@ -40,8 +40,9 @@ def population_medians(gated: GatedTarget, populations: Sequence[str]) -> tuple[
     for middle in range(2):
         corrected[:, : len(own), middle] = _corrected(gated, linear[:, : len(own), middle])
     counts = gated.by_loss.in_gates if gated.by_loss else gated.counts
+    channels = [without_compensation_prefix(events.sample.channels[column].name) for column in markers]
     return tuple(
-        Median(name, marker, _mean(linear[row, place]), _mean(corrected[row, place]), int(counts[row]))
+        Median(name, marker, _mean(linear[row, place]), _mean(corrected[row, place]), int(counts[row]), channels[place])
         for row, name in enumerate(populations)
         for place, marker in enumerate(markers.values())
     )

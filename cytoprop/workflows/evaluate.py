@@ -23,7 +23,6 @@ from cytoprop.runtime import one_thread
 from cytoprop.settings import ModelSettings, PanelSettings
 from cytoprop.workflows.fit import learn_model, with_transport
 from cytoprop.workflows.sources import GatedSample
-from cytoprop.workflows.target import flags_of
 
 _ROWS_TRIED = 1000
 
@@ -116,7 +115,7 @@ class LeaveOneOut:
         shares = [column.tolist() for column in (manual, gated.of_all.value, gated.of_all.low, gated.of_all.high)]
         names = [population.name for population in model.populations]
         comparisons = tuple(map(Comparison, names, *shares, f1, unmoved, unmoved_f1))
-        flags = flags_of(gated)
+        flags = tuple(flag.text for flag in gated.flags)
         status, coverage = Status.CHECK if flags else Status.OK, fmean(each.covered for each in comparisons)
         return SampleAccuracy(name, status, flags, error, coverage, comparisons, _mean(f1), unmoved_error)
 

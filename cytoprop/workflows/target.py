@@ -22,8 +22,6 @@ from cytoprop.settings import Outputs
 from cytoprop.stats.medians import population_medians
 from cytoprop.workflows.gates_out import stored_gates
 
-# Events are not lost at random, so losing more than this share can move a proportion.
-TOLERATED_LOSS = 0.05
 # Of fewer events than this, one alone is over 5%, and a frequency would be noise.
 FEWEST_IN_PARENT = 20
 
@@ -50,7 +48,7 @@ def estimate_target(model: Model, outputs: Outputs, target: Target) -> SampleRes
     gated = gate_target(model, target, timer)
     events, transport = gated.events, gated.transport
     timings = Timings(**timer.seconds, total=timer.total, transport=transport.seconds)
-    flags, names = flags_of(gated), [population.name for population in model.populations]
+    flags, names = tuple(flag.text for flag in gated.flags), [population.name for population in model.populations]
 
     writers = {"labels": write_populations, "gate columns": write_gate_columns, "fcs": write_fcs_copy}
     files = target_files(outputs, target.sample)
@@ -80,15 +78,6 @@ def estimate_target(model: Model, outputs: Outputs, target: Target) -> SampleRes
         gates=stored_gates(model, events, gated.gates, gated.counts) if with_gates and gated.gates else None,
         preview=target_plots(model, gated) if outputs.whole or outputs.report else None,
     )
-
-
-def flags_of(gated: GatedTarget) -> tuple[str, ...]:
-    """Every reason to check the target: from reading its file, and from gating it."""
-    events = gated.events
-    flags = [*events.flags, *(flag.text for flag in gated.flags)]
-    if (lost := 1 - gated.usable / events.stable_count) > TOLERATED_LOSS:
-        flags.append(f"{lost:.0%} of events have missing or infinite values")
-    return tuple(flags)
 
 
 def _populations(model: Model, gated: GatedTarget) -> Iterator[PopulationEstimate]:

@@ -127,3 +127,24 @@ def test_evaluate_scores_a_named_loss_on_nested_gates(cytoprop):
     # No population can be further out than the share of events that are misplaced.
     assert all(abs(float(row["estimate"]) - float(row["manual"])) <= float(row["error"]) + 1e-3 for row in rows)
     assert float(rows[0]["error"]) > 0.1
+
+
+def rewrite(path, change=lambda values: values, markers=True):
+    file = flowio.FlowData(path)
+    keywords = {"$SPILLOVER": file.text["spillover"]}
+    write(Path(path), change(file.as_array()), file.pnn_labels, file.pns_labels if markers else (), keywords=keywords)
+
+
+def test_a_targets_markers_name_the_medians_and_axes_where_the_source_has_only_detectors(cytoprop):
+    rewrite("study/source.fcs", markers=False)
+    cytoprop("estimate", *GATED, TUBE, "--medians", "medians.csv", "--report", "report.html")
+    assert pd.read_csv("medians.csv").groupby("channel")["marker"].first()["BV421-A"] == "CD3"
+    assert '"name":"CD3"' in Path("report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("kept", [0.6, 0.06])
+def test_missing_values_put_every_population_in_doubt_and_look_like_no_control(cytoprop, kept):
+    rewrite(TUBE, lambda values: np.where(np.random.default_rng(0).random((len(values), 1)) < kept, values, np.nan))
+    rows = cytoprop("estimate", *GATED, TUBE).rows
+    assert all("missing values" in row["doubt"] for row in rows)
+    assert "looks like" not in rows[0]["flags"]

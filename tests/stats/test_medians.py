@@ -29,6 +29,7 @@ def test_medians_match_a_direct_calculation(tmp_path, monkeypatch, at_once, tran
     gated = SimpleNamespace(
         events=events,
         by_loss=None,
+        marker_names=[marker.name for marker in events.markers],
         counts=stable.sum(axis=1),
         members=lambda rows: members[:, rows],
         correct=lambda scaled: scaled + np.float32([0, 0, SHIFT, 0, 0]),

@@ -45,13 +45,16 @@ def brightness_units(markers: Sequence[Marker]) -> np.ndarray:
 
 def summarise_signal(events: Events) -> Signal:
     rows = events.draw(_PROBE)
+    scaled = events.scaled(rows)
+    if (finite := np.isfinite(scaled).all(axis=1)).any():
+        rows, scaled = rows[finite], scaled[finite]
     scatter = [column for column, channel in enumerate(events.sample.channels) if channel.role is Role.SCATTER]
     stored = events.sample.read([*(column or 0 for column in events.columns), *scatter], rows)
     stored = np.sort(np.nan_to_num(stored.T, posinf=0, neginf=0), axis=1)
     detectors, scatters = stored[: len(events.markers)], stored[len(events.markers) :]
     at_limit = (detectors == detectors[:, -1:]).mean(axis=1) * (detectors[:, -1] > np.maximum(detectors[:, 0], 0))
 
-    ordered = np.sort(np.nan_to_num(events.scaled(rows).T, posinf=0, neginf=0), axis=1)
+    ordered = np.sort(np.nan_to_num(scaled.T, posinf=0, neginf=0), axis=1)
     levels = ordered[:, (np.array([0.1, 0.5, 0.9, 0.98, 0.998]) * len(rows)).astype(int)].T / brightness_units(
         events.markers
     )

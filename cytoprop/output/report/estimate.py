@@ -1,6 +1,8 @@
 """The report of `estimate` and `merge`."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from copy import deepcopy
 from datetime import UTC, datetime
 from pathlib import Path, PureWindowsPath
 from statistics import median
@@ -31,7 +33,7 @@ def write_report(path: Path, run: Run, group_by: str | None = None) -> None:
     samples = [_sample(result, label, columns) for result, label in zip(run.results, labels, strict=True)]
     drawn = "plots" in run.preview
     data = {
-        "layout": {name: value for name, value in run.preview.items() if name != "sources"},
+        "layout": _layout(run.preview, [result.preview for result in run.results if result.preview]),
         "sources": _sources(run.sources, run.preview["sources"] if drawn else ()),
         "populations": _populations(run.sources[0]),
         "columns": columns,
@@ -63,6 +65,18 @@ def _check_previews(path: Path, run: Run) -> None:
         raise InputError(f"{path}: these results hold no plot data. Estimate again with --report or --out-dir.")
     if any(preview["format"] > FORMAT for preview in filter(None, previews)):
         raise InputError(f"{path}: the plot data is from a later release. Upgrade cytoprop, or leave out --report.")
+
+
+def _layout(source: Preview, targets: Sequence[Preview]) -> Preview:
+    """An axis on which the source names only a detector takes the marker that the targets agree on."""
+    markers = defaultdict(set)
+    for detector, marker in (pair for target in targets for pair in target.get("names", {}).items()):
+        markers[detector].add(marker)
+    agreed = {detector: min(names) for detector, names in markers.items() if len(names) == 1}
+    layout = deepcopy({name: value for name, value in source.items() if name != "sources"})
+    for axis in (axis for plot in layout.get("plots", ()) for axis in plot["axes"]):
+        axis["name"] = agreed.get(axis["name"], axis["name"])
+    return layout
 
 
 def _populations(source: Source) -> list[dict[str, Any]]:

@@ -39,7 +39,8 @@ def target_plots(model: Model, gated: GatedTarget) -> Preview:
     if model.drawn and gated.gates:
         first = model.drawn.sources[0].tree
         records, members = gate_preview(first, model.preview["plots"], gated.gates, events, gated.counts, odd)
-        preview: Preview = {"plots": records}
+        names = zip(model.panel.markers, gated.marker_names, strict=True)
+        preview: Preview = {"plots": records, "names": {detector: own for detector, own in names if own != detector}}
     else:
         # Labelling is dear, so rare populations get more events only where those are a small part of the file.
         wanted = RARE_EVENTS * gated.usable // int(gated.counts[gated.counts > 0].min())

@@ -20,12 +20,12 @@ class Uncertainty:
 
     `softer` and `planned` have a row for each source: the soft count less the sharp one, and the transport plan's
     weights less the count. `between` has each source's count less their consensus. `soft` are probabilities.
-    `rivals` are other answers that the data allow, which the intervals span.
+    `rivals` are other answers that the data allow, which the intervals span. `moved` is the size of the drift.
     """
 
     shares: np.ndarray
     weights: np.ndarray
-    noticed: float
+    moved: float
     soft: np.ndarray
     softer: np.ndarray
     planned: np.ndarray
@@ -42,9 +42,9 @@ class Uncertainty:
             present, plan = each.reference.present, each.reference.ungrouped(each.fit.full.weights)
             softer[at, present] = each.soft.mean(axis=1) - each.sharp.mean(axis=1)
             planned[at, present] = plan - own[:, :ALIGNED_EVENTS].mean(axis=1)
-        noticed = float(weights @ [each.noticed for each in estimates])
+        moved = float(weights @ [each.reference.boundaries.overall(each.fit.full.moved) for each in estimates])
         soft = consensus.joined([each.soft[:, :BORDER_EVENTS] for each in estimates])
-        return cls(weights @ counted, weights, noticed, soft, softer, planned, counted - weights @ counted, rivals)
+        return cls(weights @ counted, weights, moved, soft, softer, planned, counted - weights @ counted, rivals)
 
     def interval(self, counts: np.ndarray, inside: np.ndarray, within: np.ndarray, parameters: Parameters) -> Shares:
         """From the classes' `counts`."""
@@ -70,7 +70,8 @@ class Uncertainty:
         held, others = inside.astype(np.float32) @ self.soft, (within & ~inside).astype(np.float32) @ self.soft
         border = (held * others).mean(axis=1) / whole
         placed = (parameters.border_error * border) ** 2 + parameters.softness_error**2 * squared(self.softer)
-        placed *= max(self.noticed, parameters.steady_doubt) ** 2
+        # Where nothing has moved, the analyst keeps the source's gates. Drift that is nearly noticeable is in doubt too.
+        placed *= np.clip((self.moved / parameters.noticeable_drift) ** 2, parameters.steady_doubt, 1) ** 2
         # Averaging sources takes out their own analysts' quirks, but not those of the target's.
         averaged = (1 + self.weights @ self.weights) / 2
         return np.sqrt(

@@ -41,7 +41,8 @@ MIDDLE = replace(PARAMETERS, **{name: values[1] for name, values in CHOICES.item
 ERROR_TERMS = ("border_error", "softness_error", "plan_error")
 EVENTS = 6000
 RIGHT, WRONG, NEGLIGIBLE = 0.03, 0.10, 0.001
-COVERAGE, ALARMS = 0.95, 0.05
+# Some studies are covered less than the mean, and other flags raise alarms too.
+COVERAGE, ALARMS = 0.96, 0.03
 
 
 @dataclass(frozen=True)

@@ -20,10 +20,10 @@ class Parameters:
     soft_change: float = 1.0  # That from which the soft classifier alone counts.
 
     # A share's standard error, per unit of each sign of trouble.
-    border_error: float = 1.62  # The events near its borders.
-    softness_error: float = 1.55  # The gap between the sharp and the soft count.
+    border_error: float = 1.75  # The events near its borders.
+    softness_error: float = 1.6  # The gap between the sharp and the soft count.
     plan_error: float = 0.14  # The gap between the count and the transport plan's weight.
-    tolerated_error: float = 0.075  # Half the sum of the classes' standard errors, from which a sample is flagged.
+    tolerated_error: float = 0.086  # Half the sum of the classes' standard errors, from which a sample is flagged.
 
 
 PARAMETERS = Parameters()

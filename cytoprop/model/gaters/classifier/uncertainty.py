@@ -70,7 +70,7 @@ class Uncertainty:
         held, others = inside.astype(np.float32) @ self.soft, (within & ~inside).astype(np.float32) @ self.soft
         border = (held * others).mean(axis=1) / whole
         placed = (parameters.border_error * border) ** 2 + parameters.softness_error**2 * squared(self.softer)
-        # Where nothing has moved, the analyst keeps the source's gates. Drift that is nearly noticeable is in doubt too.
+        # Where nothing has moved, the analyst keeps the gates. Drift that is nearly noticeable is in doubt too.
         placed *= np.clip((self.moved / parameters.noticeable_drift) ** 2, parameters.steady_doubt, 1) ** 2
         # Averaging sources takes out their own analysts' quirks, but not those of the target's.
         averaged = (1 + self.weights @ self.weights) / 2

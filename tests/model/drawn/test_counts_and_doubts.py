@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from cytoprop.errors import InputError
 from cytoprop.panel.events import BLOCK_ROWS
 from tests.model.drawn.tubes import GATES, box, cells, gains, gate, true_counts, worst_gap
 
@@ -26,6 +27,14 @@ def test_tiny_targets_and_empty_parents_are_counted_as_drawn(bench, model, event
     gated = gate(model, bench.acquire(cells(events, shares, seed=2)))
     assert gated.counts.tolist() == gated.unmoved.tolist()
     assert np.isfinite([gated.of_all.low, gated.of_all.high, gated.transport.proportions]).all()
+    assert ("too few events" in [flag.doubt for flag in gated.flags]) == (events < 200)
+
+
+def test_a_marker_without_any_finite_value_is_named(bench, model):
+    values = cells(seed=2)
+    values[:, 3] = np.nan
+    with pytest.raises(InputError, match="finite value for CD4\\."):
+        gate(model, bench.acquire(values))
 
 
 def test_intervals_cover_the_truth_under_drift_and_are_wider_where_a_border_cuts_cells(bench):

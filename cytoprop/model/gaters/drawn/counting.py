@@ -39,8 +39,11 @@ class Counter:
         differing = [at for at, gate in enumerate(self.tree.gates) if not same_values or gate != unmoved.tree.gates[at]]
         changed = downstream(unmoved.tree, differing)
         usable, counts = 0, np.zeros((2, self.populations), np.int64)
+        seen = np.zeros(len(self.tree.parameters), bool)
         for rows, values, inside in blocks:
             finite = finite_rows(values)
+            if not finite.any():
+                seen |= np.isfinite(values).any(axis=0)
             as_drawn, read = inside.copy(), values if same_values else unmoved.reader.read(rows)
             for place in changed:
                 as_drawn[place] = unmoved.tree.members(place, read, as_drawn)
@@ -48,7 +51,11 @@ class Counter:
             for totals, members in zip(counts, (inside, as_drawn), strict=True):
                 totals += [np.count_nonzero(row) for row in self._populations(members, finite)]
         if not usable:
-            raise InputError(f"{self.reader.sample.path}: no event has finite values for the gates. Check the export.")
+            empty = [each.label for each, some in zip(self.tree.parameters, seen, strict=True) if not some]
+            raise InputError(
+                f"{self.reader.sample.path}: no event has a finite value for "
+                f"{', '.join(empty) or 'every marker of the gates'}. Check the export."
+            )
         return usable, counts[0], counts[1]
 
     def _populations(self, inside: np.ndarray, finite: np.ndarray) -> np.ndarray:

@@ -18,6 +18,12 @@ _NAMES_SHOWN = 5
 _REMEDY = "Look at them in the report; if they are wrong, correct them and add this sample as a source"
 
 
+def size_flags(usable: int, populations: int) -> Iterator[Flag]:
+    if usable < TUNING.enough_events:
+        text = f"too few events ({usable}) to tell drift from composition. Treat every population as rough"
+        yield Flag(text, "too few events", tuple(range(populations)))
+
+
 def plot_flags(tree: GateTree, plots: Sequence[PlacedPlot], errors: np.ndarray, names: Sequence[str]) -> Iterator[Flag]:
     """`errors` are those of each gate's share of its parent, from where it lies, (2, gates)."""
     unsure: list[int] = []

@@ -12,7 +12,7 @@ from cytoprop.gates.tree import GateTree
 from cytoprop.model.drift.gains import remove_gains
 from cytoprop.model.gated import GatedSource, GatedTarget, RowsMap, TransportFit
 from cytoprop.model.gaters.drawn.counting import Counter
-from cytoprop.model.gaters.drawn.doubts import plot_flags, source_warnings, stain_flags
+from cytoprop.model.gaters.drawn.doubts import plot_flags, size_flags, source_warnings, stain_flags
 from cytoprop.model.gaters.drawn.drift import Drift, find_drift
 from cytoprop.model.gaters.drawn.moving import GatePlacer, PlacedPlot, odd_events
 from cytoprop.model.gaters.drawn.sources import MARKER_EVENTS, SourceGates, learn_source, like_first, pooled_values
@@ -67,7 +67,11 @@ class DrawnGater:
         judged = [] if own and own.is_sample(target.sample) else plots
         errors = placement_errors(tree, judged, values)
         of_all, of_parent = frequencies(tree, judged, errors, counts, usable)
-        flags = *stain_flags(tree, judged, nearest, events, to_nearest), *plot_flags(tree, judged, errors, self.names)
+        flags = (
+            *size_flags(usable, len(self.names)),
+            *stain_flags(tree, judged, nearest, events, to_nearest),
+            *plot_flags(tree, judged, errors, self.names),
+        )
         few = slice(None, None, 1 + len(values) // MARKER_EVENTS)
         return GatedTarget(
             events=events,

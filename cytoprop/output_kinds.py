@@ -91,6 +91,11 @@ def _is_sealed(path: Path) -> bool:
     return sealed(content[:-_SEAL_BYTES]) == content
 
 
+def _is_written_gates(path: Path) -> bool:
+    """A simulated study's workspace stands for the user's own. It alone names its sample by a relative path."""
+    return _is_sealed(path) and b'<DataSet uri="file:./' not in _head(path)
+
+
 def _is_event_labels(path: Path) -> bool:
     header, *rows = [*islice(table_rows(path), 100)] or [[]]
     is_gate_columns = all(cell in ("0", "1") for row in rows for cell in row)
@@ -144,7 +149,7 @@ _RECOGNISERS: dict[Kind, Callable[[Path], bool]] = {
     Kind.REPORT: _is_report,
     Kind.STORED_RESULT: lambda path: _head(path, 11) == b'{"schema": ',
     Kind.MODEL: lambda path: _head(path, 15) == b"cytoprop model ",
-    Kind.GATES: _is_sealed,
+    Kind.GATES: _is_written_gates,
     Kind.EVENT_LABELS: _is_event_labels,
     Kind.CLUSTER_LABELS: _is_cluster_labels,
     Kind.FCS_COPY: _is_fcs_copy,

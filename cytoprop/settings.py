@@ -91,7 +91,7 @@ class ModelSettings:
         return Descent(self.steps, self.step_size) if self.solver is Solver.DESCENT else None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Outputs:
     """What to write besides the table of results."""
 

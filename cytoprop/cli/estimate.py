@@ -76,7 +76,17 @@ def estimate(
     if not paths and not sheet:
         raise UsageError("No targets. Name FCS files or folders, or give a --sheet.")
     destination = Destination.choose(output, output_format, wide, disjoint)
-    outputs = Outputs(report, group_by, medians, gates_out, event_labels, gate_columns, fcs_out, out_dir, disjoint)
+    outputs = Outputs(
+        report=report,
+        group_by=group_by,
+        medians=medians,
+        gates_out=gates_out,
+        event_labels=event_labels,
+        gate_columns=gate_columns,
+        fcs_out=fcs_out,
+        out_dir=out_dir,
+        disjoint=disjoint,
+    )
     share = None if shard is None else parse_shard(shard, os.environ)
 
     wants_table = bool(output or output_format or wide or not out_dir)

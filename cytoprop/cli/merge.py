@@ -28,7 +28,7 @@ def merge(
 ) -> None:
     """Join the results in an --out-dir, and name the targets that are missing or failed."""
     destination = Destination.choose(output, output_format, wide, disjoint)
-    outputs = Outputs(report, group_by, medians, gates_out)
+    outputs = Outputs(report=report, group_by=group_by, medians=medians, gates_out=gates_out)
 
     from cytoprop.batch.merge import merge_folder
     from cytoprop.workflows.checks import check_run_files

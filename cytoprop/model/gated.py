@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol, Self
+from typing import Protocol, Self
 
 import numpy as np
 
@@ -11,9 +11,6 @@ from cytoprop.gates.tree import GateTree
 from cytoprop.panel.events import Events
 from cytoprop.settings import ModelSettings
 from cytoprop.solver.losses import TransportLoss
-
-if TYPE_CHECKING:
-    from cytoprop.model.trust.acquisition import Trace
 
 RowsMap = Callable[[np.ndarray], np.ndarray]  # From sorted rows of the target's file.
 
@@ -38,6 +35,19 @@ class Flag:
     doubt: str = ""
     populations: tuple[int, ...] = ()
     markers: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Trace:
+    """An acquisition in bins of equally many events. `times` are their edges, in seconds if the file says so.
+
+    `levels` has, for the markers that moved most, each bin's mean on the panel's scale. `left_out` are spans of time.
+    """
+
+    times: tuple[float, ...]
+    rates: tuple[float, ...]
+    levels: dict[str, tuple[float, ...]]
+    left_out: tuple[tuple[float, float], ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +108,7 @@ class GatedTarget:
     gates: GateTree | None = None
     unmoved: np.ndarray | None = None
     by_loss: LossCounts | None = None
-    trace: "Trace | None" = None
+    trace: Trace | None = None
 
     @property
     def marker_names(self) -> list[str]:

@@ -99,4 +99,4 @@ def probability(value: float) -> str:
 
 
 def _figure(value: float) -> str:
-    return f"{value:.0f}" if value == 0 or 99.95 <= value < 1e6 else f"{value:#.{3 if value >= 0.995 else 2}g}"
+    return f"{value:.0f}" if value == 0 or 99.95 <= value < 1e6 else f"{value:#.{3 if round(value, 2) >= 1 else 2}g}"

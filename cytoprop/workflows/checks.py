@@ -13,6 +13,7 @@ from cytoprop.output_kinds import Kind
 from cytoprop.settings import Outputs
 
 KEY_FILE = "populations.csv"
+_GATE_FILES = (".xml", ".acs", ".jo", ".flowjo", ".wspt")
 
 
 def check_files(
@@ -39,6 +40,7 @@ def check_run_files(
     samples: Sequence[str], outputs: Outputs, table: Path | None, inputs: Sequence[Path], others: Sequence[Output] = ()
 ) -> None:
     """The same for the outputs that are made from a whole run, which `merge` writes too."""
+    _check_suffixes(outputs)
     written = [*others, table, (outputs.report, Kind.REPORT), outputs.medians]
     folders = output_folders(outputs)
     if outputs.gates_out and not _workspace(outputs):
@@ -47,6 +49,17 @@ def check_run_files(
     else:
         written.append((outputs.gates_out, Kind.GATES))
     check_outputs(written, inputs, folders)
+
+
+def _check_suffixes(outputs: Outputs) -> None:
+    if outputs.medians and outputs.medians.suffix.lower() != ".csv":
+        raise UsageError(f"--medians must end in .csv, not {outputs.medians.name!r}.")
+    if outputs.gates_out and outputs.gates_out.suffix.lower() in _GATE_FILES and not outputs.gates_out.is_dir():
+        raise UsageError(
+            f"--gates-out must end in .wsp, or be a folder for each target's Gating-ML, not {outputs.gates_out.name!r}."
+        )
+    if outputs.fcs_out and outputs.fcs_out.suffix.lower() == ".fcs" and not outputs.fcs_out.is_dir():
+        raise UsageError(f"--fcs-out must be a folder, for a file per target, not {outputs.fcs_out.name!r}.")
 
 
 def run_files(outputs: Outputs, table: Path | None) -> list[Path]:

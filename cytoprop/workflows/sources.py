@@ -28,11 +28,13 @@ class GatedSample:
 
 def pair_up(sources: Sequence[Events], labels: Sequence[Any]) -> list[tuple[Events, Any]]:
     """Each source with its labels. One workspace, or one channel's name, can serve them all; a table cannot."""
+    if not (sources and labels):
+        raise UsageError("Give both --source, the sample that was gated, and --labels, its gates.")
     if len(labels) == 1 and isinstance(labels[0], str | Path):
         path = Path(labels[0])
         if path.suffix.lower() in XML_SUFFIXES or not (path.suffix or path.exists()):
             labels = [*labels] * len(sources)
-    if len(sources) != len(labels) or not sources:
+    if len(sources) != len(labels):
         raise UsageError(
             f"Each --source needs its own --labels, or one workspace for all, but there are {len(sources)} and "
             f"{len(labels)}."

@@ -148,3 +148,20 @@ def test_missing_values_put_every_population_in_doubt_and_look_like_no_control(c
     rows = cytoprop("estimate", *GATED, TUBE).rows
     assert all("missing values" in row["doubt"] for row in rows)
     assert "looks like" not in rows[0]["flags"]
+
+
+def test_the_simulated_workspace_is_not_taken_for_an_earlier_output(cytoprop):
+    before = Path(shutil.copy("study/gates.wsp", "mine.wsp")).read_bytes()
+    assert cytoprop("estimate", *GATED, TUBE, "--gates-out", "mine.wsp").status == 1
+    assert Path("mine.wsp").read_bytes() == before
+
+
+@pytest.mark.parametrize("output", [("--medians", "m.xlsx"), ("--gates-out", "gates.xml"), ("--fcs-out", "copy.fcs")])
+def test_a_name_that_promises_another_kind_of_file_is_refused(cytoprop, output):
+    finished = cytoprop("estimate", *GATED, TUBE, *output)
+    assert finished.status == 2 and output[0] in finished.err
+    assert not Path(output[1]).exists()
+
+
+def test_labels_without_a_source_are_explained(cytoprop):
+    assert "Give both --source" in cytoprop("estimate", *GATED[2:], TUBE).err

@@ -6,7 +6,7 @@ import numpy as np
 
 from cytoprop.formats.channels import Role
 from cytoprop.formats.sample import Sample
-from cytoprop.model.gated import Flag
+from cytoprop.model.gated import Flag, Trace
 from cytoprop.model.trust.faults import TOLERANCE, faulty_segments
 from cytoprop.model.trust.segments import steady_segments
 from cytoprop.model.trust.signal import brightness_units
@@ -20,19 +20,6 @@ _MAX_BIN_EVENTS = 400
 _NOISE_ZONE = 4.0  # Cofactors. The baseline of negative cells wanders, and changes no count by doing so.
 _TRACED_MARKERS = 3
 _BEYOND_ANY_DETECTOR = 1e15  # Such values are damage, and their squares would overflow.
-
-
-@dataclass(frozen=True)
-class Trace:
-    """What a report draws, for bins of equally many events. `times` are their edges, in seconds if the file says so.
-
-    `levels` has, for the markers that moved most, each bin's mean on the panel's scale. `left_out` are spans of time.
-    """
-
-    times: tuple[float, ...]
-    rates: tuple[float, ...]
-    levels: dict[str, tuple[float, ...]]
-    left_out: tuple[tuple[float, float], ...]
 
 
 @dataclass(frozen=True)

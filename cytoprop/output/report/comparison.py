@@ -11,6 +11,7 @@ from cytoprop.stats.comparison import GroupComparison
 def write_report(path: Path, comparison: GroupComparison) -> None:
     populations = [
         asdict(test)
+        | {"means": [*test.means.values()]}
         | {"differs": test.differs, "ratio": odds_ratio(test), "furthest": test.largest and test.largest.group}
         | {name: "" if value is None else probability(value) for name, value in (("p", test.p_value), ("q", test.fdr))}
         for test in comparison.populations
@@ -18,7 +19,7 @@ def write_report(path: Path, comparison: GroupComparison) -> None:
     data = {
         "groups": comparison.groups,
         "samples": [asdict(sample) for sample in comparison.samples],
-        "populations": [each | {"means": list(each["means"].values())} for each in populations],
+        "populations": populations,
         "ofParent": comparison.question.of_parent,
     }
     write_page(

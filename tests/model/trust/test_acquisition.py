@@ -3,7 +3,8 @@ import numpy as np
 import pytest
 
 from cytoprop.formats.opening import open_sample
-from cytoprop.model.trust.acquisition import Trace, check_acquisition
+from cytoprop.model.gated import Trace
+from cytoprop.model.trust.acquisition import check_acquisition
 from cytoprop.panel.panel import choose_panel
 from cytoprop.settings import PanelSettings
 from tests.builders import CHANNELS, MARKERS, stained, write

@@ -35,7 +35,7 @@ CHOICES = {
     "biology_weight": (0.75, 1.5, 3.0),
     "valley_pull": (7.0, 20.0, 60.0),
     "sharp_change": (0.18, 0.35, 0.7),
-    "soft_change": (0.6, 0.77, 1.0),
+    "soft_change": (0.6, 0.9, 1.35),
 }
 MIDDLE = replace(PARAMETERS, **{name: values[1] for name, values in CHOICES.items()})
 ERROR_TERMS = ("border_error", "softness_error", "plan_error")

@@ -27,5 +27,12 @@ def test_em_finds_the_shares_behind_overlapping_classes():
 
 def test_offsets_give_each_class_its_number_of_events():
     probabilities, wanted = overlapping([0.8, 0.05, 0.15]), np.array([16_000, 1000, 3000.0])
-    offsets = matching_offsets(probabilities, wanted)
+    offsets = matching_offsets(np.log(probabilities), wanted)
     assert np.bincount((np.log(probabilities) + offsets[:, None]).argmax(axis=0)) == pytest.approx(wanted, abs=20)
+
+
+def test_offsets_reach_a_class_that_is_seldom_even_second():
+    scores = np.random.default_rng(0).normal(0, 2, (4, 10_000)) - np.array([[8], [0], [0], [0]])
+    wanted = np.array([2000, 1000, 3000, 4000.0])
+    offsets = matching_offsets(scores, wanted)
+    assert np.bincount((scores + offsets[:, None]).argmax(axis=0)) == pytest.approx(wanted, abs=20)

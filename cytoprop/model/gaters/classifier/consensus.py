@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -19,6 +19,7 @@ SCREENED_EVENTS = 500
 SCREENING_ROUNDS = (0.4, 0)
 ENOUGH_TO_KNOW = 20  # Events of a class.
 CHUNK = 8192
+TIE_BREAK = 0.5  # In log odds.
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +62,7 @@ class Consensus:
 
     def _winners(self, scores: np.ndarray) -> np.ndarray:
         scores += self._offsets[:, None]
+        scores += _tie_breaks(len(scores))[:, : scores.shape[1]]
         return scores.argmax(axis=0)
 
     @cached_property
@@ -71,7 +73,9 @@ class Consensus:
     def _offsets(self) -> np.ndarray:
         wanted = self.joined([each.probabilities for each in self.estimates]).sum(axis=1, dtype=np.float64)
         sharp = self.joined([each.sharp for each in self.estimates])
-        return matching_offsets(sharp[self._classes], wanted[self._classes])
+        scores = np.log(sharp[self._classes] + 1e-30)
+        scores += _tie_breaks(len(scores)).take(np.arange(scores.shape[1]), axis=1, mode="wrap")
+        return matching_offsets(scores, wanted[self._classes])
 
     def _scores(self, values: np.ndarray) -> np.ndarray:
         logits = []
@@ -115,6 +119,12 @@ def find_consensus(
     weights = np.array([_distance(each.reference, each.fit.full, parameters) for each in estimates]) ** -4.0
     order = np.argsort(-weights, kind="stable")
     return Consensus(values, tuple(estimates[at] for at in order), weights[order] / weights.sum(), known[chosen[order]])
+
+
+@lru_cache(1)
+def _tie_breaks(classes: int) -> np.ndarray:
+    """Identical events, such as those without a single ion, can then be shared among the classes that hold them."""
+    return TIE_BREAK * np.random.default_rng(0).random((classes, CHUNK), np.float32)
 
 
 def _distance(reference: Reference, alignment: Alignment, parameters: Parameters) -> float:

@@ -2,12 +2,10 @@
 
 import numpy as np
 
-from cytoprop.model.draws import rows_by_class
-
 EM_STEPS = 10
-CERTAIN = 0.9999
-SWEEPS = 3
-LARGEST_STEP = 3.0  # In log odds.
+MOST_SWEEPS = 12
+TOLERANCE = 5e-4  # Of the events.
+LARGEST_OFFSET = 12  # In log odds.
 
 
 def likeliest_ratios(probabilities: np.ndarray, shares: np.ndarray) -> np.ndarray:
@@ -26,26 +24,27 @@ def reweighted(probabilities: np.ndarray, ratios: np.ndarray) -> np.ndarray:
     return weighted
 
 
-def matching_offsets(probabilities: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """Additions to the log `probabilities` with which each class wins about its `wanted` number of events.
+def matching_offsets(scores: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """Additions to the log `scores`, (classes, events), with which each class wins about `wanted` events.
 
     Giving each event its likeliest class would shrink the small classes wherever labels overlap.
     """
-    certain = probabilities >= CERTAIN
-    wanted = np.maximum(wanted - np.count_nonzero(certain, axis=1), 0)
-    scores = np.log(probabilities[:, ~certain.any(axis=0)] + 1e-30)
-    offsets, events = np.zeros(len(scores), np.float32), np.arange(scores.shape[1])
-    for _ in range(SWEEPS if scores.size else 0):
-        rest = scores + offsets[:, None]
-        first = rest.argmax(axis=0)
-        rest[first, events] = -np.inf
-        second = rest.argmax(axis=0)
-        lead = scores[first, events] - scores[second, events]
-        leads, rivals = np.concatenate([lead, -lead]), np.concatenate([second, first])
-        for number, rows in enumerate(rows_by_class(np.concatenate([first, second]).astype(np.int16), len(scores))):
-            # The offset at which the class would win each of the events in which it comes first or second.
-            prices = np.concatenate([[-np.inf], np.sort(offsets[rivals[rows]] - leads[rows]), [np.inf]])
-            fewest, most = (min(int(each), len(rows)) for each in (wanted[number], wanted[number] + 1))
-            needed = min(max(offsets[number], prices[fewest] + 1e-4), prices[most + 1] - 1e-4)
-            offsets[number] += min(max(needed - offsets[number], -LARGEST_STEP), LARGEST_STEP)
+    offsets = np.zeros(len(scores), np.float32)
+    events, nobody = scores.shape[1], np.full((1, scores.shape[1]), -np.inf, np.float32)
+    for _ in range(MOST_SWEEPS if len(scores) > 1 else 0):
+        # Each class in turn bids against the best of those before it, and of those after it.
+        later, earlier, missed = np.vstack([scores[1:] + offsets[1:, None], nobody]), nobody[0], 0
+        for number in range(len(later) - 2, -1, -1):
+            np.maximum(later[number], later[number + 1], out=later[number])
+        for number, fewest in enumerate(wanted.astype(int).tolist()):
+            prices = np.maximum(earlier, later[number]) - scores[number]
+            won = np.count_nonzero(prices < offsets[number])
+            if not fewest <= won <= fewest + 1:
+                missed = max(missed, abs(won - fewest))
+                place = min(fewest - 1 if won < fewest else fewest + 1, events - 1)
+                offset = np.partition(prices, place)[place] + np.sign(fewest - won) * 1e-4
+                offsets[number] = np.clip(offset, -LARGEST_OFFSET, LARGEST_OFFSET)
+            earlier = np.maximum(earlier, scores[number] + offsets[number])
+        if missed <= TOLERANCE * events:
+            break
     return offsets

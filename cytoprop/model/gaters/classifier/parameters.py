@@ -17,7 +17,7 @@ class Parameters:
     biology_weight: float = 1.5  # Drift this many times the subsets' own movements is half believed.
     valley_pull: float = 20  # The log odds for a boundary that cuts e times fewer events.
     sharp_change: float = 0.35  # The change from which the target's own proportions wholly inform the count.
-    soft_change: float = 1.0  # That from which the soft classifier alone counts.
+    soft_change: float = 0.9  # That from which the soft classifier alone counts.
 
     # A share's standard error, per unit of each sign of trouble.
     border_error: float = 1.75  # The events near its borders.

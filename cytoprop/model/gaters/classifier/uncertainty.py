@@ -1,7 +1,7 @@
 """How far the populations' shares could be from an analyst's, for where the boundaries lie."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -55,8 +55,8 @@ class Uncertainty:
         return Shares(found[0].value, np.fmin.reduce(lows), np.fmax.reduce(highs))
 
     def misplaced(self, parameters: Parameters) -> float:
-        """The net share of the events that may be in the wrong class."""
-        each = np.eye(len(self.shares), dtype=bool)
+        """The net share of the events that may be in the wrong class, for reasons that this sample shows."""
+        each, parameters = np.eye(len(self.shares), dtype=bool), replace(parameters, steady_doubt=0)
         return float(self.errors(each, np.ones_like(each), parameters).sum() / 2)
 
     def errors(self, inside: np.ndarray, within: np.ndarray, parameters: Parameters) -> np.ndarray:

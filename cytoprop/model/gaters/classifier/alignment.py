@@ -69,13 +69,19 @@ def align(
     for number, blur in enumerate(rounds, 1):
         target = _powers(drift.remove(values))
         at_target, log_factors = densities[blur](target)
-        for _ in range(WEIGHT_STEPS):
-            masses = ((weights if held is None else held.proportions)[subsets.group] + 1e-4) * subsets.share
-            masses = masses.astype(np.float32)
-            weights = np.bincount(subsets.group, masses * (at_target @ (1 / (masses @ at_target)))) / len(values)
         # The source's own events, in the target's proportions, go through the same plan, which cancels its blur.
+        for _ in range(WEIGHT_STEPS):
+            assumed = (weights if held is None else held.proportions) + 1e-4
+            masses = (assumed[subsets.group] * subsets.share).astype(np.float32)
+            own = (masses / sizes).astype(np.float32)[subsets.owners]
+            found, expected = (
+                np.bincount(subsets.group, masses * (at @ (events / (masses @ at))))
+                for at, events in ((at_target, 1 / len(values)), (at_source[blur], own))
+            )
+            weights = assumed * found / expected
+            weights /= weights.sum()
         counts, means, variances = _moments(at_target, masses, 1, target)
-        _, own_means, own_variances = _moments(at_source[blur], masses, (masses / sizes)[subsets.owners], source)
+        _, own_means, own_variances = _moments(at_source[blur], masses, own, source)
         gaps = np.vstack([means - own_means, np.log((variances + floor) / (own_variances + floor)) / 2])
 
         chance = (1 / counts + 1 / sizes + 1 / parameters.biological_events)[:, None]

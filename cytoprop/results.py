@@ -55,7 +55,6 @@ class Timings:
     prepare: float = 0.0
     solve: float = 0.0
     total: float = 0.0
-    transport: float | None = None
 
 
 @dataclass(frozen=True)
@@ -82,6 +81,7 @@ class SampleResult:
     timings: Timings = Timings()
     populations: tuple[PopulationEstimate, ...] = ()
     unstable_events: int | None = None
+    seconds_transport: float | None = None
     date: str | None = None
     target_sha256: str | None = None
     disjoint: dict[str, int] | None = None

@@ -54,6 +54,7 @@ def long_table(run: Run) -> Table:
                 run.settings.get("loss"),
                 *(getattr(result, column) for column in _SOLVER_COLUMNS),
                 *astuple(result.timings),
+                result.seconds_transport,
             ]
             for population in result.populations:
                 yield [*before, population.name, *(getattr(population, name) for name in _POPULATION_COLUMNS), *after]

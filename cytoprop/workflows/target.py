@@ -47,7 +47,7 @@ def estimate_target(model: Model, outputs: Outputs, target: Target) -> SampleRes
     timer = StageTimer()
     gated = gate_target(model, target, timer)
     events, transport = gated.events, gated.transport
-    timings = Timings(**timer.seconds, total=timer.total, transport=transport.seconds)
+    timings = Timings(**timer.seconds, total=timer.total)
     flags, names = tuple(flag.text for flag in gated.flags), [population.name for population in model.populations]
 
     writers = {"labels": write_populations, "gate columns": write_gate_columns, "fcs": write_fcs_copy}
@@ -71,6 +71,7 @@ def estimate_target(model: Model, outputs: Outputs, target: Target) -> SampleRes
         solver_iterations=int(transport.iterations),
         converged=bool(transport.converged),
         timings=Timings(**{stage: round(spent, 4) for stage, spent in vars(timings).items()}),
+        seconds_transport=round(transport.seconds, 4),
         populations=tuple(_populations(model, gated)),
         date=datetime.now(UTC).isoformat(timespec="seconds"),
         disjoint=_disjoint(model, gated) if model.nested and (outputs.whole or outputs.disjoint) else None,

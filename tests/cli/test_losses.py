@@ -66,3 +66,8 @@ def test_the_published_estimator_has_no_learnt_weights(estimate, study):
 )
 def test_an_option_that_cannot_affect_the_proportion_says_so(estimate, options, warning):
     assert warning in estimate("a.fcs", "--quiet", *options).err
+
+
+def test_the_json_gives_the_solves_time_under_the_columns_name(estimate):
+    (result,) = json.loads(estimate("a.fcs", "--loss", "entropic", "--format", "json").out)["results"]
+    assert 0 < result["seconds_transport"] < result["timings"]["solve"]

@@ -38,7 +38,7 @@ def gated(analysis, sample_data):
 @pytest.fixture(scope="module")
 def run(analysis, gated, sample_data):
     """Three samples. The last has a doubt about a deep gate, odd events, and an unstable stretch."""
-    names, model = ("control_1", "control_2", "stimulated_2"), analysis.model
+    names, model = ("control_1", "stimulated_1", "stimulated_2"), analysis.model
     targets = [Target(name, sample_data / f"targets/{name}.fcs", {}) for name in names]
     results = [estimate_target(model, Outputs(keep_all=True), target) for target in targets]
     results = [
@@ -128,7 +128,7 @@ def test_a_deep_gate_can_be_checked_in_a_sample_and_across_samples(run, analysis
         await travel(-2);
         found.back = [texts(".sample h2 bdi")[0], all("#zoom[open]").length, all(".sequence .tile").length];
         return found;""",
-        "#view=sample&sample=control_2&path=CD4+central+memory",
+        "#view=sample&sample=stimulated_1&path=CD4+central+memory",
     )
     deep, parent = (run.results[1].populations[place(analysis, name)] for name in (DEEP, "CD4 T"))
     own, whole = (run.sources[0].populations[place(analysis, name)].count for name in (DEEP, "CD4 T"))
@@ -145,7 +145,7 @@ def test_a_deep_gate_can_be_checked_in_a_sample_and_across_samples(run, analysis
         "doubted": ["stimulated_2", "strange"],
         "enlarged": ["Source", "stimulated_2"],
         "saved": [2, "rgb(0, 0, 0)"],
-        "back": ["control_2", 0, 6],
+        "back": ["stimulated_1", 0, 6],
     }
 
 
@@ -168,6 +168,6 @@ def test_flags_lead_to_their_plots_and_print_says_what_it_leaves_out(run, tmp_pa
         ["CD45RA × CCR7 in CD4 T"],
         1,
         4,
-        ["control_1", "control_2"],
-        "Filter on: only the 2 of 3 samples that match “CONTROL”. ",
+        ["control_1"],
+        "Filter on: only the 1 of 3 samples that match “CONTROL”. ",
     ]

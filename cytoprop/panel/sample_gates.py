@@ -24,7 +24,7 @@ def sample_gates(tree: GateTree, events: Events, counts: np.ndarray, aliases: Al
     return _describe(tree, parameter_reader(tree, events, aliases), counts, events.unstable)
 
 
-def hand_drawn(tree: GateTree, sample: Sample) -> SampleGates:
+def gates_of_tree(tree: GateTree, sample: Sample) -> SampleGates:
     """For a tree built in code, whose parameters name the sample's channels. The sample's own matrix is used."""
     columns = tuple(find_named(sample, [parameter.channel], {})[0] for parameter in tree.parameters)
     reader = ParameterReader(sample, tree.parameters, columns, effective(sample.spillover))

@@ -11,7 +11,7 @@ from cytoprop.gates.axis import Axis, Parameter
 from cytoprop.gates.scales import Biex, Linear
 from cytoprop.gates.shapes import Polygon, Rectangle
 from cytoprop.gates.tree import Gate, GateTree
-from cytoprop.panel.sample_gates import hand_drawn
+from cytoprop.panel.sample_gates import gates_of_tree
 from cytoprop.simulation.tcells import CHANNELS, SPILLOVER, STAINS
 
 _TOP = 262144.0
@@ -78,4 +78,4 @@ def count_gates(values: np.ndarray) -> np.ndarray:
 
 def write_source_gates(workspace: Path, source: Path) -> None:
     """A FlowJo workspace of the source alone, which lies beside it."""
-    write_workspace(workspace, [GatedFile(source.stem, Path(source.name), hand_drawn(TREE, open_sample(source)))])
+    write_workspace(workspace, [GatedFile(source.stem, Path(source.name), gates_of_tree(TREE, open_sample(source)))])

@@ -18,7 +18,7 @@ from cytoprop.gates.shapes import Boolean, Ellipse, Polygon, Rectangle
 from cytoprop.gates.tree import Gate, GateTree
 from cytoprop.panel.axes import parameter_reader
 from cytoprop.panel.panel import choose_panel
-from cytoprop.panel.sample_gates import hand_drawn, sample_gates
+from cytoprop.panel.sample_gates import gates_of_tree, sample_gates
 from cytoprop.settings import PanelSettings
 from cytoprop.sources.reading import read_gating
 from tests.builders import CHANNELS, MARKERS, spill_keyword, spilled, write, write_raw
@@ -167,7 +167,7 @@ def test_gates_from_gatingml_keep_their_counts_in_a_workspace(tmp_path):
         Gate(("E",), Ellipse((2, 0.4), ((0.5, 0), (0, 0.3))), (other, y)),
         Gate(("R",), Rectangle(((2000.0, 3000.0),)), (other,)),
     )
-    file = GatedFile("a", sample.path, hand_drawn(GateTree((Parameter("FITC-A"), Parameter("PE-A")), gates), sample))
+    file = GatedFile("a", sample.path, gates_of_tree(GateTree((Parameter("FITC-A"), Parameter("PE-A")), gates), sample))
     assert min(file.gates.counts) > 100
     for path in written(tmp_path, file):
         assert_reads_back(path, file)
@@ -175,7 +175,7 @@ def test_gates_from_gatingml_keep_their_counts_in_a_workspace(tmp_path):
 
 def test_a_ratio_goes_to_gatingml_but_not_to_flowjo(tmp_path, source):
     gate = Gate(("Long",), Rectangle(((1.0, None),)), (Axis(0, Linear(0, 4), ratio=Ratio(1)),))
-    file = GatedFile("a", source.path, hand_drawn(GateTree(PARAMETERS[:2], (gate,)), source))
+    file = GatedFile("a", source.path, gates_of_tree(GateTree(PARAMETERS[:2], (gate,)), source))
     assert file.gates.counts == ((TRUE[:, 0] >= TRUE[:, 1]).sum(),)
     write_gatingml(tmp_path / "a.xml", file.gates)
     assert_reads_back(tmp_path / "a.xml", file)
@@ -185,7 +185,7 @@ def test_a_ratio_goes_to_gatingml_but_not_to_flowjo(tmp_path, source):
 
 def test_a_sample_s_own_name_is_its_annotation(tmp_path, source):
     gate = Gate(("Bright",), Rectangle(((1.0, None),)), (Axis(0, Linear(0, 4)),))
-    gates = hand_drawn(GateTree(PARAMETERS[:1], (gate,)), source)
+    gates = gates_of_tree(GateTree(PARAMETERS[:1], (gate,)), source)
     write_workspace(tmp_path / "a.wsp", [GatedFile("P1 <before>\0", source.path, gates)])
     assert 'annotation="P1 &lt;before&gt;\ufffd"' in (tmp_path / "a.wsp").read_text("utf-8")
 

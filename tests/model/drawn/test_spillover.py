@@ -40,3 +40,10 @@ def test_gains_that_act_before_spillover_are_followed_under_the_same_matrix(benc
     true, seen = compensated.panel.rescale(values[:, :6]), gated.events.scaled()
     assert gated.events.compensation.spillover.matrix == pytest.approx(SPILL)
     assert np.abs(gated.correct(seen) - true)[:, 2:].mean(axis=0).max() < 0.04
+
+
+def test_tubes_of_different_matrices_keep_them_and_are_flagged_if_they_share_gates(bench, compensated):
+    stale, right = bench.acquire(cells(seed=5), DRIFT, SPILL), bench.acquire(cells(seed=6), DRIFT, SPILL, RIGHT)
+    gated = gate(compensated, right, [stale, right])
+    assert gated.events.compensation.spillover.matrix == pytest.approx(RIGHT)
+    assert "shared with a tube of other settings" in [flag.doubt for flag in gated.flags]

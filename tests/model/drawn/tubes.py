@@ -12,7 +12,7 @@ from cytoprop.gates.scales import Arcsinh, Linear
 from cytoprop.gates.shapes import Polygon, Rectangle
 from cytoprop.gates.tree import Gate, GateTree
 from cytoprop.model.model import fixed_markers
-from cytoprop.panel.sample_gates import hand_drawn
+from cytoprop.panel.sample_gates import gates_of_tree
 from cytoprop.settings import ModelSettings, PanelSettings
 from cytoprop.workflows.fit import learn_model
 from cytoprop.workflows.sources import GatedSample
@@ -84,7 +84,7 @@ class Bench:
         return write(next(self.paths), measured * (1 if gain is None else gain), CHANNELS, MARKERS, keywords=keywords)
 
     def source(self, path, gates=GATES):
-        drawn = hand_drawn(GateTree(PARAMETERS, gates), open_sample(path))
+        drawn = gates_of_tree(GateTree(PARAMETERS, gates), open_sample(path))
         workspace = next(self.paths).with_suffix(".wsp")
         write_workspace(workspace, [GatedFile(path.stem, path, drawn)])
         return GatedSample.open(path, workspace, None)

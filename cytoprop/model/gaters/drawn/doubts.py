@@ -10,12 +10,23 @@ from cytoprop.model.gated import Flag, RowsMap
 from cytoprop.model.gaters.drawn.counting import downstream
 from cytoprop.model.gaters.drawn.moving import PlacedPlot
 from cytoprop.model.gaters.drawn.sources import MARKER_EVENTS, SourceGates
+from cytoprop.model.gaters.drawn.spillover import have_one_matrix, spills
 from cytoprop.model.gaters.drawn.tuning import TUNING
 from cytoprop.model.trust.markers import marker_flags
 from cytoprop.panel.events import Events
 
 _NAMES_SHOWN = 5
 _REMEDY = "Look at them in the report; if they are wrong, correct them and add this sample as a source"
+
+
+def sharing_flags(group: Sequence[Events], populations: int) -> list[Flag]:
+    if not all(map(spills, group)) or have_one_matrix(group):
+        return []
+    text = (
+        "it shares its gates with a tube that has another spillover matrix, so they may have been acquired at other "
+        "gains, which is not corrected. Look at them in the report, or leave out --share-gates"
+    )
+    return [Flag(text, "shared with a tube of other settings", tuple(range(populations)))]
 
 
 def size_flags(usable: int, populations: int) -> Iterator[Flag]:

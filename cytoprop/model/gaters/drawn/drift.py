@@ -7,7 +7,7 @@ import numpy as np
 
 from cytoprop.model.gaters.drawn.detectors import Gains, Profile, estimate_gains, voltages
 from cytoprop.model.gaters.drawn.sources import CHANNEL_EVENTS, SourceGates, uncompensated
-from cytoprop.model.gaters.drawn.spillover import SpillFit, rescaled, spills, unmixing_of
+from cytoprop.model.gaters.drawn.spillover import SpillFit, have_one_matrix, rescaled, spills, unmixing_of
 from cytoprop.model.gaters.drawn.tuning import TUNING
 from cytoprop.panel.events import Events
 
@@ -61,7 +61,7 @@ def find_drift(sources: Sequence[SourceGates], tubes: Sequence[Events], fixed: n
     found, bright = drift.detectors[drift.nearest], sources[drift.nearest].bright
     mixed, unmixing = unmixing_of(tubes[0])
     # Rescaling would change the values of a marker that is to be left alone.
-    if bright and not (fixed & mixed).any():
+    if bright and not (fixed & mixed).any() and have_one_matrix(tubes):
         fit = SpillFit(bright, values, unmixing, mixed & present, compensate)
         stale = fit.stale_gains(found.drift, np.hypot(found.spreads, TUNING.everyday_spread))
         if stale is not None:

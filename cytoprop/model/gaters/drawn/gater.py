@@ -12,7 +12,7 @@ from cytoprop.gates.tree import GateTree
 from cytoprop.model.drift.gains import remove_gains
 from cytoprop.model.gated import GatedSource, GatedTarget, RowsMap, TransportFit
 from cytoprop.model.gaters.drawn.counting import Counter
-from cytoprop.model.gaters.drawn.doubts import plot_flags, size_flags, source_warnings, stain_flags
+from cytoprop.model.gaters.drawn.doubts import plot_flags, sharing_flags, size_flags, source_warnings, stain_flags
 from cytoprop.model.gaters.drawn.drift import Drift, find_drift
 from cytoprop.model.gaters.drawn.moving import GatePlacer, PlacedPlot, odd_events
 from cytoprop.model.gaters.drawn.sources import MARKER_EVENTS, SourceGates, learn_source, like_first, pooled_values
@@ -69,6 +69,7 @@ class DrawnGater:
         of_all, of_parent = frequencies(tree, judged, errors, counts, usable)
         flags = (
             *size_flags(usable, len(self.names)),
+            *sharing_flags(group, len(self.names)),
             *stain_flags(tree, judged, nearest, events, to_nearest),
             *plot_flags(tree, judged, errors, self.names),
         )

@@ -4,7 +4,7 @@ With the right matrix, the cells that are bright in one dye lie in every other c
 holds however many such cells there are, and however well they stained.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -108,6 +108,12 @@ def spills(events: Events) -> bool:
     """Whether its matrix matters. That of unmixed spectral data is the identity, or nearly."""
     spillover = events.compensation.spillover
     return spillover is not None and np.abs(spillover.matrix - np.eye(len(spillover.matrix))).max() > _LEAST_SPILL
+
+
+def have_one_matrix(tubes: Sequence[Events]) -> bool:
+    """Otherwise one may be stale and another right, and no one set of gains would mend both."""
+    first, *others = (tube.compensation.spillover for tube in tubes)
+    return all(first and other and first.same_as(other) for other in others)
 
 
 def unmixing_of(events: Events) -> tuple[np.ndarray, np.ndarray]:

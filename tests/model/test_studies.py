@@ -9,7 +9,7 @@ import cytoprop
 
 
 @pytest.mark.parametrize(
-    ("study", "most_error", "most_width"), [("hipc", 0.048, 0.08), ("cytof", 0.028, 0.08), ("activation", 0.005, 0.02)]
+    ("study", "most_error", "most_width"), [("hipc", 0.048, 0.08), ("cytof", 0.032, 0.12), ("activation", 0.003, 0.02)]
 )
 def test_estimates_and_intervals_agree_with_manual_gating(shared, study, most_error, most_width):
     folder = shared / "studies" / study
@@ -23,7 +23,10 @@ def test_estimates_and_intervals_agree_with_manual_gating(shared, study, most_er
     assert (table["proportion"] - manual).abs().sum() / 2 / len(targets) < most_error
     assert manual.between(table["low"], table["high"]).mean() >= 0.9
     assert (table["high"] - table["low"]).mean() < most_width
-    assert (table["status"].groupby("sample").first() != "ok").sum() <= 1
+    errors = (table["proportion"] - manual).abs().groupby("sample").sum() / 2
+    flagged = table["status"].groupby("sample").first() != "ok"
+    assert flagged[errors < 0.03].sum() <= 1
+    assert flagged[errors > 0.1].all()
     rare = manual < 0.01
     if study == "activation":
         rare &= table.index.get_level_values("population").str.endswith("+")

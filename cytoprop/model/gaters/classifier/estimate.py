@@ -16,6 +16,7 @@ from cytoprop.model.gaters.classifier.transport import solve_named_loss
 from cytoprop.settings import ModelSettings
 
 ALIGNED_EVENTS = 2000
+FAR_DRIFT = 0.1  # In marker ranges. A drift this large takes more rounds to settle.
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +60,11 @@ def fit_drift(reference: Reference, values: np.ndarray, settings: ModelSettings,
     if settings.loss and settings.gates_count:
         named = solve_named_loss(reference, gains.drift.remove(values), settings)
     full = align(reference, values, np.ones(3, bool), FULL_ROUNDS, parameters, gains, named)
-    rounds, seconds = len(GAIN_ROUNDS + FULL_ROUNDS), time.perf_counter() - start
+    rounds = len(GAIN_ROUNDS + FULL_ROUNDS)
+    if reference.boundaries.overall(full.moved) > FAR_DRIFT:
+        full = align(reference, values, np.ones(3, bool), 2 * FULL_ROUNDS, parameters, full, named)
+        rounds += 2 * len(FULL_ROUNDS)
+    seconds = time.perf_counter() - start
     return DriftFit(
         reference, gains, full, named or TransportFit(full.weights, PLAN_LOSS, full.cost, rounds, True, seconds)
     )

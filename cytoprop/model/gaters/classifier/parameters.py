@@ -20,10 +20,10 @@ class Parameters:
     soft_change: float = 0.9  # That from which the soft classifier alone counts.
 
     # A share's standard error, per unit of each sign of trouble.
-    border_error: float = 1.75  # The events near its borders.
-    softness_error: float = 1.6  # The gap between the sharp and the soft count.
-    plan_error: float = 0.14  # The gap between the count and the transport plan's weight.
-    tolerated_error: float = 0.086  # Half the sum of the classes' standard errors, from which a sample is flagged.
+    border_error: float = 1.71  # The events near its borders.
+    softness_error: float = 1.53  # The gap between the sharp and the soft count.
+    plan_error: float = 0.15  # The gap between the count and the transport plan's weight.
+    tolerated_error: float = 0.083  # Half the sum of the classes' standard errors, from which a sample is flagged.
 
 
 PARAMETERS = Parameters()

@@ -44,6 +44,7 @@ class Gating:
     drawing: Drawing | None = None  # if the gates have shapes
     unusable: tuple[GatePath, ...] = ()  # in the file, but left out
     removed_counts: Mapping[GatePath, int] = field(default_factory=dict)  # the removed events that each gate held
+    unstable: tuple[tuple[int, int], ...] = ()  # the runs of removed rows that are no part of the sample's total either
     recorded_counts: tuple[int | None, ...] = ()  # FlowJo's own, for each gate
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
@@ -99,6 +100,12 @@ class Gating:
             removed_counts={gate: int(lost @ row) for gate, row in zip(self.gates, self.patterns, strict=True)},
             notes=(*self.notes, f"{self.origin}: {removed.sum():,} events are no population, since {reason}"),
         )
+
+
+def runs_of(rows: np.ndarray) -> tuple[tuple[int, int], ...]:
+    """The start and stop of each run of True."""
+    edges = np.flatnonzero(np.diff(rows, prepend=False, append=False)).tolist()
+    return tuple(zip(edges[::2], edges[1::2], strict=True))
 
 
 def unique_names(gates: Sequence[GatePath]) -> dict[GatePath, str]:
@@ -238,8 +245,10 @@ def _shared_gates(gatings: Sequence[Gating]) -> tuple[GatePath, ...]:
     first, lost = gatings[0], {gate for gating in gatings for gate in gating.unusable}
     for other in gatings[1:]:
         if differing := (set(first.gates) ^ set(other.gates)) - lost:
+            same_file = other.origin == first.origin
+            unlike = "its samples' gates differ" if same_file else f"its gates differ from those in {first.origin}"
             raise InputError(
-                f"{other.origin}: its gates differ from those in {first.origin}: only one of them has "
+                f"{other.origin}: {unlike}: only one of them has "
                 f"{'/'.join(min(differing))!r}. Give every source the same gate tree."
             )
     trees = [gating.drawing.tree for gating in gatings if gating.drawing]

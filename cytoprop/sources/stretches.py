@@ -1,11 +1,12 @@
 """Labels that are blank over a stretch of the acquisition, because a time gate or a cleaning step took it out."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from cytoprop.formats.channels import Role
-from cytoprop.formats.gating import Gating
+from cytoprop.formats.gating import Gating, runs_of
 from cytoprop.formats.sample import Sample
 from cytoprop.panel.axes import time_column
 
@@ -20,6 +21,9 @@ def without_blank_stretches(gating: Gating, sample: Sample) -> Gating:
     for ungated in np.flatnonzero(~gating.patterns.any(axis=0)).tolist():
         for order, clocked in _orders(sample):
             removed[order] |= _stretches(gating, ungated, sample, order, clocked)
+    # In a shuffled file, the rows of a stretch lie all over.
+    if removed.any() and not removed.all() and len(runs := runs_of(removed)) <= removed.sum() / _SHORTEST:
+        gating = replace(gating, unstable=runs)
     return gating.without(removed, "their labels are blank over a stretch of the acquisition")
 
 

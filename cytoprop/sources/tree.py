@@ -9,7 +9,7 @@ from cytoprop.errors import InputError
 from cytoprop.formats.drawing import Drawing, Listed
 from cytoprop.formats.gate_files.building import TreeBuilder
 from cytoprop.formats.gate_files.stable import STABLE, stretch_of
-from cytoprop.formats.gating import MAX_POPULATIONS, Gating, from_membership
+from cytoprop.formats.gating import MAX_POPULATIONS, Gating, from_membership, runs_of
 from cytoprop.formats.identity import Acquisition
 from cytoprop.formats.spillover import Spillover
 from cytoprop.gates.cleaning import cut_for_time, marker_cuts
@@ -39,6 +39,7 @@ def apply_gates(origin: Path, builder: TreeBuilder, spillover: Spillover | None)
     reader = _reader(builder, tree)
     cuts = marker_cuts(tree, reader.read(sample.probe_rows(BLOCK_ROWS))) if tree.time_gates else ()
     blocks, removed = [], _unstable(builder, stable)
+    unstable = () if removed.all() else runs_of(removed)
     for start in range(0, sample.event_count, BLOCK_ROWS):
         rows = np.arange(start, min(start + BLOCK_ROWS, sample.event_count))
         values = reader.read(rows)
@@ -51,6 +52,7 @@ def apply_gates(origin: Path, builder: TreeBuilder, spillover: Spillover | None)
         markers=tuple(channel.name for column, channel in enumerate(sample.channels) if column in reader.columns),
         spillover=spillover,
         drawing=Drawing(tree, (own,), (), (spillover,) if spillover else (), cuts),
+        unstable=unstable,
         unusable=tuple(builder.unusable),
         warnings=tuple(f"{origin}: {each}" for each in builder.warnings()),
     )

@@ -1,7 +1,7 @@
 """Everything that is learnt from the gated sources, and the one step from a sample to a gated target."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from cytoprop.model.transport import Transport
 from cytoprop.model.trust.acquisition import Acquisition, check_acquisition
 from cytoprop.model.trust.controls import find_control, find_saturation
 from cytoprop.model.trust.signal import Signal, summarise_signal
-from cytoprop.panel.events import Events
+from cytoprop.panel.events import Events, Stretch
 from cytoprop.panel.panel import Panel
 from cytoprop.results import GatedPopulation, Source
 from cytoprop.settings import ModelSettings, Normalize
@@ -30,7 +30,7 @@ class Model:
 
     `recipe` is a digest of what it was learnt from, which is the same on every machine. `marker_options` are as they
     were asked for. It has either `drawn` gates or a `classifier`. `transport` is there if a loss gives the estimate,
-    and `preview` if a report may be drawn.
+    and `preview` if a report may be drawn. `unstable` has, by its fingerprint, what a source's gating left out.
     """
 
     recipe: str
@@ -39,6 +39,7 @@ class Model:
     panel: Panel
     sources: tuple[Source, ...]
     fingerprints: tuple[str, ...]
+    unstable: dict[str, tuple[Stretch, ...]] = field(default_factory=dict)
     signals: tuple[Signal, ...]
     profiles: tuple[np.ndarray, ...]
     nested: bool
@@ -100,9 +101,11 @@ class Model:
         )
 
     def _cleaned(self, events: Events, used: np.ndarray) -> tuple[Events, Acquisition]:
-        """A source is left as it was gated."""
-        if not self.settings.clean or events.sample.fingerprint in self.fingerprints:
+        """A source loses only the stretches that were left out when it was gated."""
+        if not self.settings.clean:
             return events, Acquisition()
+        if (fingerprint := events.sample.fingerprint) in self.fingerprints:
+            return replace(events, unstable=self.unstable.get(fingerprint, ())), Acquisition()
         acquisition = check_acquisition(events, used)
         return replace(events, unstable=acquisition.unstable), acquisition
 

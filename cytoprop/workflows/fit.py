@@ -143,7 +143,8 @@ def learn_model(
     panel = choose_panel(gated[0].sample, panel_settings, gatings[0])
     fixed_markers(panel, settings)
     sources = [
-        GatedSource(panel.events(each.sample, gating), gating) for each, gating in zip(gated, gatings, strict=True)
+        GatedSource(replace(panel.events(each.sample, gating), unstable=gating.unstable), gating)
+        for each, gating in zip(gated, gatings, strict=True)
     ]
     marker_options = _marker_options(panel_settings)
     # By what the gates mean, so that saving their file again changes nothing.
@@ -159,6 +160,7 @@ def learn_model(
         panel=panel,
         sources=described,
         fingerprints=tuple(source.events.sample.fingerprint for source in sources),
+        unstable={each.events.sample.fingerprint: each.gating.unstable for each in sources if each.gating.unstable},
         signals=tuple(summarise_signal(source.events) for source in sources),
         profiles=tuple(profile(source.events) for source in sources),
         nested=gatings[0].hierarchical,
@@ -210,7 +212,7 @@ def _marker_options(settings: PanelSettings) -> dict[str, Any]:
 
 
 def _describe(number: int, source: GatedSource) -> Source:
-    gating, events = source.gating, source.events.sample.event_count
+    gating, events = source.gating, source.events.stable_count
     populations = tuple(
         GatedPopulation(population.name, population.parent, count, count / events, recorded)
         for population, count, recorded in zip_longest(
@@ -221,7 +223,7 @@ def _describe(number: int, source: GatedSource) -> Source:
 
 
 def _gates_of(gating: Gating) -> object:
-    return gating.drawing or (gating.classes, gating.membership)
+    return (gating.drawing, gating.unstable) if gating.drawing else (gating.classes, gating.membership)
 
 
 def _sample_digest(sample: Sample) -> str | None:

@@ -165,3 +165,26 @@ def test_a_name_that_promises_another_kind_of_file_is_refused(cytoprop, output):
 
 def test_labels_without_a_source_are_explained(cytoprop):
     assert "Give both --source" in cytoprop("estimate", *GATED[2:], TUBE).err
+
+
+@pytest.mark.parametrize("labels", ["review.wsp", "gates/stimulated_1.xml", "ev/stimulated_1.predicted.csv"])
+def test_a_sample_that_becomes_a_source_keeps_its_unstable_stretch_out(cytoprop, labels):
+    def lose_a_laser(values):
+        values[3500:5000, 3:6] *= 0.02
+        return values
+
+    rewrite(TUBE, lose_a_laser)
+    drawn = not labels.endswith(".csv")
+    written = ("--gates-out", labels.split("/")[0]) if drawn else ("--event-labels", "ev")
+    first = cytoprop("estimate", *GATED[:3], GATED[3] if drawn else "study/source.labels.csv", TUBE, *written)
+    cytoprop("fit", "--source", TUBE, "--labels", labels, "-o", "panel.cytoprop")
+    again = cytoprop("estimate", "--model", "panel.cytoprop", TUBE)
+    assert int(first.rows[0]["unstable_events"]) >= 1500
+    for column in ("count", "proportion", "unstable_events"):
+        assert again.column(column) == first.column(column)
+    assert cytoprop("estimate", "--model", "panel.cytoprop", TUBE, "--no-clean").rows[0]["events"] == "6000"
+    if drawn:  # As a source alone, it has the same gates in the next round's workspace.
+        cytoprop("estimate", "--source", TUBE, "--labels", labels, "study/source.fcs", "--gates-out", "next.wsp")
+        assert cytoprop("estimate", "--source", TUBE, "--labels", "next.wsp", TUBE).column("count") == first.column(
+            "count"
+        )

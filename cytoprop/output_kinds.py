@@ -27,9 +27,10 @@ _SIGNED = re.compile(r"(.+?)([+-]|[+-]?\((?:lo|mid|hi)\))")
 
 
 class Kind(Enum):
-    """`RESULTS` are tables, JSON, reports and figures. All the other kinds but `REPORT` can be read back as data."""
+    """`RESULTS` are tables, JSON, reports and figures, but not estimates. All but they and `REPORT` are data too."""
 
-    RESULTS = "results"
+    RESULTS = "a table or figure of this kind"
+    ESTIMATES = "results"
     REPORT = "a report"
     STORED_RESULT = "a result of --out-dir"
     MODEL = "a model"
@@ -66,6 +67,14 @@ def _is_results(path: Path) -> bool:
     head = _head(path)
     is_figure = head.startswith((b"\x89PNG", b"%PDF")) or b"<!DOCTYPE svg" in head[:200]
     return is_figure or head.startswith(b'{\n  "schema": ') or _is_report(path) or _is_table(path)
+
+
+def _is_estimates(path: Path) -> bool:
+    """What `compare` reads."""
+    head = _head(path)
+    if head.startswith(b"{"):
+        return b'\n  "sources": [' in head
+    return not head.startswith((b"<", b"\x89PNG", b"%PDF")) and {"population", "count"} <= {*next(table_rows(path), ())}
 
 
 def _is_report(path: Path) -> bool:
@@ -145,7 +154,8 @@ def _is_simulated(path: Path) -> bool:
 
 
 _RECOGNISERS: dict[Kind, Callable[[Path], bool]] = {
-    Kind.RESULTS: _is_results,
+    Kind.RESULTS: lambda path: _is_results(path) and not _is_estimates(path),
+    Kind.ESTIMATES: _is_results,
     Kind.REPORT: _is_report,
     Kind.STORED_RESULT: lambda path: _head(path, 11) == b'{"schema": ',
     Kind.MODEL: lambda path: _head(path, 15) == b"cytoprop model ",

@@ -42,7 +42,7 @@ def test_no_kind_of_output_replaces_data(tmp_path, kind):
     [
         (Kind.RESULTS, ""),
         (Kind.RESULTS, "sample,group,status,B,T\na,x,ok,75,25\nb,y,failed,,\n"),
-        (Kind.RESULTS, "\ufeffsample,population,proportion,low,high,count,file\n"),
+        (Kind.ESTIMATES, "\ufeffsample,population,proportion,low,high,count,file\n"),
         (Kind.CLUSTER_LABELS, "population\nCD3+ CD19-\nNA\nCD19+ CD3- FSC(hi) #2\n"),
     ],
 )

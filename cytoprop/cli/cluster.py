@@ -97,7 +97,10 @@ def _one_sample(
     report: Path | None,
     narrator: Narrator,
 ) -> None:
-    check_outputs([destination.path, (labels_out, Kind.CLUSTER_LABELS), (report, Kind.REPORT)], _inputs(panel, file))
+    check_outputs(
+        [(destination.path, Kind.ESTIMATES), (labels_out, Kind.CLUSTER_LABELS), (report, Kind.REPORT)],
+        _inputs(panel, file),
+    )
 
     from cytoprop.formats.opening import open_sample
     from cytoprop.output.clusters import cluster_table, print_clusters, write_labels
@@ -143,7 +146,7 @@ def _study_of(
     targets = gather_targets(paths, sheet)
     labels = [(labels_path(labels_out, each.sample), Kind.CLUSTER_LABELS) for each in targets] if labels_out else []
     inputs = _inputs(panel, sheet, *(target.path for target in targets))
-    check_outputs([destination.path, (report, Kind.REPORT), *labels], inputs, [labels_out])
+    check_outputs([(destination.path, Kind.ESTIMATES), (report, Kind.REPORT), *labels], inputs, [labels_out])
     with narrator.progress("Clustering", 2 * len(targets)) as advance:
         study = cluster_study(
             targets, panel, settings, fixed, labels_out=labels_out, preview=bool(report), advance=advance

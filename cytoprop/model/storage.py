@@ -36,7 +36,8 @@ def save_model(model: Model, path: Path) -> None:
         handle.write(zlib.compress(pack(model), 1))
 
 
-def load_model(path: Path) -> Model:
+def load_model(path: Path) -> tuple[Model, str]:
+    """With the checksum that it was saved under, which it keeps when a later release adds fields."""
     content = read_bytes(path, MAX_MODEL_BYTES)
     header = _HEADER.match(content)
     if not header:
@@ -49,7 +50,7 @@ def load_model(path: Path) -> Model:
         packed = stream.decompress(compressed, MAX_MODEL_BYTES)
         if not stream.eof or stream.unused_data or hashlib.sha256(packed).hexdigest().encode() != checksum:
             raise ValueError("its checksum differs")
-        return msgspec.msgpack.decode(packed, type=Model, dec_hook=_array)
+        return msgspec.msgpack.decode(packed, type=Model, dec_hook=_array), checksum.decode()
     except (zlib.error, ValueError, msgspec.DecodeError) as fault:
         raise InputError(f"{path}: is damaged. Copy it again, or make it again with `cytoprop fit`.") from fault
 

@@ -41,7 +41,7 @@ def check_run_files(
 ) -> None:
     """The same for the outputs that are made from a whole run, which `merge` writes too."""
     _check_suffixes(outputs)
-    written = [*others, table, (outputs.report, Kind.REPORT), outputs.medians]
+    written = [*others, (table, Kind.ESTIMATES), (outputs.report, Kind.REPORT), outputs.medians]
     folders = output_folders(outputs)
     if outputs.gates_out and not _workspace(outputs):
         written += [(outputs.gates_out / f"{file_stem(sample)}.xml", Kind.GATES) for sample in samples]

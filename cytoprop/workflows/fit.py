@@ -69,7 +69,7 @@ def fit(
         path = source.events.sample.path
         notes += [*source.gating.notes, *(f"{path}: {note}" for note in source.events.notes)]
         warnings += [*source.gating.warnings, *(f"{path}: {flag}" for flag in source.events.flags)]
-    run = _empty_run(model)
+    run = _empty_run(model, model_checksum(model))
     run = replace(
         run,
         settings=run.settings | {"requested": requested_settings(panel_settings, settings)},
@@ -87,8 +87,10 @@ def fit(
 
 def load(path: Path) -> Analysis:
     start = time.perf_counter()
-    model = load_model(path)
-    run = replace(_empty_run(model), model_file=str(path), seconds_sources=round(time.perf_counter() - start, 4))
+    model, checksum = load_model(path)
+    run = replace(
+        _empty_run(model, checksum), model_file=str(path), seconds_sources=round(time.perf_counter() - start, 4)
+    )
     return Analysis(model, run)
 
 
@@ -180,7 +182,7 @@ def with_transport(model: Model, sources: Sequence[GatedSource]) -> Model:
     return replace(model, transport=Transport.draw(sources, model.gater, fixed, model.settings))
 
 
-def _empty_run(model: Model) -> Run:
+def _empty_run(model: Model, checksum: str) -> Run:
     settings, markers, weights = model.settings, model.panel.markers, model.gater.marker_weights
     requested = model.marker_options | requested_settings(settings)
     chosen = {"refine": settings.gates_count}
@@ -200,7 +202,7 @@ def _empty_run(model: Model) -> Run:
         software={"python": platform.python_version(), "numpy": np.__version__},
         notes=tuple(notes),
         warnings=model.gater.warnings,
-        model_sha256=model_checksum(model),
+        model_sha256=checksum,
         preview=model.preview,
     )
 

@@ -242,3 +242,12 @@ def test_a_moved_studys_workspace_points_to_its_new_place(cytoprop, sample_data,
     Path("old_place").rename("new_place")
     assert "1 reused" in cytoprop("estimate", *gated, "new_place", *OUT, "--gates-out", "out.wsp").err
     assert "new_place/control_1.fcs" in Path("out.wsp").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("name", ["results.csv", "results.json"])
+def test_only_new_estimates_replace_earlier_ones(cytoprop, estimate, study, name):
+    for _ in range(2):
+        assert estimate("a.fcs", "-o", name).status == 0
+    before = Path(name).read_bytes()
+    assert cytoprop("suggest", *study.targets, "-o", name).status == 1
+    assert Path(name).read_bytes() == before

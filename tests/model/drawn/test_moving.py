@@ -144,4 +144,4 @@ def test_a_saved_model_gives_the_same_gates(bench, tmp_path):
     target = bench.acquire(cells(seed=12), DRIFT, SPILL)
     expected = gate(model, target).gates.gates
     save_model(model, tmp_path / "panel.cytoprop")
-    assert gate(load_model(tmp_path / "panel.cytoprop"), target).gates.gates == expected
+    assert gate(load_model(tmp_path / "panel.cytoprop")[0], target).gates.gates == expected

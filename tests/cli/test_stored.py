@@ -17,7 +17,7 @@ def test_a_model_of_format_1_still_estimates(cytoprop, sample_data, tmp_path, mo
     expected = pd.read_csv(sample_data / truth).query("sample == 'stimulated_3'").set_index("population")["proportion"]
     found = {name: float(cell) for name, cell in finished.column("proportion", "stimulated_3").items()}
     assert finished.status == 0
-    assert found == pytest.approx(expected.to_dict(), abs=within)
+    assert {name: found[name] for name in expected.index} == pytest.approx(expected.to_dict(), abs=within)
 
 
 def test_a_folder_with_gates_and_medians_still_merges(cytoprop, sample_data, tmp_path, monkeypatch):

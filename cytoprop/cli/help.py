@@ -21,7 +21,9 @@ class GroupedHelp(TyperCommand):
             if parameter.param_type_name == "argument":
                 groups["Arguments"].append((parameter.metavar or parameter.name.upper(), parameter.help or ""))
             else:
-                groups[parameter.rich_help_panel or ""].append((_usage(parameter), _description(parameter)))
+                groups[getattr(parameter, "rich_help_panel", "") or ""].append(
+                    (_usage(parameter), _description(parameter))
+                )
         for title, rows in sorted(groups.items(), key=lambda group: not group[0]):
             with formatter.section(title or "Options"):
                 formatter.write_dl(rows, col_max=24)

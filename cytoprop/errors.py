@@ -2,6 +2,7 @@
 
 import os
 import traceback
+from collections.abc import Sequence
 
 # In the environment, so that worker processes have it too.
 DEBUG_VARIABLE = "CYTOPROP_DEBUG"
@@ -25,6 +26,11 @@ class UsageError(CytopropError):
 
 class SolverError(CytopropError):
     """A numerical problem cannot be solved as posed. Exit status 1."""
+
+
+def some_of(names: Sequence[str], shown: int = 10) -> str:
+    rest = len(names) - shown
+    return ", ".join(names[:shown]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def failure_reason(fault: Exception) -> str:

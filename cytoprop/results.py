@@ -4,6 +4,7 @@ Field names are the keys of the JSON, which later releases must still open: add 
 rename one or change its meaning without raising `SCHEMA`.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
@@ -97,6 +98,11 @@ class GatedPopulation:
     count: int
     proportion: float
     flowjo_count: int | None = None
+
+
+def parent_places(populations: Sequence[GatedPopulation]) -> list[int | None]:
+    places: dict[str | None, int] = {population.name: at for at, population in enumerate(populations)}
+    return [places.get(population.parent) for population in populations]
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,8 @@ from pathlib import Path
 
 from cytoprop.batch.folder import Batch, ListedTarget, Origin, ResultFolder, StoredResult
 from cytoprop.choices import option_name
-from cytoprop.errors import InputError
+from cytoprop.errors import InputError, some_of
 from cytoprop.files import same_file
-from cytoprop.output.text import some_of
 from cytoprop.results import Run, SampleResult, Status
 
 

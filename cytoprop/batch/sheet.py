@@ -10,7 +10,7 @@ from cytoprop.errors import InputError
 from cytoprop.formats.numbers import parse_number
 from cytoprop.formats.tables import read_table
 
-_FILE_HEADINGS = ("file", "file_name", "path")
+FILE_HEADINGS = ("file", "file_name", "path")
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class SheetRow:
 
 def read_sheet(sheet: Path, *, gated: bool = False) -> list[SheetRow]:
     """`gated` requires a `labels` column, which is otherwise one more covariate."""
-    table = read_table(sheet, _FILE_HEADINGS)
+    table = read_table(sheet, FILE_HEADINGS)
     if repeated := [heading for heading, uses in Counter(map(str.casefold, table.header)).items() if uses > 1]:
         raise InputError(f"{sheet}: has two columns headed {repeated[0]!r}. Rename one of them.")
     rows = {line: row for line, row in zip(table.lines, table.rows, strict=True) if not _is_total(row)}
@@ -42,7 +42,7 @@ def read_sheet(sheet: Path, *, gated: bool = False) -> list[SheetRow]:
                 raise InputError(f"{sheet}: line {line} has no {headings[0]}. Fill it in, or delete the line.")
         return column
 
-    file, labels = filled(*_FILE_HEADINGS), filled("labels", "label") if gated else None
+    file, labels = filled(*FILE_HEADINGS), filled("labels", "label") if gated else None
     sample = table.column("sample")
     folder = _base_folder(sheet, [row[file] for row in rows.values()])
     covariates = {

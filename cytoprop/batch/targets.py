@@ -12,7 +12,7 @@ from cytoprop.batch.sheet import SheetRow, read_sheet
 from cytoprop.errors import InputError
 from cytoprop.files import folded
 from cytoprop.formats.access import unreadable
-from cytoprop.formats.opening import FCS_SUFFIXES, SAMPLE_SUFFIXES
+from cytoprop.formats.opening import FCS_SUFFIXES, SAMPLE_SUFFIXES, open_sample
 from cytoprop.formats.sample import Sample
 from cytoprop.output_kinds import PREDICTED_SUFFIX, Kind
 from cytoprop.settings import Outputs
@@ -36,6 +36,9 @@ class Target:
     covariates: dict[str, str] = field(default_factory=dict)
     events: Sample | None = None
     group: tuple["Target", ...] = ()
+
+    def open(self, dataset: int | None) -> Sample:
+        return self.events or open_sample(self.path, dataset)
 
 
 def gather_targets(paths: Sequence[Path], sheet: Path | None) -> list[Target]:

@@ -12,11 +12,10 @@ from cytoprop.cli.destination import Destination, Format, Output, OutputFormat
 from cytoprop.cli.messages import Narrator, announce_status, error, tally, warn
 from cytoprop.cli.options import Quiet, Report, Seed
 from cytoprop.clustering.options import MAX_CLUSTERS, ClusterSettings
-from cytoprop.errors import UsageError
+from cytoprop.errors import UsageError, some_of
 from cytoprop.files import check_outputs, write_each
 from cytoprop.output.documents import json_text
 from cytoprop.output.tables import Measure, csv_text
-from cytoprop.output.text import some_of
 from cytoprop.output_kinds import Kind
 from cytoprop.results import Status
 from cytoprop.settings import PanelSettings, Penalty
@@ -97,9 +96,11 @@ def _one_sample(
     report: Path | None,
     narrator: Narrator,
 ) -> None:
+    from cytoprop.workflows.sources import input_files
+
     check_outputs(
         [(destination.path, Kind.ESTIMATES), (labels_out, Kind.CLUSTER_LABELS), (report, Kind.REPORT)],
-        _inputs(panel, file),
+        input_files([], [], panel, file),
     )
 
     from cytoprop.formats.opening import open_sample
@@ -140,12 +141,13 @@ def _study_of(
     from cytoprop.batch.targets import gather_targets
     from cytoprop.output.report.cluster import write_report
     from cytoprop.workflows.cluster_study import cluster_study, labels_path
+    from cytoprop.workflows.sources import input_files
 
     if labels_out and labels_out.suffix.lower() == ".csv":
         raise UsageError(f"For several samples --labels-out is a folder, such as {labels_out.with_suffix('')}.")
     targets = gather_targets(paths, sheet)
     labels = [(labels_path(labels_out, each.sample), Kind.CLUSTER_LABELS) for each in targets] if labels_out else []
-    inputs = _inputs(panel, sheet, *(target.path for target in targets))
+    inputs = input_files([], [], panel, sheet, *(target.path for target in targets))
     check_outputs([(destination.path, Kind.ESTIMATES), (report, Kind.REPORT), *labels], inputs, [labels_out])
     with narrator.progress("Clustering", 2 * len(targets)) as advance:
         study = cluster_study(
@@ -167,10 +169,6 @@ def _study_of(
     )
     if study.faults or any(result.status is Status.FAILED for result in run.results):
         raise Exit(1)
-
-
-def _inputs(panel: PanelSettings, *files: Path | None) -> list[Path]:
-    return [path for path in (*files, panel.compensation, panel.aliases) if isinstance(path, Path)]
 
 
 def _announce(result: "ClusterResult", where: str, narrator: Narrator) -> None:

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import compress, count, zip_longest
+from itertools import count, zip_longest
 from pathlib import Path
 
 import msgspec
@@ -61,11 +61,6 @@ class Gating:
         names = unique_names(self.gates)
         named = [*((names[gate], names.get(gate[:-1])) for gate in self.gates), (UNGATED, None)]
         return tuple(Population(*each) for each in named[: len(self.membership)])
-
-    @cached_property
-    def class_keys(self) -> tuple[ClassKey, ...]:
-        """Each class's gates. Overlapping gates can have as many classes as events, so prefer `patterns`."""
-        return tuple(tuple(sorted(compress(self.gates, pattern))) for pattern in self.patterns.T.tolist())
 
     @cached_property
     def class_counts(self) -> np.ndarray:
@@ -190,13 +185,13 @@ def _is_ungated(label: str) -> bool:
 
 def from_membership(origin: Path, gates: Sequence[GatePath], inside: np.ndarray) -> Gating:
     """Nested or overlapping gates. `inside` has a row per event, of one bit per gate, as `np.packbits` gives."""
-    patterns, classes = _distinct(inside, len(gates))
+    patterns, classes = distinct_patterns(inside, len(gates))
     if not patterns.any():
         raise InputError(f"{origin}: no event of the source lies in any gate. Check that these are its gates.")
     return Gating(origin=origin, classes=classes, patterns=patterns, gates=tuple(gates), hierarchical=True)
 
 
-def _distinct(packed: np.ndarray, gates: int) -> tuple[np.ndarray, np.ndarray]:
+def distinct_patterns(packed: np.ndarray, gates: int) -> tuple[np.ndarray, np.ndarray]:
     """The different rows of bits as patterns, in the order of the gates with the empty one last, and each row's."""
     outside = np.zeros((len(packed), max(8, packed.shape[1])), np.uint8)
     outside[:, : packed.shape[1]] = ~packed
@@ -220,7 +215,7 @@ def unite(gatings: Sequence[Gating]) -> list[Gating]:
     for gating in gatings:
         rows, none = dict(zip(gating.gates, gating.patterns, strict=True)), np.zeros(gating.patterns.shape[1], bool)
         packed.append(np.packbits([rows.get(gate, none) for gate in gates], axis=0).T)
-    patterns, classes = _distinct(np.concatenate(packed), len(gates))
+    patterns, classes = distinct_patterns(np.concatenate(packed), len(gates))
     united = []
     for gating, lookup in zip(gatings, np.split(classes, np.cumsum(list(map(len, packed)))), strict=False):
         recorded, drawing = dict(zip(gating.gates, gating.recorded_counts, strict=False)), gating.drawing

@@ -17,7 +17,7 @@ from cytoprop.model.trust.controls import find_control, find_saturation
 from cytoprop.model.trust.signal import Signal, summarise_signal
 from cytoprop.panel.events import Events, Stretch
 from cytoprop.panel.panel import Panel
-from cytoprop.results import GatedPopulation, Source
+from cytoprop.results import GatedPopulation, Source, parent_places
 from cytoprop.settings import ModelSettings, Normalize
 
 # Events are not lost at random, so losing more than this share can move a proportion.
@@ -60,8 +60,7 @@ class Model:
 
     @property
     def parents(self) -> list[int | None]:
-        places: dict[str | None, int] = {population.name: at for at, population in enumerate(self.populations)}
-        return [places.get(population.parent) for population in self.populations]
+        return parent_places(self.populations)
 
     @property
     def counts_in_drawn_gates(self) -> bool:

@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress
 
 import numpy as np
 
+from cytoprop.formats.gating import distinct_patterns
 from cytoprop.model.gated import GatedTarget
 from cytoprop.panel import events as reading
-from cytoprop.results import GatedPopulation
+from cytoprop.results import GatedPopulation, parent_places
 
 NO_LABEL = "NA"
 
@@ -25,11 +27,10 @@ def member_blocks(gated: GatedTarget) -> Iterator[np.ndarray]:
 
 def deepest(members: np.ndarray, populations: Sequence[GatedPopulation]) -> np.ndarray:
     """`members` without the populations that have a child that holds the event too."""
-    places: dict[str | None, int] = {population.name: at for at, population in enumerate(populations)}
     leaves = members.copy()
-    for population, inside in zip(populations, members, strict=True):
-        if population.parent is not None:
-            leaves[places[population.parent]] &= ~inside
+    for parent, inside in zip(parent_places(populations), members, strict=True):
+        if parent is not None:
+            leaves[parent] &= ~inside
     return leaves
 
 
@@ -38,14 +39,8 @@ def label_events(
 ) -> tuple[list[str], np.ndarray]:
     """The labels in use, and each event's place among them: its deepest gate, or several joined where they overlap."""
     names = names or [population.name for population in populations]
-    leaves = deepest(members, populations)
-    packed = np.zeros((leaves.shape[1], -(-len(leaves) // 64) * 8), np.uint8)
-    packed[:, : -(-len(leaves) // 8)] = np.packbits(leaves, axis=0).T
-    # Whole numbers sort many times faster than bytes.
-    keys = packed.view("u8" if packed.shape[1] == 8 else f"V{packed.shape[1]}")[:, 0]
-    _, first, codes = np.unique(keys, return_index=True, return_inverse=True)
-    labels = [" & ".join(names[at] for at in np.flatnonzero(leaves[:, event]).tolist()) or NO_LABEL for event in first]
-    return labels, codes
+    patterns, codes = distinct_patterns(np.packbits(deepest(members, populations), axis=0).T, len(populations))
+    return [" & ".join(compress(names, pattern)) or NO_LABEL for pattern in patterns.T.tolist()], codes
 
 
 def population_numbers(members: np.ndarray, populations: Sequence[GatedPopulation]) -> np.ndarray:

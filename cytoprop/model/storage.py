@@ -26,14 +26,15 @@ def pack(content: object) -> bytes:
     return msgspec.msgpack.encode(content, enc_hook=_plain)
 
 
-def model_checksum(model: Model) -> str:
-    return hashlib.sha256(pack(model)).hexdigest()
+def checksum_of(packed: bytes) -> str:
+    return hashlib.sha256(packed).hexdigest()
 
 
 def save_model(model: Model, path: Path) -> None:
+    packed = pack(model)
     with atomic_writer(path) as handle:
-        handle.write(b"cytoprop model %d\n%s\n" % (FORMAT, model_checksum(model).encode()))
-        handle.write(zlib.compress(pack(model), 1))
+        handle.write(b"cytoprop model %d\n%s\n" % (FORMAT, checksum_of(packed).encode()))
+        handle.write(zlib.compress(packed, 1))
 
 
 def load_model(path: Path) -> tuple[Model, str]:
@@ -48,7 +49,7 @@ def load_model(path: Path) -> tuple[Model, str]:
     try:
         stream = zlib.decompressobj()
         packed = stream.decompress(compressed, MAX_MODEL_BYTES)
-        if not stream.eof or stream.unused_data or hashlib.sha256(packed).hexdigest().encode() != checksum:
+        if not stream.eof or stream.unused_data or checksum_of(packed).encode() != checksum:
             raise ValueError("its checksum differs")
         return msgspec.msgpack.decode(packed, type=Model, dec_hook=_array), checksum.decode()
     except (zlib.error, ValueError, msgspec.DecodeError) as fault:

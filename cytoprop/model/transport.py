@@ -12,12 +12,13 @@ from cytoprop.errors import SolverError
 from cytoprop.model.draws import Purpose, draw_by_class, generator, points_per_class, target_points
 from cytoprop.model.drift.scaling import Scaling
 from cytoprop.model.gated import Flag, GatedSource, GatedTarget, Gater, LossCounts, Shares, TransportFit
+from cytoprop.model.trust.intervals import NORMAL_QUANTILE
 from cytoprop.runtime import memory_given
-from cytoprop.settings import MAX_CLASSES, ModelSettings, Normalize
+from cytoprop.settings import MAX_CLASSES, Descent, ModelSettings, Normalize
 from cytoprop.solver.losses import TransportLoss, choose_loss
 from cytoprop.solver.memory import bytes_needed
 from cytoprop.solver.problem import Problem
-from cytoprop.solver.solve import load_solver, solve
+from cytoprop.solver.solve import TOLERANCE, load_solver, solve
 
 SCALING_EVENTS = 40_000
 
@@ -94,10 +95,7 @@ class Transport:
             sides = [self.scaling.apply(side) * self.weights for side in sides]
         problem, loss = Problem(sides[0][:, used], self.classes, sides[1][:, used]), self._loss(settings, len(target))
 
-        load_solver(loss)
-        start = time.perf_counter()
-        solution = solve(problem, loss, descent=settings.descent)
-        seconds = time.perf_counter() - start
+        solution = timed_solve(problem, loss, descent=settings.descent)
         if not np.isfinite(solution.proportions).all():
             raise SolverError(f"{events.sample.path}: the estimate is not finite. Try a larger --reg.")
 
@@ -112,7 +110,7 @@ class Transport:
             by_loss=LossCounts(self.membership, classes, gated.counts),
             of_all=_around(shares, gated.of_all),
             of_parent=_around(np.minimum(shares / np.maximum(whole, 1e-300), 1), gated.of_parent),
-            transport=TransportFit(shares, loss, solution.value, solution.iterations, solution.converged, seconds),
+            transport=replace(solution, proportions=shares),
             flags=gated.flags + (replace(unsettled, populations=tuple(range(len(shares)))),) * (not solution.converged),
         )
 
@@ -133,7 +131,18 @@ class Transport:
             )
 
 
+def timed_solve(
+    problem: Problem, loss: TransportLoss, *, tolerance: float = TOLERANCE, descent: Descent | None = None
+) -> TransportFit:
+    """The proportions are those of the problem's classes, and the seconds those of the solve alone."""
+    load_solver(loss)
+    start = time.perf_counter()
+    found = solve(problem, loss, tolerance=tolerance, descent=descent)
+    seconds = time.perf_counter() - start
+    return TransportFit(found.proportions, loss, found.value, found.iterations, found.converged, seconds)
+
+
 def _around(estimate: np.ndarray, counted: Shares) -> Shares:
     """The count's interval, widened by the estimate's own distance from the count."""
-    reach = np.hypot((counted.high - counted.low) / 2, 1.96 * (estimate - counted.value))
+    reach = np.hypot((counted.high - counted.low) / 2, NORMAL_QUANTILE * (estimate - counted.value))
     return Shares(estimate, np.clip(estimate - reach, 0, 1), np.clip(estimate + reach, 0, 1))

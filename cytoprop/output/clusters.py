@@ -5,8 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from cytoprop.clustering.results import ClusterResult
-from cytoprop.files import atomic_writer, csv_start
-from cytoprop.output.tables import Table, csv_text
+from cytoprop.model.partition import NO_LABEL
+from cytoprop.output.event_labels import write_label_column
+from cytoprop.output.tables import Table
 
 _LINES_AT_ONCE = 100_000
 
@@ -20,11 +21,8 @@ def cluster_table(result: ClusterResult) -> Table:
 def write_labels(path: Path, result: ClusterResult, labels: np.ndarray) -> None:
     """`labels` hold places in the result's populations, or -1 for an event that has none and is written as NA."""
     names = [each.name for each in result.populations]
-    lines = np.array([csv_text([name], []).encode() for name in (*names, "NA")], dtype=object)
-    with atomic_writer(path) as handle:
-        handle.write(csv_start("".join(names)) + b"population\n")
-        for start in range(0, len(labels), _LINES_AT_ONCE):
-            handle.write(b"".join(lines[labels[start : start + _LINES_AT_ONCE]]))
+    parts = np.split(labels, range(_LINES_AT_ONCE, len(labels), _LINES_AT_ONCE))
+    write_label_column(path, names, (([*names, NO_LABEL], part) for part in parts))
 
 
 def print_clusters(result: ClusterResult) -> None:

@@ -3,8 +3,8 @@
 import math
 from collections import Counter
 
+from cytoprop.errors import some_of
 from cytoprop.output.tables import Cell, Table
-from cytoprop.output.text import some_of
 from cytoprop.stats.comparison import FDR_LEVEL, GroupComparison, PopulationTest
 
 _FIGURES = ("effect", "low", "high")

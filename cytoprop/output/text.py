@@ -1,7 +1,6 @@
 """Users' text made safe for where it is going."""
 
 import re
-from collections.abc import Sequence
 
 # Control characters, the overrides that reverse a line's direction, and the stand-ins for undecodable bytes.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -11,11 +10,6 @@ _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 def printable(text: str) -> str:
     """One line in which nothing can act on a terminal."""
     return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
-
-
-def some_of(names: Sequence[str], shown: int = 10) -> str:
-    rest = len(names) - shown
-    return ", ".join(names[:shown]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def spreadsheet_text(text: str) -> str:

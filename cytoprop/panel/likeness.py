@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cytoprop.errors import InputError
+from cytoprop.errors import InputError, some_of
 from cytoprop.formats.sample import Sample
 from cytoprop.panel.kinds import LARGEST_LOGARITHM, Shape, channel_kinds, shapes_of
 from cytoprop.panel.marker import Marker
@@ -97,4 +97,4 @@ def _flag(markers: Sequence[Marker]) -> str:
 
 
 def _listed(markers: Sequence[Marker]) -> str:
-    return ", ".join(marker.name for marker in markers[:3]) + f" and {len(markers) - 3} more" * (len(markers) > 3)
+    return some_of([marker.name for marker in markers], 3)

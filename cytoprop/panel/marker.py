@@ -1,5 +1,6 @@
 """One marker as the source has it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,3 +37,8 @@ class Marker:
         if self.transform is Transform.LOGICLE:
             return scales.logicle(values, self.cofactor)
         return scales.arcsinh(values, self.cofactor)
+
+
+def logarithmic(markers: Sequence[Marker]) -> np.ndarray:
+    """For each marker, whether a change of gain shifts its bright values instead of stretching them."""
+    return np.array([marker.cofactor is not None for marker in markers])

@@ -20,7 +20,7 @@ from cytoprop.panel.compensator import Compensator
 from cytoprop.panel.events import Events
 from cytoprop.panel.kinds import channel_kinds, shapes_of
 from cytoprop.panel.likeness import check_scale
-from cytoprop.panel.marker import Marker
+from cytoprop.panel.marker import Marker, logarithmic
 from cytoprop.panel.matching import find_named, match_channels
 from cytoprop.panel.scales import RAW, Kind
 from cytoprop.panel.selection import choose_columns, find_bookkeeping
@@ -45,8 +45,7 @@ class Panel:
 
     @property
     def logarithmic(self) -> np.ndarray:
-        """For each marker, whether a change of gain shifts its bright values instead of stretching them."""
-        return np.array([entry.cofactor is not None for entry in self.entries])
+        return logarithmic(self.entries)
 
     @property
     def required(self) -> np.ndarray:

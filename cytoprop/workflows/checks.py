@@ -11,6 +11,7 @@ from cytoprop.errors import UsageError
 from cytoprop.files import Output, check_outputs
 from cytoprop.output_kinds import Kind
 from cytoprop.settings import Outputs
+from cytoprop.workflows.gates_out import names_workspace
 
 KEY_FILE = "populations.csv"
 _GATE_FILES = (".xml", ".acs", ".jo", ".flowjo", ".wspt")
@@ -72,7 +73,7 @@ def without_run_files(outputs: Outputs) -> Outputs:
 
 
 def _workspace(outputs: Outputs) -> Path | None:
-    return outputs.gates_out if outputs.gates_out and outputs.gates_out.suffix.lower() == ".wsp" else None
+    return outputs.gates_out if outputs.gates_out and names_workspace(outputs.gates_out) else None
 
 
 def output_folders(outputs: Outputs) -> list[Path]:

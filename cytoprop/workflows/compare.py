@@ -3,9 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
-from cytoprop.errors import UsageError
+from cytoprop.errors import UsageError, some_of
 from cytoprop.formats.channels import name_key
-from cytoprop.output.text import some_of
 from cytoprop.stats.comparison import GroupComparison, compare_groups
 from cytoprop.stats.design import Question
 from cytoprop.workflows.counted import CountedStudy, with_sheet

@@ -9,16 +9,15 @@ from pathlib import Path, PureWindowsPath
 import msgspec
 
 from cytoprop.batch.merge import merge_folder
-from cytoprop.errors import InputError
+from cytoprop.batch.sheet import FILE_HEADINGS
+from cytoprop.errors import InputError, some_of
 from cytoprop.formats.access import read_bytes
 from cytoprop.formats.cells import MAX_TABLE_BYTES
 from cytoprop.formats.numbers import parse_number
 from cytoprop.formats.tables import Table, read_table
-from cytoprop.output.text import some_of
 from cytoprop.results import SCHEMA, Run, Status
 from cytoprop.stats.design import CountedSample
 
-_FILE_HEADINGS = ("file", "file_name", "path")
 _COLUMNS = ("sample", "population", "count", "parent", "events", "status", "file")
 _NO_VALUE = ("", "NA")
 _THOUSANDS = re.compile(r"\d{1,3}([,. '\u00a0\u202f]\d{3})+")
@@ -124,8 +123,8 @@ def study_of_table(table: Table, origin: str) -> CountedStudy:
 
 def with_sheet(study: CountedStudy, sheet: Path) -> CountedStudy:
     """Rows are matched by `sample`, else by `file`. A sheet's column replaces one of the same name."""
-    table = read_table(sheet, ["sample", *_FILE_HEADINGS])
-    named, filed = table.column("sample"), table.column(*_FILE_HEADINGS)
+    table = read_table(sheet, ["sample", *FILE_HEADINGS])
+    named, filed = table.column("sample"), table.column(*FILE_HEADINGS)
     columns = {name: place for place, name in enumerate(table.header) if place not in (named, filed)}
     by_name, by_file = defaultdict(list), defaultdict(list)
     for row in table.rows:

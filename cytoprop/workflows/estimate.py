@@ -14,10 +14,9 @@ from cytoprop.batch.parts import folder_keeps, keep_earlier, shard_claims
 from cytoprop.batch.run import Outcome, Runner
 from cytoprop.batch.shards import Shard
 from cytoprop.batch.targets import Target, sharing_gates
-from cytoprop.errors import OutputError
+from cytoprop.errors import OutputError, some_of
 from cytoprop.files import make_folder, write_each
 from cytoprop.output.event_labels import write_key
-from cytoprop.output.text import some_of
 from cytoprop.results import Run, SampleResult, Status
 from cytoprop.settings import Outputs
 from cytoprop.workflows.checks import KEY_FILE, check_files, output_folders, run_files, without_run_files

@@ -1,6 +1,5 @@
 """From gated samples, or a saved model, to what every target is estimated against."""
 
-import hashlib
 import platform
 import time
 from collections.abc import Mapping, Sequence
@@ -30,7 +29,7 @@ from cytoprop.model.gaters.classifier import gater as by_labels
 from cytoprop.model.gaters.drawn import gater as by_drawing
 from cytoprop.model.model import Model, fixed_markers
 from cytoprop.model.profiles import profile
-from cytoprop.model.storage import load_model, model_checksum, pack
+from cytoprop.model.storage import checksum_of, load_model, pack
 from cytoprop.model.transport import Transport
 from cytoprop.model.trust.signal import summarise_signal
 from cytoprop.output.report.plots import source_plots
@@ -69,7 +68,7 @@ def fit(
         path = source.events.sample.path
         notes += [*source.gating.notes, *(f"{path}: {note}" for note in source.events.notes)]
         warnings += [*source.gating.warnings, *(f"{path}: {flag}" for flag in source.events.flags)]
-    run = _empty_run(model, model_checksum(model))
+    run = _empty_run(model, checksum_of(pack(model)))
     run = replace(
         run,
         settings=run.settings | {"requested": requested_settings(panel_settings, settings)},
@@ -235,4 +234,4 @@ def _sample_digest(sample: Sample) -> str | None:
 
 
 def _digest(content: object) -> str:
-    return hashlib.sha256(pack(content)).hexdigest()[:16]
+    return checksum_of(pack(content))[:16]

@@ -45,10 +45,15 @@ def source_gates(model: Model, sources: Sequence[GatedSource]) -> dict[str, Any]
     return {"sources": [stored_gates(model, each.events, own.tree, each.gating.counts) for each, own in drawn if own]}
 
 
+def names_workspace(path: Path) -> bool:
+    """Otherwise `--gates-out` names a folder for Gating-ML."""
+    return path.suffix.lower() == ".wsp"
+
+
 def check_gates_out(model: Model, path: Path) -> None:
     if not (model.drawn and model.counts_in_drawn_gates):
         raise UsageError(_NO_DRAWN_GATES)
-    if path.suffix.lower() == ".wsp":
+    if names_workspace(path):
         from cytoprop.formats.gate_files.workspace_writer import check_writable
 
         check_writable(path, model.drawn.drawing.tree)
@@ -60,7 +65,7 @@ def write_gates_out(path: Path, run: Run) -> None:
 
     if any(result.populations and not result.gates for result in run.results):
         raise UsageError(_NO_DRAWN_GATES)
-    if path.suffix.lower() != ".wsp":
+    if not names_workspace(path):
         make_folder(path)
         for result in run.results:
             file = path / f"{file_stem(result.sample)}.xml"

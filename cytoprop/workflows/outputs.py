@@ -4,10 +4,9 @@ from collections.abc import Callable, Collection
 from functools import partial
 from pathlib import Path
 
-from cytoprop.errors import InputError, UsageError
+from cytoprop.errors import InputError, UsageError, some_of
 from cytoprop.files import write_csv, write_each
 from cytoprop.output.tables import csv_text, medians_table
-from cytoprop.output.text import some_of
 from cytoprop.results import Run
 from cytoprop.settings import Outputs
 from cytoprop.workflows.gates_out import write_gates_out

@@ -10,15 +10,12 @@ import numpy as np
 
 from cytoprop.batch.targets import Target
 from cytoprop.batch.workers import map_unordered
-from cytoprop.errors import InputError, failure_reason
-from cytoprop.formats.opening import open_sample
-from cytoprop.formats.sample import Sample
+from cytoprop.errors import InputError, failure_reason, some_of
 from cytoprop.model.model import Model
 from cytoprop.model.profiles import distances, medoids, profile
 from cytoprop.model.trust.acquisition import check_acquisition
 from cytoprop.model.trust.controls import find_control, find_saturation
 from cytoprop.model.trust.signal import Signal, summarise_signal, typical_signal
-from cytoprop.output.text import some_of
 from cytoprop.panel.panel import Panel, choose_panel
 from cytoprop.results import Suggestion, Suggestions
 from cytoprop.settings import PanelSettings
@@ -92,7 +89,7 @@ def _usual_panel(targets: Sequence[Target], settings: PanelSettings) -> Panel:
     samples, faults = [], []
     for target in sorted(targets, key=lambda target: target.sample)[:: 1 + len(targets) // _PANEL_TRIALS]:
         try:
-            samples.append(_open(target, settings.dataset))
+            samples.append(target.open(settings.dataset))
         except InputError as fault:
             faults.append(fault)
     if not samples:
@@ -102,14 +99,10 @@ def _usual_panel(targets: Sequence[Target], settings: PanelSettings) -> Panel:
     return choose_panel(max(alike, key=lambda sample: sample.event_count), settings)
 
 
-def _open(target: Target, dataset: int | None) -> Sample:
-    return target.events or open_sample(target.path, dataset)
-
-
 def _examine(panel: Panel, used: np.ndarray, dataset: int | None, target: Target) -> _Candidate | str:
     """What is needed of a file, or why it cannot be read."""
     try:
-        sample = _open(target, dataset)
+        sample = target.open(dataset)
         events = panel.events(sample)
         acquisition = check_acquisition(events, used)
         events = replace(events, unstable=acquisition.unstable)

@@ -9,7 +9,6 @@ from functools import partial
 from cytoprop.batch.targets import Target, target_files
 from cytoprop.errors import InputError
 from cytoprop.files import write_each
-from cytoprop.formats.opening import open_sample
 from cytoprop.model.gated import GatedTarget
 from cytoprop.model.model import Model
 from cytoprop.model.partition import counted_blocks, disjoint_counts, member_blocks
@@ -31,7 +30,7 @@ def gate_target(model: Model, target: Target, timer: StageTimer | None = None) -
 
     def read(tube: Target) -> Events:
         with timer.stage("read"):
-            sample = tube.events or open_sample(tube.path, model.marker_options["dataset"])
+            sample = tube.open(model.marker_options["dataset"])
         with timer.stage("prepare"):
             return model.panel.events(sample)
 

@@ -22,7 +22,7 @@ def flat(*labels):
 
 def test_classes_are_membership_patterns_and_a_gate_is_the_sum_of_its_classes():
     gating = nested()
-    assert len(gating.class_keys) == 5
+    assert gating.patterns.shape[1] == 5
     assert [(each["name"], each["parent"], each["events"]) for each in gating.record()] == [
         ("T", None, 5),
         ("CD4", "T", 3),
@@ -49,7 +49,7 @@ def test_united_labels_share_their_classes_and_keep_their_events():
 
 def test_united_trees_keep_their_events():
     first, second = unite([nested(INSIDE[:2]), nested(INSIDE[2:])])
-    assert first.class_keys == second.class_keys
+    assert (first.gates, first.patterns.tolist()) == (second.gates, second.patterns.tolist())
     assert members_of(second)["CD8"].tolist() == INSIDE[2:, 2].tolist()
 
 

@@ -38,7 +38,7 @@ def test_overlapping_siblings_and_events_in_no_child(gate, source, monkeypatch):
     gating = gate(workspace(entry(gates=population("T", above("Comp-FITC-A"), *children))))
     assert_members(gating, T=CD3, CD4=CD3 & CD4, DR=CD3 & DR, Ungated=~CD3)
     assert [population.parent for population in gating.populations] == [None, "T", "T", None]
-    assert len(gating.class_keys) == 5
+    assert gating.patterns.shape[1] == 5
     assert gating.markers == CHANNELS[2:5]
 
 

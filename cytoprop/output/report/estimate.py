@@ -16,7 +16,7 @@ from cytoprop.output.report.page import write_page
 from cytoprop.output.report.plots import FORMAT
 from cytoprop.output.report.preview import Preview
 from cytoprop.output.report.size import fitted, json_length
-from cytoprop.results import Run, SampleResult, Source, Status
+from cytoprop.results import Run, SampleResult, Source, Status, parent_places
 
 # With its code and its table of checksums, the page then stays under 25 MB.
 _DATA_BYTES = 23_500_000
@@ -80,8 +80,8 @@ def _layout(source: Preview, targets: Sequence[Preview]) -> Preview:
 
 
 def _populations(source: Source) -> list[dict[str, Any]]:
-    places: dict[str | None, int] = {population.name: at for at, population in enumerate(source.populations)}
-    return [{"name": population.name, "parent": places.get(population.parent)} for population in source.populations]
+    parents = parent_places(source.populations)
+    return [{"name": each.name, "parent": parent} for each, parent in zip(source.populations, parents, strict=True)]
 
 
 def _sources(sources: Sequence[Source], previews: Sequence[Preview]) -> list[dict[str, Any]]:

@@ -19,6 +19,7 @@ from cytoprop.model.gaters.classifier.reference import Reference, learn_referenc
 from cytoprop.model.gaters.classifier.uncertainty import Uncertainty
 from cytoprop.model.trust.intervals import shares
 from cytoprop.panel.events import Events
+from cytoprop.panel.marker import logarithmic
 from cytoprop.settings import MAX_CLASSES, ModelSettings
 
 DRAWN_EVENTS = 10_000  # The boundaries are placed on these; then every event is counted.
@@ -125,8 +126,7 @@ def learn(sources: Sequence[GatedSource], settings: ModelSettings) -> Classifier
     for source in sources:
         events, gating = source.events, source.gating
         values, rows = events.finite(source_rows(gating.classes, settings))
-        logarithmic = np.array([marker.cofactor is not None for marker in events.markers])
-        reference = learn_reference(values, gating.classes[rows], gating.class_counts, logarithmic)
+        reference = learn_reference(values, gating.classes[rows], gating.class_counts, logarithmic(events.markers))
         learnt.append(Source(reference, events.sample.fingerprint, gating.classes.astype(np.int16)))
     inside = dict(zip((population.name for population in first.populations), first.membership, strict=True))
     within = [inside[each.parent] if each.parent else np.ones_like(first.membership[0]) for each in first.populations]

@@ -1,15 +1,13 @@
 """The weights of the source's classes that minimise a named loss to a roughly aligned target."""
 
-import time
-
 import numpy as np
 
 from cytoprop.model.gated import TransportFit
 from cytoprop.model.gaters.classifier.reference import Reference
+from cytoprop.model.transport import timed_solve
 from cytoprop.settings import ModelSettings
 from cytoprop.solver.losses import choose_loss
 from cytoprop.solver.problem import Problem
-from cytoprop.solver.solve import load_solver, solve
 
 SOURCE_EVERY, TARGET_POINTS = 3, 1000
 TOLERANCE = 1e-3
@@ -25,8 +23,4 @@ def solve_named_loss(reference: Reference, points: np.ndarray, settings: ModelSe
     problem = Problem(source, subsets.group[owners], target, (subsets.share / np.bincount(owners))[owners])
     smallest, spread = int(np.bincount(problem.classes).min()), float(np.sqrt(np.mean(weights**2)))
     loss = choose_loss(settings.transport_loss, settings.reg, settings.iterations, len(weights), smallest, spread)
-    load_solver(loss)
-    start = time.perf_counter()
-    found = solve(problem, loss, tolerance=TOLERANCE)
-    seconds = time.perf_counter() - start
-    return TransportFit(found.proportions, loss, found.value, found.iterations, found.converged, seconds)
+    return timed_solve(problem, loss, tolerance=TOLERANCE)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from cytoprop.errors import some_of
 from cytoprop.gates.tree import GateTree
 from cytoprop.model.gated import Flag, RowsMap
 from cytoprop.model.gaters.drawn.counting import downstream
@@ -105,5 +106,4 @@ def source_warnings(sources: Sequence[SourceGates], names: Sequence[str]) -> tup
 
 
 def _listed(names: Sequence[str], gates: Sequence[int]) -> str:
-    more = f" and {len(gates) - _NAMES_SHOWN} more" if len(gates) > _NAMES_SHOWN else ""
-    return ", ".join(names[gate] for gate in gates[:_NAMES_SHOWN]) + more
+    return some_of([names[gate] for gate in gates], _NAMES_SHOWN)

@@ -20,6 +20,7 @@ from cytoprop.model.gaters.drawn.transport import GRID_LOSS
 from cytoprop.model.gaters.drawn.uncertainty import frequencies, placement_errors
 from cytoprop.panel.axes import in_panel_names, panel_places
 from cytoprop.panel.events import Events
+from cytoprop.panel.marker import logarithmic
 from cytoprop.settings import ModelSettings
 
 
@@ -114,8 +115,7 @@ def learn(sources: Sequence[GatedSource], settings: ModelSettings) -> DrawnGater
 
 
 def _corrector(target: Events, gains: np.ndarray) -> RowsMap:
-    logarithmic = np.array([marker.cofactor is not None for marker in target.markers])
-    return partial(remove_gains, logarithmic, gains)
+    return partial(remove_gains, logarithmic(target.markers), gains)
 
 
 def _transport_fit(tree: GateTree, plots: Sequence[PlacedPlot], counted: np.ndarray) -> TransportFit:

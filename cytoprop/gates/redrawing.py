@@ -43,7 +43,8 @@ def off_the_grid(polygon: Polygon, axes: Sequence[Axis]) -> np.ndarray:
             vertices.append(np.where(before | after, beyond[at], placed[at]))
         if not (before.any() and after.any()):
             vertices += [placed[at], *[np.where(after, beyond[at], placed[at])] * bool(after.any())]
-    return np.array(vertices)
+    # As precise as events are. The last digits of a scale's inverse depend on the processor, and files should not.
+    return np.array(vertices, np.float32).astype(float)
 
 
 def on_scales(vertices: np.ndarray, drawn_on: Sequence[Scale], wanted: Sequence[Scale]) -> np.ndarray:

@@ -16,7 +16,8 @@ from cytoprop.batch.targets import Target
 from cytoprop.choices import parse_member, parse_settings, split_names, whole_number
 from cytoprop.errors import UsageError
 from cytoprop.files import check_outputs
-from cytoprop.model.partition import NO_LABEL, label_events, member_blocks
+from cytoprop.formats.gating import NO_LABEL
+from cytoprop.model.partition import label_events, member_blocks
 from cytoprop.model.storage import save_model
 from cytoprop.output.tables import Measure, Table, check_measure, check_wide, long_table, medians_table, wide_table
 from cytoprop.output_kinds import Kind

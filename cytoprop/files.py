@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from cytoprop.errors import OutputError, failure_reason
-from cytoprop.output_kinds import Kind, sealed
+from cytoprop.output_kinds import Kind, checksum_path, sealed
 
 Output = Path | None | tuple[Path | None, Kind]
 
@@ -43,6 +43,17 @@ def atomic_writer(path: Path) -> Iterator[BinaryIO]:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise _unwritable(path, error) from error
+
+
+@contextmanager
+def label_writer(path: Path) -> Iterator[BinaryIO]:
+    """An `atomic_writer` that leaves a checksum, by which labels that the user has corrected are known later."""
+    with atomic_writer(path) as handle:
+        yield handle
+        # Or a run that is killed in between would leave its own labels looking corrected.
+        checksum_path(path).unlink(missing_ok=True)
+    if digest := file_digest(path):
+        write_text(checksum_path(path), digest)
 
 
 def write_text(path: Path, text: str) -> None:
@@ -116,6 +127,7 @@ def remove_earlier(path: Path, kind: Kind) -> None:
     with suppress(OSError):
         if path.is_file() and kind.describes(path):
             path.unlink()
+            checksum_path(path).unlink(missing_ok=True)
 
 
 def check_outputs(outputs: Iterable[Output], inputs: Iterable[Path], folders: Iterable[Path | None] = ()) -> None:

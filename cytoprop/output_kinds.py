@@ -5,6 +5,7 @@ import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from enum import Enum
 from itertools import islice
 from pathlib import Path
@@ -51,6 +52,11 @@ class Kind(Enum):
 def sealed(xml: bytes) -> bytes:
     """With a closing comment that holds its checksum, which no longer fits once any program has changed it."""
     return xml + _SEAL % hashlib.sha256(xml).hexdigest().encode()
+
+
+def checksum_path(labels: Path) -> Path:
+    """A table of labels has no room for a seal, so its checksum lies hidden beside it."""
+    return labels.with_name(f".{labels.name}.sum")
 
 
 def table_rows(path: Path) -> Iterator[list[str]]:
@@ -103,6 +109,13 @@ def _is_sealed(path: Path) -> bool:
 def _is_written_gates(path: Path) -> bool:
     """A simulated study's workspace stands for the user's own. It alone names its sample by a relative path."""
     return _is_sealed(path) and b'<DataSet uri="file:./' not in _head(path)
+
+
+def _is_edited(labels: Path) -> bool:
+    """Labels that were copied without their checksum, or come from release 0.1.0, go by their look alone."""
+    with suppress(FileNotFoundError), labels.open("rb") as handle:
+        return checksum_path(labels).read_text() != hashlib.file_digest(handle, "sha256").hexdigest()
+    return False
 
 
 def _is_event_labels(path: Path) -> bool:
@@ -160,8 +173,8 @@ _RECOGNISERS: dict[Kind, Callable[[Path], bool]] = {
     Kind.STORED_RESULT: lambda path: _head(path, 11) == b'{"schema": ',
     Kind.MODEL: lambda path: _head(path, 15) == b"cytoprop model ",
     Kind.GATES: _is_written_gates,
-    Kind.EVENT_LABELS: _is_event_labels,
-    Kind.CLUSTER_LABELS: _is_cluster_labels,
+    Kind.EVENT_LABELS: lambda path: _is_event_labels(path) and not _is_edited(path),
+    Kind.CLUSTER_LABELS: lambda path: _is_cluster_labels(path) and not _is_edited(path),
     Kind.FCS_COPY: _is_fcs_copy,
     Kind.FCS_KEY: lambda path: [*islice(table_rows(path), 2)] == [["number", "population"], ["0", "NA"]],
     Kind.SIMULATION: _is_simulated,

@@ -19,6 +19,7 @@ from cytoprop.formats.spillover import Spillover
 from cytoprop.gates.shapes import GatePath
 
 UNGATED = "Ungated"
+NO_LABEL = "NA"
 REMOVED = -1  # the class of events that were cut for when they came
 MAX_POPULATIONS = 1000
 
@@ -104,11 +105,11 @@ def runs_of(rows: np.ndarray) -> tuple[tuple[int, int], ...]:
 
 
 def unique_names(gates: Sequence[GatePath]) -> dict[GatePath, str]:
-    """Each gate's name, with as much of its path as sets it apart from the others and from Ungated."""
+    """Each gate's name, with as much of its path as sets it apart from the others, from Ungated and from NA."""
     depth = dict.fromkeys(gates, 1)
     while True:
         names = {gate: "/".join(("", *gate)[-depth[gate] :]) for gate in gates}
-        uses = Counter([UNGATED, *names.values()])
+        uses = Counter([UNGATED, NO_LABEL, *names.values()])
         clashing = [gate for gate in gates if uses[names[gate]] > 1]
         # A leading slash is the last resort, so a top gate keeps its name while a deeper one can still grow.
         growing = [gate for gate in clashing if depth[gate] < len(gate)] or [
@@ -180,7 +181,7 @@ def from_sequence(sample: Sample, labels: Iterable[object]) -> Gating:
 
 
 def _is_ungated(label: str) -> bool:
-    return label in ("", "NA", "#N/A") or label.casefold() == UNGATED.casefold()
+    return label in ("", NO_LABEL, "#N/A") or label.casefold() == UNGATED.casefold()
 
 
 def from_membership(origin: Path, gates: Sequence[GatePath], inside: np.ndarray) -> Gating:

@@ -6,12 +6,10 @@ from itertools import compress
 
 import numpy as np
 
-from cytoprop.formats.gating import distinct_patterns
+from cytoprop.formats.gating import NO_LABEL, distinct_patterns
 from cytoprop.model.gated import GatedTarget
 from cytoprop.panel import events as reading
 from cytoprop.results import GatedPopulation, parent_places
-
-NO_LABEL = "NA"
 
 
 def member_blocks(gated: GatedTarget) -> Iterator[np.ndarray]:

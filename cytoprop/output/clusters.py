@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from cytoprop.clustering.results import ClusterResult
-from cytoprop.model.partition import NO_LABEL
+from cytoprop.formats.gating import NO_LABEL
 from cytoprop.output.event_labels import write_label_column
 from cytoprop.output.tables import Table
 

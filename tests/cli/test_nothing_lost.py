@@ -94,6 +94,30 @@ def test_a_command_replaces_its_own_outputs(cytoprop, study, command):
     assert [cytoprop(*command).status for _ in range(2)] == [0, 0]
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        (*ESTIMATE, "--event-labels", "."),
+        (*ESTIMATE, "--event-labels", ".", "--gate-columns"),
+        (*ESTIMATE, "--event-labels", ".", *OUT),
+        ("cluster", "a.fcs", "--labels-out", "a.predicted.csv"),
+    ],
+)
+def test_labels_with_one_event_corrected_are_not_replaced(cytoprop, study, command):
+    assert cytoprop(*command).status == 0
+    labels = Path("a.predicted.csv")
+    written = labels.read_text()
+    header, first, *rest = written.splitlines(keepends=True)
+    corrected = "".join([header, next(line for line in rest if line != first), *rest])
+    labels.write_text(corrected)
+    refused = cytoprop(*command)
+    assert (refused.status, labels.read_text()) == (1, corrected)
+    assert "may be your data" in refused.err
+
+    Path(".a.predicted.csv.sum").unlink()  # as in a folder of release 0.1.0
+    assert (cytoprop(*command).status, labels.read_text()) == (0, written)
+
+
 def test_merge_replaces_neither_a_sheet_nor_a_model_nor_another_folders_result(cytoprop, estimate, raw):
     estimate(*SHEET, *OUT)
     cytoprop("fit", *GATED, "-o", "model")
@@ -132,7 +156,7 @@ def test_a_run_while_the_drive_is_away_leaves_the_results(cytoprop, estimate, ra
     assert (rerun.status, rerun.out) == (1, before)
     assert rerun.err.count("earlier result is kept") == 3
     assert cytoprop("merge", "results").out == before
-    assert len(list(Path("events").iterdir())) == 3
+    assert len(list(Path("events").glob("*.csv"))) == 3
 
 
 def test_so_does_one_whose_sheet_lies_apart_from_its_files(cytoprop, estimate, raw):
@@ -196,7 +220,7 @@ def test_a_target_that_now_fails_loses_its_old_files(estimate, folder):
     estimate(*command)
     Path("a.fcs").write_text("not FCS")
     assert estimate(*command).status == 1
-    assert [path.name for path in Path("events").iterdir()] == ["b.predicted.csv"]
+    assert {path.name for path in Path("events").iterdir()} == {"b.predicted.csv", ".b.predicted.csv.sum"}
 
 
 def test_of_two_commands_that_start_together_one_is_refused(cytoprop, estimate, study, monkeypatch):

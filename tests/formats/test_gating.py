@@ -40,6 +40,10 @@ def test_a_gate_cannot_take_the_name_of_the_ungated_events():
     assert list(unique_names([("Ungated",), ("A", "Ungated")]).values()) == ["/Ungated", "A/Ungated"]
 
 
+def test_a_gate_cannot_take_the_name_of_a_missing_value():
+    assert list(unique_names([("CD4",), ("CD4", "NA"), ("CD4", "CM")]).values()) == ["CD4", "CD4/NA", "CM"]
+
+
 def test_united_labels_share_their_classes_and_keep_their_events():
     first, second = unite([flat("T", "B", "Nk"), flat("NK", None, "T", np.nan, "nk")])
     assert first.populations == second.populations

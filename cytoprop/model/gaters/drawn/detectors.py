@@ -21,7 +21,7 @@ GAINS = np.linspace(-2.4, 2.4, 321)
 _BETWEEN = np.maximum(0, 1 - np.abs(TRIED[:, None] - GAINS) / (TRIED[1] - TRIED[0]))
 
 
-class Channels(Struct, frozen=True, eq=False):
+class Channels(Struct, frozen=True, eq=False, dict=True):
     """The bins of every marker, which all sources share. `centres` are places on the transforms, (markers, bins)."""
 
     transforms: tuple[Transform, ...]
@@ -38,17 +38,38 @@ class Channels(Struct, frozen=True, eq=False):
     def units(self) -> np.ndarray:
         return np.array([transform.unit for transform in self.transforms])
 
-    def roots(self, values: np.ndarray, gains: np.ndarray) -> np.ndarray:
-        """Square roots of smoothed histograms, (markers, gains, bins), with each of the log `gains` removed."""
-        below = np.empty((*gains.shape, _BINS - 1), np.float32)
-        for at, (transform, centres) in enumerate(zip(self.transforms, self.centres, strict=True)):
-            ordered = np.sort(values[:, at].astype(np.float32))
-            edges = np.outer(np.exp(gains[at]), transform.inverse((centres[1:] + centres[:-1]) / 2)).astype(np.float32)
-            below[at] = ordered.searchsorted(edges) / max(int(ordered.searchsorted(np.float32(np.inf))), 1)
-        return np.sqrt(np.diff(below, prepend=np.float32(0), append=np.float32(1)) @ _SMOOTHING.T)
+    def roots(self, values: np.ndarray) -> np.ndarray:
+        """Square roots of smoothed histograms, (markers, bins)."""
+        return _roots(values, *self._edges(np.zeros(1)))[:, 0]
 
     def tried(self, values: np.ndarray) -> np.ndarray:
-        return self.roots(values, np.outer(self.units, TRIED))
+        """The same, (markers, gains, bins), with each of the log gains `TRIED` removed."""
+        return _roots(values, *self._tried_edges)
+
+    @cached_property
+    def _tried_edges(self) -> tuple[np.ndarray, np.ndarray]:
+        return self._edges(TRIED)
+
+    def _edges(self, gains: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The bins' linear edges under these gains in rising order, which halves a search, and each edge's rank."""
+        edges = np.array(
+            [
+                np.outer(np.exp(transform.unit * gains), transform.inverse((centres[1:] + centres[:-1]) / 2)).ravel()
+                for transform, centres in zip(self.transforms, self.centres, strict=True)
+            ],
+            np.float32,
+        )
+        order = edges.argsort()
+        return np.take_along_axis(edges, order, 1), order.argsort()
+
+
+def _roots(values: np.ndarray, edges: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+    below = np.empty(edges.shape, np.float32)
+    for out, column, rising, rank in zip(below, values.T, edges, ranks, strict=True):
+        ordered = np.sort(column.astype(np.float32))
+        out[:] = ordered.searchsorted(rising).take(rank) / max(int(ordered.searchsorted(np.float32(np.inf))), 1)
+    shares = np.diff(below.reshape(len(below), -1, _BINS - 1), prepend=np.float32(0), append=np.float32(1))
+    return np.sqrt(shares @ _SMOOTHING.T)
 
 
 class Profile(Struct, frozen=True, eq=False, dict=True):
@@ -60,7 +81,7 @@ class Profile(Struct, frozen=True, eq=False, dict=True):
 
     @classmethod
     def of(cls, channels: Channels, values: np.ndarray) -> "Profile":
-        return cls(channels, channels.roots(values, np.zeros((values.shape[1], 1)))[:, 0], len(values))
+        return cls(channels, channels.roots(values), len(values))
 
     def misfits(self, roots: np.ndarray) -> np.ndarray:
         """How far a target's histograms, (markers, gains, bins), are from these, in what biology does not excuse."""

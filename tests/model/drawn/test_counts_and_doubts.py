@@ -51,6 +51,21 @@ def test_intervals_cover_the_truth_under_drift_and_are_wider_where_a_border_cuts
     assert in_valley < 1.3 < 2 < cutting
 
 
+def test_an_interval_reaches_towards_cells_that_moved_without_their_gate(bench):
+    gates = (*GATES[:2], box("Cells/T/Bright", CD3=(3800, None)))
+    volts = (500,) * 6
+    source = bench.source(bench.acquire(cells(), volts=volts), gates)
+    values = cells(seed=1)
+    truth = true_counts(values, gates)
+    values[values[:, 2] > 1000, 2] *= 1.25
+    target = bench.acquire(values, volts=volts)
+    free, pinned = (gate(bench.model(source, fixed_markers=names), target) for names in ((), ("CD3",)))
+    assert free.counts[2] == free.unmoved[2] > 1.3 * truth[2]
+    low, value, high = (each[2] for each in (free.of_parent.low, free.of_parent.value, free.of_parent.high))
+    assert value - low > 1.5 * (high - value)
+    assert "Bright" in doubted(free) - doubted(pinned)
+
+
 def test_a_failed_stain_puts_its_gates_and_those_under_them_in_doubt(bench, model):
     values = cells(seed=3)
     values[:, 3] = np.random.default_rng(1).normal(0, 100, len(values))

@@ -69,8 +69,10 @@ def plot_flags(tree: GateTree, plots: Sequence[PlacedPlot], errors: np.ndarray, 
 def _in_doubt(placed: PlacedPlot) -> bool:
     """A border that the user drew through a cloud is no cause for alarm until there is a reason to move it."""
     assert placed.source
-    spreads = np.sqrt(np.diag(placed.placement.covariance))
-    return len(placed.versions) > 1 or bool((spreads > TUNING.least_move * placed.source.units).any())
+    placement, units = placed.placement, placed.source.units
+    uncertain = np.sqrt(np.diag(placement.covariance)) > TUNING.least_move * units
+    cells_moved = np.abs(placement.unfollowed) > TUNING.everyday_spread * units
+    return len(placed.versions) > 1 or bool((uncertain | cells_moved).any())
 
 
 def stain_flags(

@@ -5,7 +5,7 @@ onto the target's, and where the borders cross few events.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -30,12 +30,16 @@ class Prior:
 
 @dataclass(frozen=True, eq=False)
 class Placement:
-    """`covariance` is the doubt about the `gains`. `misfit` is 0 where too few events show it."""
+    """`covariance` is the doubt about the `gains`, and `unfollowed` how much further transport moved the cells.
+
+    That and `misfit` are 0 where too few events show them.
+    """
 
     gains: np.ndarray
     covariance: np.ndarray
     misfit: float = 0.0
     transport: PlotTransport | None = None
+    unfollowed: np.ndarray = field(default_factory=lambda: np.zeros(2))
 
 
 def place_gates(source: SourcePlot, columns: np.ndarray, priors: Sequence[Prior], settings: ModelSettings) -> Placement:
@@ -66,7 +70,9 @@ def place_gates(source: SourcePlot, columns: np.ndarray, priors: Sequence[Prior]
         kept = np.clip((2 * change) ** 0.25, TUNING.least_doubt, 1)
         gains, covariance = held, (covariance + np.outer(gains - held, gains - held)) * np.outer(kept, kept)
     gains[np.abs(gains) < TUNING.least_move * source.units] = 0
-    return Placement(gains, covariance, misfit, transport)
+    free = [prior.log_probability is not None for prior in priors]
+    unfollowed = (transport.gains - gains) * free if transport and comparable else np.zeros(2)
+    return Placement(gains, covariance, misfit, transport, unfollowed)
 
 
 def _on_borders(source: SourcePlot, columns: np.ndarray, *tried: np.ndarray) -> np.ndarray:

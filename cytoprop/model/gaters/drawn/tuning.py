@@ -37,7 +37,7 @@ class Tuning:
     enough_events: int = 200
     # On a plot unlike the source's, analysts also reshape gates, small ones too. This times the squared misfit is the
     # standard error that it adds to a share p, in units of the fourth root of p(1 - p).
-    reshaping: float = 0.33
+    reshaping: float = 0.25
     # A gate is in doubt past this standard error in its share of its parent, this misfit, or this move.
     doubtful_error: float = 0.04
     doubtful_misfit: float = 0.6

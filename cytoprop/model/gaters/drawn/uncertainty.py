@@ -24,21 +24,24 @@ def placement_errors(tree: GateTree, plots: Sequence[PlacedPlot], values: np.nda
 
 
 def _plot_errors(tree: GateTree, placed: PlacedPlot, values: np.ndarray) -> np.ndarray:
-    """Counts again with the events moved to the ends of the gains' 95% range, each way along its main directions."""
+    """Counts again at the ends of the gains' 95% range, along its main directions, and where the cells have gone."""
     assert placed.source
     axes, rows = placed.plot.axes, placed.parent[:: 1 + len(placed.parent) // _EVENTS]
     units = placed.source.units[: len(axes)]
     covariance = placed.placement.covariance[: len(axes), : len(axes)] + np.diag((TUNING.least_move * units) ** 2)
     variances, directions = np.linalg.eigh(covariance)
     steps = 2 * (directions * np.sqrt(variances)).T
-    factors = np.exp(np.vstack([np.zeros(len(axes)), steps, -steps]))
+    factors = np.exp(np.vstack([np.zeros(len(axes)), steps, -steps, -placed.placement.unfollowed[: len(axes)]]))
     nudged = np.empty((len(factors) * len(rows), values.shape[1]), order="F")
     for axis, by in zip(axes, factors.T, strict=True):
         nudged[:, axis.parameter] = np.outer(by, axis.linear(values, rows)).ravel()
     inside = np.array([tree.gates[place].contains(nudged) for place in placed.plot.gates])
     held = inside.reshape(len(inside), len(factors), -1).mean(axis=2)
-    changes = (held[:, 1:] - held[:, :1]).reshape(len(inside), 2, len(axes)) / 2
-    errors = np.linalg.norm([changes.min(axis=1).clip(max=0), changes.max(axis=1).clip(min=0)], axis=2)
+    changes = (held[:, 1:] - held[:, :1]) / 2
+    ends = changes[:, :-1].reshape(len(inside), 2, len(axes))
+    errors = np.linalg.norm([ends.min(axis=1).clip(max=0), ends.max(axis=1).clip(min=0)], axis=2)
+    # Brighter cells may be biology or a stronger stain. The count takes the first view, and the interval both.
+    errors = np.hypot(errors, np.clip([-changes[:, -1], changes[:, -1]], 0, None))
     if len(placed.versions) == 1:
         return errors
     by_source = [[gate.contains(values, rows).mean() for gate in gates] for gates in placed.versions]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cytoprop.formats.channels import Role
+from cytoprop.formats.gating import runs_of
 from cytoprop.formats.sample import Sample
 from cytoprop.model.gated import Flag, Trace
 from cytoprop.model.trust.faults import TOLERANCE, faulty_segments
@@ -103,8 +104,8 @@ def _stretches(starts: np.ndarray, stops: np.ndarray, margin: int, rows: np.ndar
     out = np.zeros(len(rows), bool)
     for start, stop in zip(starts, stops, strict=True):
         out[max(start - margin, 0) : stop + margin] = True
-    edges = np.append(rows, count)[np.flatnonzero(np.diff(out, prepend=False, append=False))].tolist()
-    return tuple(zip(edges[::2], edges[1::2], strict=True))
+    edges = np.append(rows, count)
+    return tuple((int(edges[start]), int(edges[stop])) for start, stop in runs_of(out))
 
 
 def _trace(

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import lru_cache
@@ -63,11 +63,6 @@ class Role(StrEnum):
 def name_key(name: str) -> str:
     """A name without case, spaces or punctuation, so that `HLA-DR` and `hla dr` are one."""
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name).casefold()))
-
-
-def named_like(typed: str, names: Collection[str]) -> list[str]:
-    """The name as it was typed if that is among them, else those that differ only as `name_key` allows."""
-    return [typed] if typed in names else [name for name in names if name_key(name) == name_key(typed)]
 
 
 @lru_cache(maxsize=10_000)

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from cytoprop.errors import UsageError, some_of
-from cytoprop.formats.channels import named_like
+from cytoprop.formats.channels import name_key
 from cytoprop.stats.comparison import GroupComparison, compare_groups
 from cytoprop.stats.design import Question
 from cytoprop.workflows.counted import CountedStudy, with_sheet
@@ -29,7 +29,7 @@ def compare_study(study: CountedStudy, question: Question, sheet: Path | None = 
 
 
 def _column(option: str, typed: str, columns: list[str]) -> str:
-    alike = named_like(typed, columns)
+    alike = [typed] if typed in columns else [name for name in columns if name_key(name) == name_key(typed)]
     if len(alike) == 1:
         return alike[0]
     described = [name for name in columns if name not in _OWN_COLUMNS and not name.startswith("seconds_")]

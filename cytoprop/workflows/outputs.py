@@ -6,7 +6,6 @@ from pathlib import Path
 
 from cytoprop.errors import InputError, UsageError, some_of
 from cytoprop.files import write_csv, write_each
-from cytoprop.formats.channels import named_like
 from cytoprop.output.tables import csv_text, medians_table
 from cytoprop.results import Run
 from cytoprop.settings import Outputs
@@ -15,7 +14,7 @@ from cytoprop.workflows.gates_out import write_gates_out
 
 def sheet_column(option: str, typed: str, columns: Collection[str]) -> str:
     """The column that an option names, as the sheet spells it."""
-    alike = named_like(typed, columns)
+    alike = [typed] if typed in columns else [name for name in columns if name.casefold() == typed.casefold()]
     if len(alike) != 1:
         known = f"one of {some_of(list(columns))}" if columns else "a column of a --sheet"
         raise UsageError(f"{option} must be {known}, not {typed!r}.")

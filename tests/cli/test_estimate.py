@@ -181,3 +181,9 @@ def test_wide_counts_carry_the_sheets_columns(estimate):
     assert first[:4] == ["'=P1", "treated", "-1.5", "ok"]
     np.testing.assert_allclose(list(map(int, first[4:])), [300, 120, 180], atol=12)
     assert second == ["P2", "control", "007", "failed", "", "", ""]
+
+
+@pytest.mark.parametrize(("columns", "status"), [("CD4+,CD4-", 0), ("CD4-,donor", 2)])
+def test_a_sheets_column_is_named_in_any_case_but_with_its_signs(estimate, columns, status):
+    Path("signs.csv").write_text(f"file,{columns}\na.fcs,high,low\n")
+    assert estimate("--sheet", "signs.csv", "--report", "r.html", "--group-by", "cd4+").status == status

@@ -17,6 +17,7 @@ from cytoprop.formats.gating import unite
 from cytoprop.model.gated import GatedSource, GatedTarget
 from cytoprop.model.model import Model
 from cytoprop.model.partition import counted_blocks, disjoint_counts
+from cytoprop.model.trust.intervals import NORMAL_QUANTILE
 from cytoprop.panel.panel import choose_panel
 from cytoprop.results import Agreement, Comparison, Evaluation, SampleAccuracy, Status
 from cytoprop.runtime import one_thread
@@ -159,7 +160,7 @@ def _too_few(samples: Sequence[SampleAccuracy]) -> InputError:
 
 def _agreement(*comparisons: Comparison) -> Agreement:
     differences = [comparison.estimate - comparison.manual for comparison in comparisons]
-    bias, reach = fmean(differences), 1.96 * stdev(differences)
+    bias, reach = fmean(differences), NORMAL_QUANTILE * stdev(differences)
     return Agreement(
         name=comparisons[0].name,
         mean_manual=fmean(comparison.manual for comparison in comparisons),

@@ -157,6 +157,7 @@ def test_a_run_while_the_drive_is_away_leaves_the_results(cytoprop, estimate, ra
     assert rerun.err.count("earlier result is kept") == 3
     assert cytoprop("merge", "results").out == before
     assert len(list(Path("events").glob("*.csv"))) == 3
+    assert len(list(Path("events").iterdir())) == 6  # with their checksums
 
 
 def test_so_does_one_whose_sheet_lies_apart_from_its_files(cytoprop, estimate, raw):

@@ -16,15 +16,15 @@ from pathlib import Path
 
 import numpy as np
 
-from cytoprop.counts import apportion
 from cytoprop.formats.channels import Role
 from cytoprop.formats.opening import open_sample
-from cytoprop.model.trust.acquisition import check_acquisition
 from cytoprop.panel.events import Events
 from cytoprop.panel.panel import choose_panel
 from cytoprop.settings import PanelSettings
 from cytoprop.simulation import tcells
 from cytoprop.simulation.fcs import write_fcs
+from cytoprop.solver.rounding import apportion
+from cytoprop.trust.acquisition import check_acquisition
 
 # The stretch of the tube, the share of the dyes' detectors that it strikes, and their gain at its start and its end.
 FAULTS = {

@@ -34,13 +34,13 @@ from sklearn.mixture import GaussianMixture
 from sklearn.neighbors import kneighbors_graph
 
 from cytoprop.batch.targets import gather_targets
-from cytoprop.clustering import partition, subsets
-from cytoprop.clustering.clusters import BOUNDARY_EVENTS, find_clusters
-from cytoprop.clustering.mixture import fit_mixture
-from cytoprop.clustering.options import ClusterSettings
-from cytoprop.clustering.scaling import CommonScale
-from cytoprop.clustering.spectrum import Spectrum
 from cytoprop.formats.opening import open_sample
+from cytoprop.methods.clustering import partition, subsets
+from cytoprop.methods.clustering.clusters import BOUNDARY_EVENTS, find_clusters
+from cytoprop.methods.clustering.mixture import fit_mixture
+from cytoprop.methods.clustering.options import ClusterSettings
+from cytoprop.methods.clustering.scaling import CommonScale
+from cytoprop.methods.clustering.spectrum import Spectrum
 from cytoprop.panel.panel import choose_panel
 from cytoprop.runtime import one_thread
 from cytoprop.settings import PanelSettings, Penalty, Transform

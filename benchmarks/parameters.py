@@ -16,17 +16,17 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import minimize
 
+from cytoprop.drift.gains import remove_gains
 from cytoprop.formats.gating import unite
-from cytoprop.model.drift.gains import remove_gains
-from cytoprop.model.gaters.classifier.consensus import Consensus
-from cytoprop.model.gaters.classifier.estimate import DriftFit, Estimate, estimate, fit_drift
-from cytoprop.model.gaters.classifier.parameters import PARAMETERS, Parameters
-from cytoprop.model.gaters.classifier.reference import learn_reference
-from cytoprop.model.gaters.classifier.uncertainty import Uncertainty
-from cytoprop.model.trust.intervals import NORMAL_QUANTILE
+from cytoprop.methods.labels.consensus import Consensus
+from cytoprop.methods.labels.estimate import DriftFit, Estimate, estimate, fit_drift
+from cytoprop.methods.labels.parameters import PARAMETERS, Parameters
+from cytoprop.methods.labels.reference import learn_reference
+from cytoprop.methods.labels.uncertainty import Uncertainty
 from cytoprop.panel.panel import choose_panel
 from cytoprop.runtime import one_thread
 from cytoprop.settings import ModelSettings, PanelSettings
+from cytoprop.trust.intervals import NORMAL_QUANTILE
 from cytoprop.workflows.sources import GatedSample
 
 # Each is chosen on its own, with the others at their middle values.

@@ -13,22 +13,22 @@ import numpy as np
 import pandas as pd
 
 from cytoprop.batch.targets import Target
-from cytoprop.choices import parse_member, parse_settings, split_names, whole_number
 from cytoprop.errors import UsageError
 from cytoprop.files import check_outputs
 from cytoprop.formats.gating import NO_LABEL
-from cytoprop.model.partition import label_events, member_blocks
-from cytoprop.model.storage import save_model
+from cytoprop.methods.partition import label_events, member_blocks
 from cytoprop.output.tables import Measure, Table, check_measure, check_wide, long_table, medians_table, wide_table
 from cytoprop.output_kinds import Kind
-from cytoprop.results import Run, SampleResult, Status
 from cytoprop.runtime import one_thread
 from cytoprop.settings import ModelSettings, Outputs, PanelSettings
+from cytoprop.settings.parsing import parse_member, parse_settings, split_names, whole_number
+from cytoprop.store.results import Run, SampleResult, Status
 from cytoprop.workflows import fit as fitting
 from cytoprop.workflows import suggest as suggesting
 from cytoprop.workflows.checks import check_files
 from cytoprop.workflows.estimate import Request, estimate_study
 from cytoprop.workflows.in_memory import FilePath, gated_samples, named_targets
+from cytoprop.workflows.model_file import save_model
 from cytoprop.workflows.outputs import grouping_column, write_outputs
 from cytoprop.workflows.sources import input_files
 from cytoprop.workflows.target import gate_target
@@ -226,10 +226,10 @@ def compare(
     """
     from cytoprop.formats.tables import Table as TextTable
     from cytoprop.output.comparison import comparison_table
-    from cytoprop.output.report.comparison import write_report
+    from cytoprop.report.comparison import write_report
     from cytoprop.stats.design import Question
     from cytoprop.workflows.compare import compare_study
-    from cytoprop.workflows.counted import read_study, study_of_table
+    from cytoprop.workflows.study_counts import read_study, study_of_table
 
     if isinstance(results, Results | pd.DataFrame):
         frame = (results.table if isinstance(results, Results) else results).astype("string").fillna("")

@@ -17,7 +17,7 @@ from cytoprop.errors import InputError
 from cytoprop.files import folded, write_text
 from cytoprop.formats.access import unreadable
 from cytoprop.output.documents import json_text, parse_document
-from cytoprop.results import Run, SampleResult
+from cytoprop.store.results import Run, SampleResult
 
 Record = TypeVar("Record")
 

@@ -14,7 +14,7 @@ from cytoprop.batch.targets import Target, absolute
 from cytoprop.errors import OutputError
 from cytoprop.files import file_digest, folded, make_folder, write_text
 from cytoprop.output.documents import json_text
-from cytoprop.results import Run
+from cytoprop.store.results import Run
 
 _CLAIM_ATTEMPTS = 4
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
 from cytoprop.batch.folder import Batch, ListedTarget, Origin, ResultFolder, StoredResult
-from cytoprop.choices import option_name
 from cytoprop.errors import InputError, some_of
 from cytoprop.files import same_file
-from cytoprop.results import Run, SampleResult, Status
+from cytoprop.settings.parsing import option_name
+from cytoprop.store.results import Run, SampleResult, Status
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from cytoprop.errors import OutputError
 from cytoprop.files import atomic_writer, file_digest, make_folder
 from cytoprop.output.text import spreadsheet_text
 from cytoprop.output_kinds import table_rows
-from cytoprop.results import Status
+from cytoprop.store.results import Status
 
 
 def keep_earlier(targets: Sequence[Target], files: Sequence[Path]) -> list[Path]:

@@ -9,8 +9,8 @@ from cytoprop.batch.targets import FILE_KINDS, Target, absolute, target_files
 from cytoprop.batch.workers import map_unordered
 from cytoprop.errors import OutputError, failure_reason
 from cytoprop.files import file_digest, remove_earlier
-from cytoprop.results import Run, SampleResult, Status
 from cytoprop.settings import Outputs
+from cytoprop.store.results import Run, SampleResult, Status
 
 
 @dataclass(frozen=True)

@@ -7,21 +7,21 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from cytoprop.choices import parse_option, positive_number
 from cytoprop.cli.destination import Destination, Format, Output, OutputFormat
 from cytoprop.cli.messages import Narrator, announce_status, error, tally, warn
 from cytoprop.cli.options import Quiet, Report, Seed
-from cytoprop.clustering.options import MAX_CLUSTERS, ClusterSettings
 from cytoprop.errors import UsageError, some_of
 from cytoprop.files import check_outputs, write_each
+from cytoprop.methods.clustering.options import MAX_CLUSTERS, ClusterSettings
 from cytoprop.output.documents import json_text
 from cytoprop.output.tables import Measure, csv_text
 from cytoprop.output_kinds import Kind
-from cytoprop.results import Status
 from cytoprop.settings import PanelSettings, Penalty
+from cytoprop.settings.parsing import parse_option, positive_number
+from cytoprop.store.results import Status
 
 if TYPE_CHECKING:
-    from cytoprop.clustering.results import ClusterResult
+    from cytoprop.methods.clustering.results import ClusterResult
 
 _study = partial(Option, rich_help_panel="Several samples", case_sensitive=False)
 _method = partial(Option, rich_help_panel="Method", case_sensitive=False)
@@ -105,7 +105,7 @@ def _one_sample(
 
     from cytoprop.formats.opening import open_sample
     from cytoprop.output.clusters import cluster_table, print_clusters, write_labels
-    from cytoprop.output.report.cluster import write_report
+    from cytoprop.report.cluster import write_report
     from cytoprop.workflows.cluster import cluster_sample
 
     clustered = cluster_sample(open_sample(file, panel.dataset), panel, settings, preview=bool(report))
@@ -139,7 +139,7 @@ def _study_of(
     narrator: Narrator,
 ) -> None:
     from cytoprop.batch.targets import gather_targets
-    from cytoprop.output.report.cluster import write_report
+    from cytoprop.report.cluster import write_report
     from cytoprop.workflows.cluster_study import cluster_study, labels_path
     from cytoprop.workflows.sources import input_files
 

@@ -6,7 +6,6 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from cytoprop.choices import split_names
 from cytoprop.cli.destination import Destination, Format, Output, OutputFormat
 from cytoprop.cli.messages import Narrator, warn
 from cytoprop.cli.options import Quiet, Report
@@ -14,6 +13,7 @@ from cytoprop.files import check_outputs, write_each
 from cytoprop.output.documents import json_text
 from cytoprop.output.tables import csv_text
 from cytoprop.output_kinds import Kind
+from cytoprop.settings.parsing import split_names
 
 _design = partial(Option, rich_help_panel="What to test")
 
@@ -57,7 +57,7 @@ def compare(
     from cytoprop.output.comparison import comparison_table, describe, findings, print_comparison
     from cytoprop.stats.design import Question
     from cytoprop.workflows.compare import compare_study
-    from cytoprop.workflows.counted import read_study
+    from cytoprop.workflows.study_counts import read_study
 
     study = read_study(results)
     check_outputs([output, (report, Kind.REPORT)], filter(None, [*study.files, sheet]))
@@ -74,7 +74,7 @@ def compare(
 
     def write_page() -> None:
         if report:
-            from cytoprop.output.report.comparison import write_report
+            from cytoprop.report.comparison import write_report
 
             write_report(report, comparison)
 

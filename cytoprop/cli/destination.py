@@ -16,7 +16,7 @@ from cytoprop.errors import OutputError, UsageError
 from cytoprop.files import csv_start, rescue, write_output
 from cytoprop.output.documents import for_reading, json_text
 from cytoprop.output.tables import Measure, check_wide, csv_text, evaluation_table, long_table, wide_table
-from cytoprop.results import Evaluation, Run
+from cytoprop.store.results import Evaluation, Run
 
 
 class Format(StrEnum):

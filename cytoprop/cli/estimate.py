@@ -8,7 +8,6 @@ from typing import Annotated
 from typer import Exit, Option
 
 from cytoprop.batch.shards import parse_shard
-from cytoprop.choices import parse_settings
 from cytoprop.cli.destination import Destination, Disjoint, Output, OutputFormat, Wide
 from cytoprop.cli.messages import Narrator, quoted, tally
 from cytoprop.cli.options import (
@@ -29,6 +28,7 @@ from cytoprop.errors import UsageError
 from cytoprop.output.tables import check_measure
 from cytoprop.runtime import cpus_given
 from cytoprop.settings import Outputs, PanelSettings
+from cytoprop.settings.parsing import parse_settings
 
 _output = partial(Option, rich_help_panel="Other outputs")
 _batch = partial(Option, rich_help_panel="Batches")

@@ -7,15 +7,15 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from cytoprop.choices import ignored_options
 from cytoprop.cli.destination import Destination, Output, OutputFormat
 from cytoprop.cli.messages import Narrator, announce_status, warn
 from cytoprop.cli.options import Jobs, Quiet, Report
 from cytoprop.files import check_outputs, write_each
 from cytoprop.output_kinds import Kind
-from cytoprop.results import Status
 from cytoprop.runtime import cpus_given
 from cytoprop.settings import ModelSettings, PanelSettings
+from cytoprop.settings.parsing import ignored_options
+from cytoprop.store.results import Status
 
 _gated = partial(Option, rich_help_panel="Gated samples")
 
@@ -60,7 +60,7 @@ def evaluate(
         announce_status(sample)
     writers: list[Callable[[], None]] = [partial(destination.write_evaluation, evaluation)]
     if report:
-        from cytoprop.output.report.evaluation import write_report
+        from cytoprop.report.evaluation import write_report
 
         writers.insert(0, partial(write_report, report, evaluation))
     write_each(*writers)

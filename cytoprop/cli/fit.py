@@ -25,8 +25,8 @@ def fit(
     settings: ModelSettings,
 ) -> None:
     """Save all that is learnt from the gated samples, for estimate --model."""
-    from cytoprop.model.storage import save_model
     from cytoprop.workflows import fit as fitting
+    from cytoprop.workflows.model_file import save_model
     from cytoprop.workflows.sources import GatedSample, input_files, pair_up
 
     pairs = pair_up(source or [], labels or [])

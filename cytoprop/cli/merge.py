@@ -10,8 +10,8 @@ from cytoprop.cli.messages import Narrator, announce_status, tally, warn
 from cytoprop.cli.options import GatesOut, GroupBy, Medians, Quiet, Report
 from cytoprop.files import write_each
 from cytoprop.output.tables import check_measure, covariate_names
-from cytoprop.results import Status
 from cytoprop.settings import Outputs
+from cytoprop.store.results import Status
 
 
 def merge(

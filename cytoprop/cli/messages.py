@@ -15,7 +15,7 @@ from typing import TextIO
 import typer
 
 from cytoprop.output.text import printable
-from cytoprop.results import SampleAccuracy, SampleResult, Status
+from cytoprop.store.results import SampleAccuracy, SampleResult, Status
 
 _SECONDS_BETWEEN_LOG_LINES = 10
 

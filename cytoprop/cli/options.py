@@ -10,9 +10,9 @@ from typing import Annotated, Any, NewType
 
 from typer import Argument, Option
 
-from cytoprop.choices import parse_settings
 from cytoprop.errors import DEBUG_VARIABLE
 from cytoprop.settings import Loss, ModelSettings, Normalize, PanelSettings, Solver, Transform
+from cytoprop.settings.parsing import parse_settings
 
 GivenOptions = NewType("GivenOptions", dict[str, Any])
 

@@ -5,7 +5,6 @@ from typing import Annotated
 
 from typer import Option
 
-from cytoprop.choices import parse_settings
 from cytoprop.cli.destination import Destination, Format, Output, OutputFormat
 from cytoprop.cli.messages import Narrator, warn
 from cytoprop.cli.options import GivenOptions, Jobs, Labels, ModelFile, Quiet, Sheet, Sources, Targets
@@ -15,6 +14,7 @@ from cytoprop.output.documents import json_text
 from cytoprop.output.tables import csv_text
 from cytoprop.runtime import cpus_given
 from cytoprop.settings import PanelSettings
+from cytoprop.settings.parsing import parse_settings
 
 
 def suggest(

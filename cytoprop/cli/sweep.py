@@ -8,13 +8,13 @@ from typing import Annotated
 
 from typer import Option
 
-from cytoprop.choices import ignored_options, parse_settings
 from cytoprop.cli.messages import Narrator, warn
 from cytoprop.cli.options import Jobs, Quiet, Seed
 from cytoprop.errors import UsageError
 from cytoprop.files import check_outputs, write_csv, write_each
 from cytoprop.runtime import cpus_given
 from cytoprop.settings import Loss, ModelSettings, PanelSettings, Solver
+from cytoprop.settings.parsing import ignored_options, parse_settings
 
 MOST_REPEATS = 10_000
 MOST_EVENTS = 1_000_000

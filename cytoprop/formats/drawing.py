@@ -1,6 +1,7 @@
 """All that a file of drawn gates says about a source and its fellow samples, in a form that names no one."""
 
 from collections.abc import Sequence
+from enum import StrEnum
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -8,7 +9,24 @@ from msgspec.structs import replace
 from cytoprop.formats.identity import Acquisition, find_acquisition
 from cytoprop.formats.sample import Sample
 from cytoprop.formats.spillover import Spillover
+from cytoprop.gates.shapes import GatePath
 from cytoprop.gates.tree import Gate, GateTree
+
+
+class GateState(StrEnum):
+    """Who put a sample's gate where it is. Only a proposed gate may move, and only drawn and corrected ones teach."""
+
+    DRAWN = "drawn"
+    PROPOSED = "proposed"
+    ACCEPTED = "accepted"
+    CORRECTED = "corrected"
+
+
+class SettledGate(Struct, frozen=True):
+    """On the parameters of the drawing's tree."""
+
+    gate: Gate
+    state: GateState
 
 
 class Listed(Struct, frozen=True):
@@ -17,6 +35,8 @@ class Listed(Struct, frozen=True):
     acquisition: Acquisition
     matrix: int | None = None  # a place in the drawing's matrices
     time_gates: tuple[Gate, ...] = ()
+    settled: tuple[SettledGate, ...] = ()
+    excluded: str = ""  # why a reviewer left the sample out
 
 
 class Drawing(Struct, frozen=True):
@@ -25,6 +45,13 @@ class Drawing(Struct, frozen=True):
     others: tuple[Listed, ...] = ()
     matrices: tuple[Spillover, ...] = ()
     marker_cuts: tuple[Gate, ...] = ()  # what remains of time gates that select cells by their other axis
+    teaches: tuple[GatePath, ...] | None = None  # the gates that a person placed in this source; None is all
+    pinned: tuple[GatePath, ...] = ()  # templates, which stay as the first source has them
+
+    def settled_for(self, sample: Sample) -> tuple[SettledGate, ...]:
+        """The gates that a person accepted or corrected in this very sample."""
+        listed = any(each.settled for each in (*self.sources, *self.others)) and self._find(Acquisition.of(sample))
+        return listed.settled if listed else ()
 
     def tree_for(self, sample: Sample) -> GateTree:
         """The unmoved gates for any sample. Time gates pass all of it, unless that acquisition has its own."""

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from cytoprop.clustering.results import ClusterResult
 from cytoprop.formats.gating import NO_LABEL
+from cytoprop.methods.clustering.results import ClusterResult
 from cytoprop.output.event_labels import write_label_column
 from cytoprop.output.tables import Table
 

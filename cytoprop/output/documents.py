@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from cytoprop.results import SCHEMA, Run
+from cytoprop.store.results import SCHEMA, Run
 
 Record = TypeVar("Record")
 

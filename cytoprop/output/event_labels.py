@@ -8,10 +8,10 @@ import numpy as np
 from cytoprop.files import csv_start, label_writer, write_csv
 from cytoprop.formats.fcs_writer import write_labelled
 from cytoprop.formats.gating import NO_LABEL
-from cytoprop.model.gated import GatedTarget
-from cytoprop.model.partition import label_events, member_blocks, population_numbers
+from cytoprop.methods.gated import GatedTarget
+from cytoprop.methods.partition import label_events, member_blocks, population_numbers
 from cytoprop.output.tables import csv_text
-from cytoprop.results import GatedPopulation
+from cytoprop.store.results import GatedPopulation
 
 
 def write_label_column(path: Path, names: Sequence[str], blocks: Iterable[tuple[Sequence[str], np.ndarray]]) -> None:

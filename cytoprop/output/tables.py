@@ -10,7 +10,7 @@ from typing import Any
 
 from cytoprop.errors import InputError, UsageError
 from cytoprop.output.text import spreadsheet_text
-from cytoprop.results import Evaluation, Median, Run, SampleResult
+from cytoprop.store.results import Evaluation, Median, Run, SampleResult
 
 Cell = str | float | int | bool | None
 Table = tuple[list[str], Iterable[Sequence[Cell]]]

@@ -10,7 +10,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from cytoprop.output.text import printable
-from cytoprop.results import Evaluation, Run, SampleResult, Status
+from cytoprop.store.results import Evaluation, Run, SampleResult, Status
 
 _STATUS_STYLES = {Status.OK: "green", Status.CHECK: "bold yellow", Status.FAILED: "bold red"}
 

@@ -19,9 +19,9 @@ from cytoprop.panel.aliases import read_aliases
 from cytoprop.panel.compensator import Compensator
 from cytoprop.panel.events import Events
 from cytoprop.panel.kinds import channel_kinds, shapes_of
-from cytoprop.panel.likeness import check_scale
 from cytoprop.panel.marker import Marker, logarithmic
 from cytoprop.panel.matching import find_named, match_channels
+from cytoprop.panel.scale_check import check_scale
 from cytoprop.panel.scales import RAW, Kind
 from cytoprop.panel.selection import choose_columns, find_bookkeeping
 from cytoprop.settings import PanelSettings, Transform

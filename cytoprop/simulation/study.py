@@ -11,13 +11,13 @@ from pathlib import Path
 
 import numpy as np
 
-from cytoprop.counts import apportion
 from cytoprop.errors import InputError, UsageError
 from cytoprop.files import check_outputs, write_csv
 from cytoprop.output_kinds import Kind
 from cytoprop.simulation import tcell_gates, tcells
 from cytoprop.simulation.fcs import write_fcs
 from cytoprop.simulation.mixtures import PAPER_SOURCE_COUNTS, PAPER_TARGET_COUNTS, Mixture
+from cytoprop.solver.rounding import apportion
 
 MAX_VALUES_PER_FILE = 250_000_000
 _SHEETS = ("truth.csv", "samples.csv", "gated.csv")

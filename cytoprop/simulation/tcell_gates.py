@@ -13,7 +13,7 @@ from cytoprop.gates.scales import Biex, Linear
 from cytoprop.gates.shapes import Polygon, Rectangle
 from cytoprop.gates.tree import Gate, GateTree
 from cytoprop.output_kinds import Kind
-from cytoprop.panel.sample_gates import gates_of_tree
+from cytoprop.panel.gate_export import gates_of_tree
 from cytoprop.simulation.tcells import CHANNELS, SPILLOVER, STAINS
 
 _TOP = 262144.0

@@ -8,9 +8,9 @@ import numpy as np
 
 from cytoprop import __version__
 from cytoprop.errors import InputError, UsageError
-from cytoprop.results import Status
 from cytoprop.stats.design import CountedSample, Design, Question, make_design
 from cytoprop.stats.propeller import Tests, counting_variances, logits, moderated_tests
+from cytoprop.store.results import Status
 
 FDR_LEVEL = 0.05
 _SMALLEST_PARENT = 10

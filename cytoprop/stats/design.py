@@ -10,7 +10,7 @@ import numpy as np
 from cytoprop.errors import InputError, UsageError
 from cytoprop.formats.channels import name_key
 from cytoprop.formats.numbers import parse_number
-from cytoprop.results import Status
+from cytoprop.store.results import Status
 
 _MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan")
 _CONTROL = re.compile(

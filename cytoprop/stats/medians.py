@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from cytoprop.formats.channels import Role, without_compensation_prefix
-from cytoprop.model.gated import GatedTarget
+from cytoprop.methods.gated import GatedTarget
 from cytoprop.panel.events import Events
 from cytoprop.panel.marker import Marker
 from cytoprop.panel.matching import usable_columns
 from cytoprop.panel.selection import find_bookkeeping
-from cytoprop.results import Median
 from cytoprop.stats.selection import Block, middles, streamed_middles
+from cytoprop.store.results import Median
 
 _VALUES_AT_ONCE = 3_000_000
 _PROBE = 2000

@@ -6,20 +6,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cytoprop import __version__
-from cytoprop.choices import requested_settings
-from cytoprop.clustering.clusters import BOUNDARY_EVENTS, Clusters, Labeller, find_clusters
-from cytoprop.clustering.naming import name_clusters
-from cytoprop.clustering.options import ClusterSettings
-from cytoprop.clustering.partition import MOST_FOUND
-from cytoprop.clustering.results import ClusterPopulation, ClusterResult, PlanSummary
 from cytoprop.errors import InputError, SolverError
 from cytoprop.formats.sample import Sample
-from cytoprop.output.report.preview import Preview, source_preview
+from cytoprop.methods.clustering.clusters import BOUNDARY_EVENTS, Clusters, Labeller, find_clusters
+from cytoprop.methods.clustering.naming import name_clusters
+from cytoprop.methods.clustering.options import ClusterSettings
+from cytoprop.methods.clustering.partition import MOST_FOUND
+from cytoprop.methods.clustering.results import ClusterPopulation, ClusterResult, PlanSummary
 from cytoprop.panel.events import Events
 from cytoprop.panel.panel import Panel, choose_panel
 from cytoprop.panel.scales import Kind
+from cytoprop.report.preview import Preview, source_preview
 from cytoprop.runtime import one_thread
 from cytoprop.settings import PanelSettings
+from cytoprop.settings.parsing import requested_settings
 
 DROPPED = -1
 # A proportion that rests on fewer events than this is uncertain by a quarter of itself.

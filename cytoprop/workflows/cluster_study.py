@@ -7,20 +7,20 @@ from pathlib import Path
 import numpy as np
 
 from cytoprop.batch.targets import Target, file_stem
-from cytoprop.clustering.clusters import BOUNDARY_EVENTS
-from cytoprop.clustering.options import ClusterSettings
-from cytoprop.clustering.results import ClusteredStudy, ClusterResult
 from cytoprop.errors import CytopropError
 from cytoprop.files import make_folder
 from cytoprop.formats.sample import Sample
-from cytoprop.model.model import fixed_markers
-from cytoprop.model.trust.intervals import shares
+from cytoprop.methods.clustering.clusters import BOUNDARY_EVENTS
+from cytoprop.methods.clustering.options import ClusterSettings
+from cytoprop.methods.clustering.results import ClusteredStudy, ClusterResult
+from cytoprop.methods.model import fixed_markers
 from cytoprop.output.clusters import write_labels
-from cytoprop.output.report.preview import Preview
 from cytoprop.panel.events import Events
-from cytoprop.results import GatedPopulation, PopulationEstimate, SampleResult, Source, Status
+from cytoprop.report.preview import Preview
 from cytoprop.runtime import one_thread
 from cytoprop.settings import ModelSettings, PanelSettings
+from cytoprop.store.results import GatedPopulation, PopulationEstimate, SampleResult, Source, Status
+from cytoprop.trust.intervals import shares
 from cytoprop.workflows.cluster import (
     DROPPED,
     cluster_values,
@@ -29,7 +29,7 @@ from cytoprop.workflows.cluster import (
     plot_data,
     size_ranks,
 )
-from cytoprop.workflows.pooling import Samples, pool_samples, shared_panel
+from cytoprop.workflows.cluster_draws import Samples, pool_samples, shared_panel
 
 # Of a sample's events, in clusters where all the other samples have a tenth as many or fewer.
 _MOSTLY_ALONE = 0.8

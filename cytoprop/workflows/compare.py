@@ -7,7 +7,7 @@ from cytoprop.errors import UsageError, some_of
 from cytoprop.formats.channels import name_key
 from cytoprop.stats.comparison import GroupComparison, compare_groups
 from cytoprop.stats.design import Question
-from cytoprop.workflows.counted import CountedStudy, with_sheet
+from cytoprop.workflows.study_counts import CountedStudy, with_sheet
 
 _OWN_COLUMNS = (
     "flags", "doubt", "unexplained", "dropped_events", "unstable_events", "loss", "reg", "iterations",

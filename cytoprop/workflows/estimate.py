@@ -17,8 +17,8 @@ from cytoprop.batch.targets import Target, sharing_gates
 from cytoprop.errors import OutputError, some_of
 from cytoprop.files import make_folder, write_each
 from cytoprop.output.event_labels import write_key
-from cytoprop.results import Run, SampleResult, Status
 from cytoprop.settings import Outputs
+from cytoprop.store.results import Run, SampleResult, Status
 from cytoprop.workflows.checks import KEY_FILE, check_files, output_folders, run_files, without_run_files
 from cytoprop.workflows.fit import Analysis
 from cytoprop.workflows.gates_out import check_gates_out

@@ -11,17 +11,17 @@ import numpy as np
 
 from cytoprop import __version__
 from cytoprop.batch.workers import map_unordered
-from cytoprop.choices import requested_settings
 from cytoprop.errors import InputError, failure_reason
 from cytoprop.formats.gating import unite
-from cytoprop.model.gated import GatedSource, GatedTarget
-from cytoprop.model.model import Model
-from cytoprop.model.partition import counted_blocks, disjoint_counts
-from cytoprop.model.trust.intervals import NORMAL_QUANTILE
+from cytoprop.methods.gated import GatedSource, GatedTarget
+from cytoprop.methods.model import Model
+from cytoprop.methods.partition import counted_blocks, disjoint_counts
 from cytoprop.panel.panel import choose_panel
-from cytoprop.results import Agreement, Comparison, Evaluation, SampleAccuracy, Status
 from cytoprop.runtime import one_thread
 from cytoprop.settings import ModelSettings, PanelSettings
+from cytoprop.settings.parsing import requested_settings
+from cytoprop.store.results import Agreement, Comparison, Evaluation, SampleAccuracy, Status
+from cytoprop.trust.intervals import NORMAL_QUANTILE
 from cytoprop.workflows.fit import learn_model, with_transport
 from cytoprop.workflows.sources import GatedSample
 

@@ -5,15 +5,15 @@ from typing import Protocol
 
 import numpy as np
 
-from cytoprop.counts import apportion
 from cytoprop.errors import InputError
 from cytoprop.formats.gating import unite
-from cytoprop.model.draws import source_rows
-from cytoprop.model.drift.scaling import Scaling
+from cytoprop.panel.draws import source_rows
 from cytoprop.panel.panel import choose_panel
+from cytoprop.panel.scaling import Scaling
 from cytoprop.settings import ModelSettings, PanelSettings
 from cytoprop.simulation.mixtures import PAPER_TARGET_COUNTS, Mixture
 from cytoprop.solver.problem import Problem
+from cytoprop.solver.rounding import apportion
 from cytoprop.workflows.sources import GatedSample
 
 POOLED_EVENTS = 200_000

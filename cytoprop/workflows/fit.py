@@ -11,7 +11,23 @@ from typing import Any
 import numpy as np
 
 from cytoprop import __version__
-from cytoprop.choices import (
+from cytoprop.errors import UsageError
+from cytoprop.files import file_digest
+from cytoprop.formats.event_table import TableSample
+from cytoprop.formats.gating import Gating, unite
+from cytoprop.formats.sample import Sample
+from cytoprop.methods.checks import Checks
+from cytoprop.methods.drawn import gater as by_drawing
+from cytoprop.methods.gated import GatedSource
+from cytoprop.methods.labels import gater as by_labels
+from cytoprop.methods.losses.estimate import Transport
+from cytoprop.methods.model import Model, fixed_markers
+from cytoprop.methods.source_choice import profile
+from cytoprop.panel.panel import choose_panel
+from cytoprop.report.plots import source_plots
+from cytoprop.runtime import one_thread
+from cytoprop.settings import ModelSettings, Normalize, PanelSettings
+from cytoprop.settings.parsing import (
     given_options,
     ignored_options,
     option_name,
@@ -19,26 +35,10 @@ from cytoprop.choices import (
     parse_settings,
     requested_settings,
 )
-from cytoprop.errors import UsageError
-from cytoprop.files import file_digest
-from cytoprop.formats.event_table import TableSample
-from cytoprop.formats.gating import Gating, unite
-from cytoprop.formats.sample import Sample
-from cytoprop.model.gated import GatedSource
-from cytoprop.model.gaters.classifier import gater as by_labels
-from cytoprop.model.gaters.drawn import gater as by_drawing
-from cytoprop.model.model import Model, fixed_markers
-from cytoprop.model.profiles import profile
-from cytoprop.model.storage import checksum_of, load_model, pack
-from cytoprop.model.transport import Transport
-from cytoprop.model.trust.signal import summarise_signal
-from cytoprop.output.report.plots import source_plots
-from cytoprop.panel.panel import choose_panel
-from cytoprop.results import GatedPopulation, Run, Source
-from cytoprop.runtime import one_thread
-from cytoprop.settings import ModelSettings, Normalize, PanelSettings
 from cytoprop.solver.losses import theory_note
+from cytoprop.store.results import GatedPopulation, Run, Source
 from cytoprop.workflows.gates_out import source_gates
+from cytoprop.workflows.model_file import checksum_of, load_model, pack
 from cytoprop.workflows.sources import GatedSample, pair_up
 
 # These concern only how a target is read and gated, so a saved model leaves them open.
@@ -162,7 +162,7 @@ def learn_model(
         sources=described,
         fingerprints=tuple(source.events.sample.fingerprint for source in sources),
         unstable={each.events.sample.fingerprint: each.gating.unstable for each in sources if each.gating.unstable},
-        signals=tuple(summarise_signal(source.events) for source in sources),
+        checks=Checks.learn(sources),
         profiles=tuple(profile(source.events) for source in sources),
         nested=gatings[0].hierarchical,
         classifier=classifier,
@@ -178,7 +178,7 @@ def with_transport(model: Model, sources: Sequence[GatedSource]) -> Model:
     if model.settings.gates_count:
         return model
     fixed = fixed_markers(model.panel, model.settings)
-    return replace(model, transport=Transport.draw(sources, model.gater, fixed, model.settings))
+    return replace(model, transport=Transport.draw(sources, model.gater, model.checks, fixed, model.settings))
 
 
 def _empty_run(model: Model, checksum: str) -> Run:

@@ -13,12 +13,12 @@ from cytoprop.errors import InputError, UsageError
 from cytoprop.files import make_folder, remove_earlier
 from cytoprop.formats.sample_gates import GatedFile, SampleGates
 from cytoprop.gates.tree import GateTree
-from cytoprop.model.gated import GatedSource
-from cytoprop.model.model import Model
+from cytoprop.methods.gated import GatedSource
+from cytoprop.methods.model import Model
 from cytoprop.output_kinds import Kind
 from cytoprop.panel.events import Events
-from cytoprop.panel.sample_gates import sample_gates
-from cytoprop.results import Run, Status
+from cytoprop.panel.gate_export import sample_gates
+from cytoprop.store.results import Run, Status
 
 DOUBTFUL_GROUP, SOURCE_GROUP = "To check", "Sources"
 _NO_DRAWN_GATES = (

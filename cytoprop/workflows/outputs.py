@@ -7,8 +7,8 @@ from pathlib import Path
 from cytoprop.errors import InputError, UsageError, some_of
 from cytoprop.files import write_csv, write_each
 from cytoprop.output.tables import csv_text, medians_table
-from cytoprop.results import Run
 from cytoprop.settings import Outputs
+from cytoprop.store.results import Run
 from cytoprop.workflows.gates_out import write_gates_out
 
 
@@ -45,6 +45,6 @@ def _write_medians(path: Path, run: Run) -> None:
 
 
 def _write_report(path: Path, run: Run, group_by: str | None) -> None:
-    from cytoprop.output.report.estimate import write_report
+    from cytoprop.report.estimate import write_report
 
     write_report(path, run, group_by)

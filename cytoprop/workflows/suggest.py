@@ -11,14 +11,14 @@ import numpy as np
 from cytoprop.batch.targets import Target
 from cytoprop.batch.workers import map_unordered
 from cytoprop.errors import InputError, failure_reason, some_of
-from cytoprop.model.model import Model
-from cytoprop.model.profiles import distances, medoids, profile
-from cytoprop.model.trust.acquisition import check_acquisition
-from cytoprop.model.trust.controls import find_control, find_saturation
-from cytoprop.model.trust.signal import Signal, summarise_signal, typical_signal
+from cytoprop.methods.model import Model
+from cytoprop.methods.source_choice import distances, medoids, profile
 from cytoprop.panel.panel import Panel, choose_panel
-from cytoprop.results import Suggestion, Suggestions
 from cytoprop.settings import PanelSettings
+from cytoprop.store.results import Suggestion, Suggestions
+from cytoprop.trust.acquisition import check_acquisition
+from cytoprop.trust.controls import find_control, find_saturation
+from cytoprop.trust.signal import Signal, summarise_signal, typical_signal
 
 MAX_CANDIDATES = 10_000
 # A source with fewer events than this, or than this share of the usual file's, shows its rare populations too thinly.
@@ -60,7 +60,7 @@ def suggest(
     passed_over = {targets[at].sample: each for at, each in sorted(examined.items()) if isinstance(each, str)}
     candidates = [each for _, each in sorted(examined.items()) if not isinstance(each, str)]
     if candidates:
-        stained = model.signals if model else [typical_signal([each.signal for each in candidates])]
+        stained = model.checks.signals if model else [typical_signal([each.signal for each in candidates])]
         fewest = max(FEWEST_EVENTS, LEAST_SHARE * median(each.events for each in candidates))
         for each in candidates:
             if reason := _unfit(each, stained, panel, weights > 0, fewest):

@@ -9,16 +9,16 @@ from functools import partial
 from cytoprop.batch.targets import Target, target_files
 from cytoprop.errors import InputError
 from cytoprop.files import write_each
-from cytoprop.model.gated import GatedTarget
-from cytoprop.model.model import Model
-from cytoprop.model.partition import counted_blocks, disjoint_counts, member_blocks
+from cytoprop.methods.gated import GatedTarget
+from cytoprop.methods.model import Model
+from cytoprop.methods.partition import counted_blocks, disjoint_counts, member_blocks
 from cytoprop.output.event_labels import write_fcs_copy, write_gate_columns, write_populations
-from cytoprop.output.report.plots import target_plots
 from cytoprop.panel.events import Events
-from cytoprop.results import PopulationEstimate, SampleResult, Status, Timings
+from cytoprop.report.plots import target_plots
 from cytoprop.runtime import StageTimer
 from cytoprop.settings import Outputs
 from cytoprop.stats.medians import population_medians
+from cytoprop.store.results import PopulationEstimate, SampleResult, Status, Timings
 from cytoprop.workflows.gates_out import stored_gates
 
 # Of fewer events than this, one alone is over 5%, and a frequency would be noise.

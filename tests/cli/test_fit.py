@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from cytoprop.model import storage
+from cytoprop.workflows import model_file as storage
 
 MODEL = ("--model", "panel.cytoprop")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from cytoprop.output.report.packing import decode
+from cytoprop.report.packing import decode
 from cytoprop.simulation.fcs import write_fcs
 
 

@@ -6,7 +6,7 @@ import flowio
 import numpy as np
 import pytest
 
-from cytoprop.model.profiles import medoids
+from cytoprop.methods.source_choice import medoids
 from cytoprop.simulation.fcs import write_fcs
 
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from cytoprop.output.documents import json_text, parse_document
-from cytoprop.results import GatedPopulation, PopulationEstimate, Run, SampleResult, Source, Status
+from cytoprop.store.results import GatedPopulation, PopulationEstimate, Run, SampleResult, Source, Status
 
 RUN = Run(
     "1.0",

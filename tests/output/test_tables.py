@@ -4,7 +4,7 @@ import io
 import pytest
 
 from cytoprop.output.tables import Measure, csv_text, wide_table
-from cytoprop.results import GatedPopulation, PopulationEstimate, Run, SampleResult, Source, Status
+from cytoprop.store.results import GatedPopulation, PopulationEstimate, Run, SampleResult, Source, Status
 
 
 @pytest.mark.parametrize(

@@ -9,10 +9,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from cytoprop.output.report.plots import FORMAT
-from cytoprop.output.report.preview import source_preview, target_preview
-from cytoprop.results import GatedPopulation, PopulationEstimate, Run, SampleResult, Source, Status
+from cytoprop.report.plots import FORMAT
+from cytoprop.report.preview import source_preview, target_preview
 from cytoprop.simulation.mixtures import Mixture
+from cytoprop.store.results import GatedPopulation, PopulationEstimate, Run, SampleResult, Source, Status
 
 FLAGS = [
     "--headless",

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from cytoprop.batch.targets import gather_targets
-from cytoprop.clustering.options import ClusterSettings
 from cytoprop.formats.opening import open_sample
-from cytoprop.output.report.cluster import write_report
+from cytoprop.methods.clustering.options import ClusterSettings
+from cytoprop.report.cluster import write_report
 from cytoprop.settings import PanelSettings
 from cytoprop.simulation.fcs import write_fcs
 from cytoprop.workflows.cluster import cluster_sample

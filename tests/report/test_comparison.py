@@ -1,7 +1,7 @@
-from cytoprop.output.report.comparison import write_report
-from cytoprop.results import Status
+from cytoprop.report.comparison import write_report
 from cytoprop.stats.comparison import compare_groups
 from cytoprop.stats.design import CountedSample, Question
+from cytoprop.store.results import Status
 
 HOSTILE = "</script><b>CD69+"
 

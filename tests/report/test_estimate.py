@@ -6,9 +6,9 @@ import pytest
 
 from cytoprop.batch.merge import merge_folder
 from cytoprop.errors import InputError
-from cytoprop.output.report.estimate import write_report
-from cytoprop.output.report.names import short_names
-from cytoprop.results import SampleResult, Status
+from cytoprop.report.estimate import write_report
+from cytoprop.report.names import short_names
+from cytoprop.store.results import SampleResult, Status
 
 HOSTILE = "</script><img src=x onerror=alert(1)>\"'&amp;{{7*7}}<!--"
 

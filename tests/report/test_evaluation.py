@@ -3,8 +3,8 @@ from dataclasses import replace
 
 import pytest
 
-from cytoprop.output.report.evaluation import write_report
-from cytoprop.results import Agreement, Comparison, Evaluation, SampleAccuracy, Status
+from cytoprop.report.evaluation import write_report
+from cytoprop.store.results import Agreement, Comparison, Evaluation, SampleAccuracy, Status
 
 NAME = "<b>CD4</b>"
 

@@ -11,14 +11,14 @@ from hypothesis import strategies as st
 from cytoprop.batch.targets import Target
 from cytoprop.formats.opening import open_sample
 from cytoprop.gates.polygons import in_polygon
-from cytoprop.model.gated import Flag
-from cytoprop.output.report import gate_plots
-from cytoprop.output.report.estimate import write_report
-from cytoprop.output.report.packing import LEVELS, coarsened, decode_grid, encode_grid
-from cytoprop.output.report.plots import target_plots
-from cytoprop.output.report.size import fitted, json_length
-from cytoprop.results import Status
+from cytoprop.report import gate_plots
+from cytoprop.report.estimate import write_report
+from cytoprop.report.packing import LEVELS, coarsened, decode_grid, encode_grid
+from cytoprop.report.plots import target_plots
+from cytoprop.report.size import fitted, json_length
 from cytoprop.settings import Outputs
+from cytoprop.store.results import Status
+from cytoprop.trust.flags import Flag
 from cytoprop.workflows.fit import fit_or_load
 from cytoprop.workflows.target import estimate_target
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import pdist
 
-from cytoprop.output.report.palette import PALETTE, UNGATED_COLOUR
+from cytoprop.report.palette import PALETTE, UNGATED_COLOUR
 
 # Machado, Oliveira and Fernandes (2009), at full severity, on linear RGB.
 VISION = {

@@ -3,8 +3,8 @@ import json
 import numpy as np
 import pytest
 
-from cytoprop.output.report.packing import decode
-from cytoprop.output.report.preview import BINS, EVENTS_KEPT, source_preview, target_preview, thinned
+from cytoprop.report.packing import decode
+from cytoprop.report.preview import BINS, EVENTS_KEPT, source_preview, target_preview, thinned
 from cytoprop.simulation.mixtures import Mixture
 
 

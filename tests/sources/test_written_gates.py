@@ -17,8 +17,8 @@ from cytoprop.gates.scales import Arcsinh, Biex, Linear, Log, Logicle
 from cytoprop.gates.shapes import Boolean, Ellipse, Polygon, Rectangle
 from cytoprop.gates.tree import Gate, GateTree
 from cytoprop.panel.axes import parameter_reader
+from cytoprop.panel.gate_export import gates_of_tree, sample_gates
 from cytoprop.panel.panel import choose_panel
-from cytoprop.panel.sample_gates import gates_of_tree, sample_gates
 from cytoprop.settings import PanelSettings
 from cytoprop.sources.reading import read_gating
 from tests.builders import CHANNELS, MARKERS, spill_keyword, spilled, write, write_raw

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cytoprop.results import Status
 from cytoprop.stats.comparison import compare_groups
 from cytoprop.stats.design import CountedSample, Question
 from cytoprop.stats.propeller import logits, moderated_tests
+from cytoprop.store.results import Status
 
 COUNTS = pd.read_csv(Path(__file__).with_name("limma_counts.csv"), index_col="study")
 LIMMA = pd.read_csv(Path(__file__).with_name("limma_reference.csv"), index_col="study")

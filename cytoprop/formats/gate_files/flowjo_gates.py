@@ -18,7 +18,7 @@ from cytoprop.formats.gate_files.document import (
     points,
     sides,
 )
-from cytoprop.formats.gate_files.remarks import REMARK, exact_gate
+from cytoprop.formats.gate_files.embedded_json import REMARK, exact_gate
 from cytoprop.formats.gate_files.workspace import OPERATORS, Node, WorkspaceMatrix
 from cytoprop.gates.axis import Axis
 from cytoprop.gates.scales import Arcsinh, Biex, Linear, Log, Logicle, Scale, is_usable

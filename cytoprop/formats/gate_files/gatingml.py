@@ -23,9 +23,9 @@ from cytoprop.formats.gate_files.document import (
     points,
     sides,
 )
+from cytoprop.formats.gate_files.embedded_json import REMARK, exact_gate, read_sample_remark
 from cytoprop.formats.gate_files.flowjo_gates import FlowJoGates
 from cytoprop.formats.gate_files.gatingml_populations import Declared, declared_populations
-from cytoprop.formats.gate_files.remarks import REMARK, exact_gate, read_sample_remark
 from cytoprop.formats.identity import Acquisition
 from cytoprop.formats.sample import Sample
 from cytoprop.formats.spillover import Spillover, squared

@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from cytoprop.errors import InputError
 from cytoprop.formats.access import read_bytes
 from cytoprop.formats.gate_files.document import DATA_TYPE, GATING, TRANSFORMS, Element, growing_root
-from cytoprop.formats.gate_files.remarks import REMARK, read_sample_remark
+from cytoprop.formats.gate_files.embedded_json import REMARK, read_sample_remark
 from cytoprop.formats.identity import KEYWORDS, Acquisition
 from cytoprop.formats.numbers import parse_number
 from cytoprop.formats.sample_gates import Unstable

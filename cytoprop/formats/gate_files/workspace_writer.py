@@ -14,8 +14,8 @@ from msgspec.structs import astuple, replace
 from cytoprop.errors import InputError
 from cytoprop.files import write_gates
 from cytoprop.formats.gate_files.document import DATA_TYPE, GATING, NAMESPACES, TRANSFORMS, Element
+from cytoprop.formats.gate_files.embedded_json import REMARK, gate_remark, sample_remark
 from cytoprop.formats.gate_files.flowjo_gates import DISPLAY, SCALES
-from cytoprop.formats.gate_files.remarks import REMARK, gate_remark, sample_remark
 from cytoprop.formats.gate_files.stable import under_stable_gate
 from cytoprop.formats.gate_files.workspace import OPERATORS
 from cytoprop.formats.gate_files.writing import add, add_points, text, written_sides, written_vertices

@@ -1,0 +1,202 @@
+"""Whether the detectors' gains have changed, from each channel's ungated events. No gate has a say in this."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from msgspec import Struct
+
+from cytoprop.drift.histograms import Transform, blur, gaussian
+from cytoprop.drift.parameters import PARAMETERS
+from cytoprop.formats.numbers import parse_number
+from cytoprop.panel.events import Events
+from cytoprop.panel.scales import Kind
+
+_BINS = 48
+_SMOOTHING = blur(_BINS, 1.0)
+# Log gains in each channel's unit: those that are tried, and the finer steps at which probabilities are kept.
+TRIED = np.linspace(-2.4, 2.4, 81)
+GAINS = np.linspace(-2.4, 2.4, 321)
+_BETWEEN = np.maximum(0, 1 - np.abs(TRIED[:, None] - GAINS) / (TRIED[1] - TRIED[0]))
+
+
+class Channels(Struct, frozen=True, eq=False, dict=True):
+    """The bins of every marker, which all sources share. `centres` are places on the transforms, (markers, bins)."""
+
+    transforms: tuple[Transform, ...]
+    centres: np.ndarray
+
+    @classmethod
+    def of(cls, values: np.ndarray, kinds: Sequence[Kind]) -> "Channels":
+        columns = [finite if len(finite := column[np.isfinite(column)]) else np.zeros(1) for column in values.T]
+        transforms = tuple(map(Transform.of, columns, kinds))
+        spans = [transform.span(column, 0.25) for transform, column in zip(transforms, columns, strict=True)]
+        return cls(transforms, np.array([np.linspace(*span, _BINS) for span in spans]))
+
+    @property
+    def units(self) -> np.ndarray:
+        return np.array([transform.unit for transform in self.transforms])
+
+    def roots(self, values: np.ndarray) -> np.ndarray:
+        """Square roots of smoothed histograms, (markers, bins)."""
+        return _roots(values, *self._edges(np.zeros(1)))[:, 0]
+
+    def tried(self, values: np.ndarray) -> np.ndarray:
+        """The same, (markers, gains, bins), with each of the log gains `TRIED` removed."""
+        return _roots(values, *self._tried_edges)
+
+    @cached_property
+    def _tried_edges(self) -> tuple[np.ndarray, np.ndarray]:
+        return self._edges(TRIED)
+
+    def _edges(self, gains: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The bins' linear edges under these gains in rising order, which halves a search, and each edge's rank."""
+        edges = np.array(
+            [
+                np.outer(np.exp(transform.unit * gains), transform.inverse((centres[1:] + centres[:-1]) / 2)).ravel()
+                for transform, centres in zip(self.transforms, self.centres, strict=True)
+            ],
+            np.float32,
+        )
+        order = edges.argsort()
+        return np.take_along_axis(edges, order, 1), order.argsort()
+
+
+def _roots(values: np.ndarray, edges: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+    below = np.empty(edges.shape, np.float32)
+    for out, column, rising, rank in zip(below, values.T, edges, ranks, strict=True):
+        ordered = np.sort(column.astype(np.float32))
+        out[:] = ordered.searchsorted(rising).take(rank) / max(int(ordered.searchsorted(np.float32(np.inf))), 1)
+    shares = np.diff(below.reshape(len(below), -1, _BINS - 1), prepend=np.float32(0), append=np.float32(1))
+    return np.sqrt(shares @ _SMOOTHING.T)
+
+
+class Profile(Struct, frozen=True, eq=False, dict=True):
+    """One source's ungated histograms. `roots` are (markers, bins), of `events` events."""
+
+    channels: Channels
+    roots: np.ndarray
+    events: int
+
+    @classmethod
+    def of(cls, channels: Channels, values: np.ndarray) -> "Profile":
+        return cls(channels, channels.roots(values), len(values))
+
+    def misfits(self, roots: np.ndarray) -> np.ndarray:
+        """How far a target's histograms, (markers, gains, bins), are from these, in what biology does not excuse."""
+        gaps = roots - self.roots[:, None]
+        return np.einsum("mgb,mgb->mg", gaps @ self._precision, gaps).astype(float)
+
+    def noise(self, events: int) -> np.ndarray:
+        """For each marker, the misfit that counting noise alone gives a target of this size."""
+        return self._noise * (1 / events + 1 / self.events)
+
+    @cached_property
+    def _precision(self) -> np.ndarray:
+        """The inverse covariance of the differences between samples that no detector causes."""
+        roots, places = self.roots.astype(float), self.channels.centres
+        width = places[:, 1:2] - places[:, :1]
+        shares = roots**2
+        spread = np.sqrt((shares * (places - (shares * places).sum(axis=1, keepdims=True)) ** 2).sum(axis=1))
+        # Populations grow and shrink; they get brighter or dimmer; and new ones appear, mostly among bright values.
+        changes = (
+            (roots, 1.0),
+            (0.3 * np.minimum(spread, 1)[:, None] * np.gradient(roots, axis=1) / width, 1.0),
+            (0.3 * np.sqrt(width) * (0.6 + 0.4 * np.tanh(places - 1)), 0.7),
+        )
+        covariance = sum(size[:, :, None] * size[:, None] * gaussian(places, places, reach) for size, reach in changes)
+        return np.linalg.inv(covariance + 1e-3 * np.eye(_BINS)).astype(np.float32)
+
+    @cached_property
+    def _noise(self) -> np.ndarray:
+        effects = _SMOOTHING * self.roots[:, None] / (2 * self.roots[:, :, None] + 1e-3)
+        return ((self._precision @ effects) * effects).sum(axis=(1, 2)).astype(float)
+
+
+@dataclass(frozen=True, eq=False)
+class Gains:
+    """What the ungated events say of each marker's log gain, relative to one source.
+
+    `if_changed` and `if_unchanged` are the probabilities of `GAINS`, (markers, gains), and `change` is the probability
+    that each detector has changed. `distance` is how unlike the two samples are, and `residual` how unlike the best
+    gains leave them.
+    """
+
+    units: np.ndarray
+    if_changed: np.ndarray
+    if_unchanged: np.ndarray
+    change: np.ndarray
+    distance: float
+    residual: float
+
+    @cached_property
+    def probabilities(self) -> np.ndarray:
+        return self.if_unchanged + self.change[:, None] * (self.if_changed - self.if_unchanged)
+
+    @cached_property
+    def drift(self) -> np.ndarray:
+        """The log gains of the detectors that have changed, and zero for the others."""
+        return np.where(self.change > 0.5, (self.if_changed @ GAINS * self.units).round(9), 0)
+
+    @property
+    def spreads(self) -> np.ndarray:
+        return np.sqrt(self.probabilities @ GAINS**2 - (self.probabilities @ GAINS) ** 2 + 1e-4) * self.units
+
+    def log_probability(self, marker: int, gains: np.ndarray) -> np.ndarray:
+        return np.interp(gains / self.units[marker], GAINS, np.log(self.probabilities[marker] + 1e-100))
+
+    def all_changed(self) -> "Gains":
+        return replace(self, change=np.ones_like(self.change))
+
+
+def voltages(events: Events) -> np.ndarray:
+    """Each marker's $PnV, or NaN. Unmixed and derived channels often have a zero, which says nothing."""
+    texts = ("" if at is None else events.sample.keywords.get(f"p{at + 1}v", "") for at in events.columns)
+    found = np.array([parse_number(text) for text in texts], float)
+    return np.where((found > 0) & np.isfinite(found), found, np.nan)
+
+
+def estimate_gains(
+    profile: Profile, tried: np.ndarray, events: int, present: np.ndarray, voltage_ratios: np.ndarray
+) -> Gains:
+    """From `Channels.tried` of a target's events. Markers that are not `present` say nothing."""
+    noise, misfits = profile.noise(events), profile.misfits(tried)
+    informative = present & (profile.roots.max(axis=1) ** 2 < 0.999 * _SMOOTHING[_BINS // 2].max())
+    excess = np.maximum(misfits.min(axis=1) - noise, 0) * informative
+    # A misfit of unknown size gives Student's likelihood: sharp where some gain explains everything, else vague.
+    logs = np.log(misfits + noise[:, None] / 2 + 1e-6) @ _BETWEEN * informative[:, None]
+    logs -= logs.min(axis=1, keepdims=True)
+    # Where counting noise is all that is left, the bins are nearer to being independent measurements.
+    logs *= 1 + (noise / (noise + excess + 1e-12))[:, None] ** 2 / 2
+    likelihood = np.exp(-PARAMETERS.detector_evidence / 2 * logs)
+    if_changed = likelihood * _student(PARAMETERS.changed_spread, 5)
+    if_unchanged = likelihood * _student(PARAMETERS.everyday_spread, 4)
+    change = _change(np.log(if_changed.sum(axis=1) / if_unchanged.sum(axis=1)), voltage_ratios)
+    if_changed, if_unchanged = (each / each.sum(axis=1, keepdims=True) for each in (if_changed, if_unchanged))
+    best = misfits.min(axis=1) + 1e-6
+    distance, residual = np.exp(np.log([misfits[:, len(TRIED) // 2] + best, best])[:, present].mean(axis=1)).tolist()
+    return Gains(profile.channels.units, if_changed, if_unchanged, change, distance, residual)
+
+
+def _change(evidence: np.ndarray, voltage_ratios: np.ndarray) -> np.ndarray:
+    """The probability that each detector has changed, from its histogram's log likelihood ratio and its voltage."""
+    # 1 where the voltage differs and -1 where it is the same. A channel without one is taken to be like the others.
+    differs = np.sign(np.abs(np.log(voltage_ratios)) - PARAMETERS.same_voltage)
+    known = np.isfinite(differs)
+    overall = differs[known].mean() if known.any() else 0.0
+    joint = _probability(evidence.sum() + np.interp(overall, (-1, 0, 1), PARAMETERS.joint_change_odds))
+    lone = _probability(
+        evidence + np.interp(np.where(known, differs, overall), (-1, 0, 1), PARAMETERS.lone_change_odds)
+    )
+    return joint + (1 - joint) * lone
+
+
+def _probability(log_odds: np.ndarray) -> np.ndarray:
+    return (1 + np.tanh(log_odds / 2)) / 2
+
+
+def _student(spread: float, freedom: float) -> np.ndarray:
+    """Probabilities of `GAINS` around zero. The fewer the degrees of `freedom`, the more often one is far out."""
+    density = (1 + (GAINS / spread) ** 2 / freedom) ** (-(freedom + 1) / 2)
+    return density / density.sum()

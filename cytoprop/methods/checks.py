@@ -1,0 +1,61 @@
+"""What every method shares: a target's cleaning and drift, and the faults that its ungated events show."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cytoprop.drift.estimate import Drift, Reference, find_drift
+from cytoprop.methods.gated import GatedSource, GatedTarget
+from cytoprop.panel.events import Events
+from cytoprop.trust.acquisition import Acquisition
+from cytoprop.trust.controls import find_control, find_saturation
+from cytoprop.trust.flags import Flag
+from cytoprop.trust.signal import Signal, summarise_signal
+
+# Events are not lost at random, so losing more than this share can move a proportion.
+TOLERATED_LOSS = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Checks:
+    """What the sources' ungated events are like."""
+
+    references: tuple[Reference, ...]
+    signals: tuple[Signal, ...]
+
+    @classmethod
+    def learn(cls, sources: Sequence[GatedSource]) -> "Checks":
+        references: list[Reference] = []
+        for source in sources:
+            references.append(Reference.of(source.events, references[0] if references else None))
+        return cls(tuple(references), tuple(summarise_signal(source.events) for source in sources))
+
+    def of_sources(self, chosen: Sequence[int]) -> "Checks":
+        return Checks(tuple(self.references[at] for at in chosen), tuple(self.signals[at] for at in chosen))
+
+    def drift(self, tubes: Sequence[Events], fixed: np.ndarray, seed: int) -> Drift:
+        return find_drift(self.references, tubes, fixed, seed)
+
+    def flagged(self, gated: GatedTarget, acquisition: Acquisition, drift: Drift, used: np.ndarray) -> GatedTarget:
+        """`used` marks the markers that the gates depend on."""
+        signal, markers = summarise_signal(gated.events), gated.events.markers
+        notes, saturated = find_saturation(signal, self.signals, markers, used)
+        control = find_control(signal, self.signals, markers)
+        # What the tube is, or what happened to it, comes first: it explains the rest, and puts all of it in doubt.
+        found = filter(None, (*_reading_flags(gated), control, *acquisition.flags, *saturated))
+        causes = [replace(flag, populations=flag.populations or tuple(range(len(gated.counts)))) for flag in found]
+        return replace(
+            gated,
+            events=replace(gated.events, notes=(*gated.events.notes, *acquisition.notes, *notes)),
+            flags=(*causes, *gated.flags),
+            trace=acquisition.trace,
+            drift=drift,
+        )
+
+
+def _reading_flags(gated: GatedTarget) -> Iterator[Flag]:
+    for text in gated.events.flags:
+        yield Flag(text, text.partition(": ")[0])
+    if (lost := 1 - gated.usable / gated.events.stable_count) > TOLERATED_LOSS:
+        yield Flag(f"{lost:.0%} of events have missing or infinite values", "many events have missing values")

@@ -1,0 +1,116 @@
+"""What every gater is given, and what it makes of a target. Arrays have an entry for each population."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol, Self
+
+import numpy as np
+
+from cytoprop.drift.estimate import Drift
+from cytoprop.formats.drawing import GateState
+from cytoprop.formats.gating import Gating
+from cytoprop.gates.tree import GateTree
+from cytoprop.panel.events import Events
+from cytoprop.settings import ModelSettings
+from cytoprop.solver.losses import TransportLoss
+from cytoprop.trust.flags import Flag, Trace
+from cytoprop.trust.intervals import Shares
+
+RowsMap = Callable[[np.ndarray], np.ndarray]  # From sorted rows of the target's file.
+
+
+@dataclass(frozen=True, eq=False)
+class GatedSource:
+    """All the sources of a model share their populations and classes."""
+
+    events: Events
+    gating: Gating
+
+
+@dataclass(frozen=True, eq=False)
+class TransportFit:
+    """The population weights that minimise a transport loss, as fractions of all events, and how the solve went."""
+
+    proportions: np.ndarray
+    loss: TransportLoss
+    value: float | None
+    iterations: int
+    converged: bool
+    seconds: float
+
+
+@dataclass(frozen=True, eq=False)
+class LossCounts:
+    """A named loss gives a count for each of its `classes`, and labels no event.
+
+    `membership` is (populations, classes). `in_gates` are the populations' counts by the gates, which still label.
+    """
+
+    membership: np.ndarray
+    classes: np.ndarray
+    in_gates: np.ndarray
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class GatedTarget:
+    """One target with its gates in place. Every output derives from this.
+
+    `usable` events are those that are stable and finite; `counts` are of all of them. `of_parent` is of all usable
+    events for a population without a parent. `members` gives booleans (populations, rows), with none set for an event
+    that is not finite, and `odd` marks the rows that are unlike the source's. `correct` takes `events.scaled` values
+    to where the first source's instrument would have put them, one marker at a time and keeping its order. With
+    drawn gates, `gates` are the target's own, and `unmoved` are the counts under the source's; `states`
+    say for each gate whether a person has settled it, and `rules` what it follows.
+    """
+
+    events: Events
+    usable: int
+    counts: np.ndarray
+    of_all: Shares
+    of_parent: Shares
+    members: RowsMap
+    correct: Callable[[np.ndarray], np.ndarray]
+    transport: TransportFit
+    flags: tuple[Flag, ...] = ()
+    unexplained: float | None = None
+    odd: RowsMap | None = None
+    gates: GateTree | None = None
+    unmoved: np.ndarray | None = None
+    by_loss: LossCounts | None = None
+    trace: Trace | None = None
+    drift: Drift | None = None
+    states: tuple[GateState, ...] = ()
+    rules: tuple[str, ...] = ()
+
+    @property
+    def marker_names(self) -> list[str]:
+        """The panel's names, but the target's own marker where the source names only a detector."""
+        channels, taken = self.events.sample.channels, {marker.name for marker in self.events.markers}
+        own = [None if column is None else channels[column].marker for column in self.events.columns]
+        return [
+            name if name and not marker.channel.marker and name not in taken else marker.name
+            for marker, name in zip(self.events.markers, own, strict=True)
+        ]
+
+
+class Gater(Protocol):
+    """What is learnt from the sources. It is saved in model files, so it holds only plain fields and arrays."""
+
+    @property
+    def marker_weights(self) -> np.ndarray:
+        """For each marker of the panel, from 0 if the gates do not depend on it to 1."""
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """What the user should know about the sources, such as a gate with too few events."""
+
+    def of_sources(self, chosen: Sequence[int]) -> Self:
+        """The gater that these sources alone would have given, at little cost."""
+
+    def gate(
+        self, target: Events, group: Sequence[Events], drift: Drift, fixed: np.ndarray, settings: ModelSettings
+    ) -> GatedTarget:
+        """`group` has the tubes that get the same gates, `target` among them, in an order that they all agree on.
+
+        `drift` is theirs from each source. Along `fixed` markers no drift is corrected and no gate moves.
+        """

@@ -1,0 +1,140 @@
+"""Telling drift from composition.
+
+Each round shares the target's events among the source's subsets, with the classes' weights free: an entropic transport
+plan, in which composition costs nothing. What the plan must still move, alike in many subsets, is drift.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cytoprop.methods.gated import TransportFit
+from cytoprop.methods.labels.parameters import Parameters
+from cytoprop.methods.labels.reference import Reference
+from cytoprop.methods.labels.warp import GAIN, Warp
+from cytoprop.settings import Loss
+from cytoprop.solver.losses import TransportLoss
+
+# The share of the drift's expected size by which each round blurs the subsets, so that far events still find theirs.
+GAIN_ROUNDS = (1, 1, 0.4, 0.4, 0, 0)
+FULL_ROUNDS = (0, 0, 0, 0)
+PLAN_LOSS = TransportLoss(Loss.ENTROPIC, 1.0)  # Under the cost of minus the log density.
+WEIGHT_STEPS = 3
+OVERSHOOT = 1.3  # Neighbouring subsets take up part of every displacement, so each round sees too little of it.
+TAIL_DEGREES = 8  # Of the Student t that a subset's events follow.
+OUTLIER_DEGREES = 3  # Of that by which a subset that moved alone is discounted.
+SIZE_POWER = 0.3  # Large subsets count for a little more.
+LARGEST_TERM = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Alignment:
+    """`moved` is how far `drift` moves each marker, and `misfits` how far the subsets still lie from the source's.
+
+    `scatter` is the same with odd subsets discounted. All are root mean squares in marker ranges. `weights`
+    are those of `Subsets.groups` in the last plan, and `cost` is its value: minus the events' mean log density.
+    """
+
+    drift: Warp
+    weights: np.ndarray
+    moved: np.ndarray
+    misfits: np.ndarray
+    scatter: np.ndarray
+    cost: float
+
+
+def align(
+    reference: Reference,
+    values: np.ndarray,
+    free: np.ndarray,
+    rounds: Sequence[float],
+    parameters: Parameters,
+    start: Alignment | None = None,
+    held: TransportFit | None = None,
+) -> Alignment:
+    """Fit the drift's terms that are marked as `free`. The classes' weights are fitted too, unless `held`."""
+    subsets, floor = reference.subsets, parameters.resolution**2
+    drift = start.drift if start else reference.unmoved
+    weights: np.ndarray = np.bincount(subsets.groups, reference.shares)
+    weights = start.weights if start else (weights + 1 / len(weights)) / 2
+    spreads = [parameters.gain_spread, parameters.shift_spread, parameters.shift_spread]
+    prior = np.eye(3) / np.square(spreads)
+    width_effects = subsets.spread_effects / (subsets.variances + floor)[..., None]
+    effects = (np.concatenate([subsets.mean_effects, width_effects]) * free).transpose(1, 0, 2)
+    source, sizes = _powers(subsets.points), np.bincount(subsets.owners)
+    densities = {blur: _density(reference, blur, parameters) for blur in rounds}
+    at_source = {blur: density(source)[0] for blur, density in densities.items()}
+
+    for number, blur in enumerate(rounds, 1):
+        target = _powers(drift.remove(values))
+        at_target, log_factors = densities[blur](target)
+        # The source's own events, in the target's proportions, go through the same plan, which cancels its blur.
+        for _ in range(WEIGHT_STEPS):
+            assumed = (weights if held is None else held.proportions) + 1e-4
+            masses = (assumed[subsets.group] * subsets.share).astype(np.float32)
+            own = (masses / sizes).astype(np.float32)[subsets.owners]
+            found, expected = (
+                np.bincount(subsets.group, masses * (at @ (events / (masses @ at))))
+                for at, events in ((at_target, 1 / len(values)), (at_source[blur], own))
+            )
+            weights = assumed * found / expected
+            weights /= weights.sum()
+        counts, means, variances = _moments(at_target, masses, 1, target)
+        _, own_means, own_variances = _moments(at_source[blur], masses, own, source)
+        gaps = np.vstack([means - own_means, np.log((variances + floor) / (own_variances + floor)) / 2])
+
+        chance = (1 / counts + 1 / sizes + 1 / parameters.biological_events)[:, None]
+        mean_noise = chance * (own_variances + parameters.biological_events * floor / 4)
+        noise = np.vstack([mean_noise, np.broadcast_to(chance, mean_noise.shape)])
+        trust = (OUTLIER_DEGREES + 1) / (OUTLIER_DEGREES * noise + gaps**2)
+        trust *= np.tile(counts / counts.mean(), 2)[:, None] ** SIZE_POWER
+        weighted = (effects * trust.T[..., None]).transpose(0, 2, 1)
+        pull = weighted @ gaps.T[..., None] - (free * (drift.terms @ prior))[..., None]
+        step = np.linalg.solve(weighted @ effects + prior, pull)[..., 0] * (OVERSHOOT if number < len(rounds) else 1)
+        drift = drift.with_terms((drift.terms + step).clip(-LARGEST_TERM, LARGEST_TERM))
+
+    moved = np.sqrt(np.mean((drift.remove(values) - reference.unmoved.remove(values)) ** 2, axis=1))
+    squares = (means - own_means) ** 2
+    misfits, scatter = (np.sqrt(np.average(squares, axis=0, weights=each)) for each in (counts, trust[: len(counts)]))
+    cost = -float(np.mean(np.log(masses @ at_target) + log_factors))
+    return Alignment(drift, weights, moved, misfits, scatter, cost)
+
+
+def _powers(points: np.ndarray) -> np.ndarray:
+    return np.vstack([np.ones((1, points.shape[1]), np.float32), points, points * points])
+
+
+def _density(
+    reference: Reference, blur: float, parameters: Parameters
+) -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]:
+    """From `_powers` to each subset's density at each event, over a factor for the event; and that factor's log."""
+    subsets, used = reference.subsets, reference.boundaries.used
+    unsure = (parameters.gain_spread * subsets.mean_effects[..., GAIN]) ** 2 + 0.05**2
+    floor = (parameters.resolution / np.where(used, reference.boundaries.marker_weights, 1)) ** 2
+    variances = subsets.variances + floor + blur**2 * unsure
+    scales = used / (TAIL_DEGREES * variances)
+    constant = 1 + (scales * subsets.means**2).sum(axis=1, keepdims=True)
+    quadratic = np.hstack([constant, -2 * scales * subsets.means, scales]).astype(np.float32)
+    heights = (np.log(variances) @ used / -2).astype(np.float32)[:, None]
+    power = -(TAIL_DEGREES + int(used.sum())) / 2
+
+    def density(powers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        logs = quadratic @ powers
+        np.log(np.maximum(logs, 1, out=logs), out=logs)
+        logs *= power
+        logs += heights
+        logs -= (largest := logs.max(axis=0))
+        return np.exp(np.maximum(logs, -30, out=logs), out=logs), largest
+
+    return density
+
+
+def _moments(
+    densities: np.ndarray, masses: np.ndarray, event_weights: np.ndarray | int, powers: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The weight, means and variances of the events that the plan gives to each subset."""
+    sums = masses[:, None] * (densities @ (powers * (event_weights / (masses @ densities)).astype(np.float32)).T)
+    counts = sums[:, :1].astype(np.float64) + 1e-9
+    means, squares = np.hsplit(sums[:, 1:] / counts, 2)
+    return counts[:, 0], means, np.maximum(squares - means**2, 0)

@@ -1,0 +1,107 @@
+"""Learning from the labels which markers the source's gates use, and where they cut."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cytoprop.methods.labels.network import BATCH, Network, train
+
+SHARP_UNITS, SOFT_UNITS = (56, 40), (32, 32)
+SELECTION_STEPS, SOFT_STEPS = 800, 600  # At ten classes.
+SHARP_STEPS_PER_MARKER, MOST_SHARP_STEPS = 330, 4500
+JITTER = 0.05  # How far another sample's gate may lie from the source's, in marker ranges.
+LEAST_EFFECT = 0.05  # A marker is kept if scrambling it costs some class this share of its events.
+CHANCE_EVENTS = 20  # A class of a few events can be told apart by any marker, by chance.
+PROBE_EVENTS = 6000
+MOST_PROBABILITIES = 10_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Boundaries:
+    """Two classifiers of the `used` markers, both calibrated to the source's class shares.
+
+    `sharp` copies the source's gates, and `soft` allows for their lying somewhat elsewhere. `importance` is, for every
+    marker, the share of the source's events that change class if it is scrambled. `separation` runs from 0, if the
+    markers say nothing about the labels, to 1, if they settle them.
+    """
+
+    sharp: Network
+    soft: Network
+    importance: np.ndarray
+    separation: float
+
+    @property
+    def used(self) -> np.ndarray:
+        return self.importance > 0
+
+    @property
+    def marker_weights(self) -> np.ndarray:
+        """Factors on the markers in distances; a gentle root, as rare classes' markers count too."""
+        return ((self.importance / self.importance.max()) ** 0.25).astype(np.float32)
+
+    def overall(self, distances: np.ndarray) -> float:
+        """The root mean square of a distance on each marker, by the markers' importance."""
+        return float(np.sqrt(np.average(distances**2, weights=self.importance)))
+
+
+def learn_boundaries(points: np.ndarray, classes: np.ndarray, shares: np.ndarray) -> Boundaries:
+    """From points of classes 0 to K - 1, which need not be in the whole source's proportions, `shares`."""
+    rng, counts = np.random.default_rng(0), np.bincount(classes)
+    # Rare classes are seen more often than their share, but not so often that they are learnt by heart.
+    seen = np.sqrt(shares) / np.sqrt(shares).sum()
+    effort = np.clip(len(shares) / 10, 1, 3) ** 0.5 * np.clip(len(classes) / 10_000, 0.2, 1)
+    by_class, starts = np.argsort(classes, kind="stable"), np.cumsum(counts) - counts
+
+    def batches(steps: int, rows_from: np.ndarray) -> np.ndarray:
+        drawn = rng.permutation(np.repeat(np.arange(len(seen)), rng.multinomial(int(effort * steps) * BATCH, seen)))
+        places = rows_from[drawn] + rng.random(len(drawn)) * (counts - rows_from)[drawn]
+        return by_class[starts[drawn] + places.astype(int)].reshape(-1, BATCH)
+
+    # Markers are judged on events that the network has not seen, or those that it learns by heart would be kept.
+    held_out = np.minimum(np.ceil(PROBE_EVENTS * seen).astype(int), counts // 3)
+    network = Network.untrained((len(points), *SHARP_UNITS, len(shares)), rng)
+    network = train(network, points, classes, batches(SELECTION_STEPS, held_out))
+    probes = rng.permutation(
+        np.concatenate([by_class[start : start + max(size, 1)] for start, size in zip(starts, held_out, strict=True)])
+    )
+    used, effects = _choose_markers(network, points[:, probes], classes[probes])
+
+    points, offsets = points[used], np.log(shares / seen)
+    steps = np.clip(SHARP_STEPS_PER_MARKER * len(points), SELECTION_STEPS, MOST_SHARP_STEPS)
+    sharp = train(network.keeping(used), points, classes, batches(steps, 0 * counts))
+    soft = Network.untrained((len(points), *SOFT_UNITS, len(shares)), rng)
+    soft = train(soft, points, classes, batches(SOFT_STEPS, 0 * counts), JITTER)
+    kept = slice(None, None, 1 + len(classes) * len(shares) // MOST_PROBABILITIES)
+    points, classes, weights = points[:, kept], classes[kept], (shares / counts)[classes[kept]]
+    sharp, soft = (_calibrated(each.with_offsets(offsets), points, weights, shares) for each in (sharp, soft))
+    missed = 1 - np.average(sharp.probabilities(points)[classes, np.arange(len(classes))], weights=weights)
+    separation = 1 - missed / (1 - shares @ shares) if len(shares) > 1 else 1
+    return Boundaries(sharp, soft, np.where(used, np.maximum(effects.clip(0) @ shares, 1e-4), 0), float(separation))
+
+
+def _choose_markers(network: Network, points: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which markers to keep, and (markers, classes) the share of each class lost when one of them is scrambled."""
+    events, sizes = np.arange(len(classes)), np.bincount(classes) + CHANCE_EVENTS
+    own, of_other_events = network.probabilities(points)[classes, events], np.roll(points, 1, axis=1)
+
+    def losses(scrambled: np.ndarray) -> np.ndarray:
+        others = network.probabilities(np.where(scrambled[:, None], of_other_events, points))
+        return np.bincount(classes, own - others[classes, events]) / sizes
+
+    effects = np.array([losses(marker) for marker in np.eye(len(points), dtype=bool)])
+    strengths = np.linalg.norm(network.layers[0][:, :-1], axis=0)
+    used = (effects.max(axis=1) >= LEAST_EFFECT) | (strengths == strengths.max())
+    # Markers that stand in for each other are not missed one by one, but may be all together.
+    while not used.all() and losses(~used).max() >= LEAST_EFFECT:
+        used[np.argmax(np.where(used, -1, strengths))] = True
+    return used, effects
+
+
+def _calibrated(network: Network, points: np.ndarray, weights: np.ndarray, shares: np.ndarray) -> Network:
+    """The network whose count of the source itself is right."""
+    probabilities, weights = network.probabilities(points), (weights / weights.sum()).astype(np.float32)
+    ratios = np.ones(len(shares), np.float32)
+    for _ in range(30):
+        counted = probabilities @ (weights / (ratios @ probabilities))
+        ratios = np.clip(shares / (counted + 1e-12), 0.1, 10).astype(np.float32)
+    return network.with_offsets(np.log(ratios))

@@ -1,0 +1,179 @@
+"""Reasons to look at a result. A cause is named rather than all of its symptoms."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from cytoprop.drift.gains import remove_gains
+from cytoprop.methods.labels.consensus import Consensus
+from cytoprop.methods.labels.counting import likeliest_ratios, reweighted
+from cytoprop.methods.labels.estimate import ALIGNED_EVENTS, Estimate
+from cytoprop.methods.labels.novelty import Novelty
+from cytoprop.methods.labels.parameters import Parameters
+from cytoprop.methods.labels.uncertainty import Uncertainty
+from cytoprop.methods.labels.warp import GAIN
+from cytoprop.trust.flags import Flag
+from cytoprop.trust.markers import marker_flags
+
+FEWEST_EVENTS = 300
+LEAST_SEPARATION = 0.45
+# A sample that has drifted, and whose subsets all lie loosely, may have more odd events.
+TOLERATED_ODD, ODD_PER_SQUARED_SCATTER, MOST_ODD = 0.025, 250, 0.3
+FAR_SHIFT, FAR_GAIN = 0.12, 0.2  # In marker ranges.
+ALONE = 2.5  # Times as far as any other marker.
+LARGEST_GAIN = 5  # Times brighter or dimmer.
+DIMMEST = 2.5  # Times dimmer: a stain that is fainter than this is not taken for a sound one.
+MATERIAL = 0.01  # Of the events.
+MOST_NAMED = 3
+ADVICE = "Look at its plots; if the gates are off, gate this sample or one like it, and add it as a source"
+
+
+@dataclass(frozen=True, eq=False)
+class Review:
+    """`membership` is (populations, classes). `present` marks the markers that the target has."""
+
+    consensus: Consensus
+    membership: np.ndarray
+    populations: Sequence[str]
+    markers: Sequence[str]
+    present: np.ndarray
+    fixed: np.ndarray
+
+    @property
+    def closest(self) -> Estimate:
+        return self.consensus.estimates[0]
+
+    @cached_property
+    def novelty(self) -> Novelty:
+        return Novelty(self.consensus, self.present)
+
+    @cached_property
+    def ambiguities(self) -> list[tuple[Flag, list[np.ndarray]]]:
+        """Markers that moved as no detector does, with the changes in the shares if that is biology, or all drift."""
+        return list(self._ambiguities())
+
+    def flags(self, events: int, uncertainty: Uncertainty, parameters: Parameters) -> list[Flag]:
+        causes = self._faults(events) or [flag for flag, _ in self.ambiguities]
+        return causes or [*self._new_cells(parameters), *self._misplacement(uncertainty, parameters)]
+
+    def _faults(self, events: int) -> list[Flag]:
+        """What is wrong with the sample, or with its source, whatever the boundaries."""
+        reference, everyone = self.closest.reference, tuple(range(len(self.populations)))
+        if reference.boundaries.separation < LEAST_SEPARATION:
+            text = (
+                "the markers hardly tell the source's populations apart, which cannot be corrected. Check that the "
+                "labels are this file's and in its order, and that --markers has the gates' markers"
+            )
+            return [Flag(text, "labels not explained by the markers", everyone)]
+        if events < FEWEST_EVENTS:
+            text = f"too few events ({events}) to tell drift from composition. Treat every population as rough"
+            return [Flag(text, "too few events", everyone)]
+        places, values = np.flatnonzero(self.present), self.consensus.values[:ALIGNED_EVENTS]
+        # The fit would amplify a failed stain's noise until it looked like signal.
+        amplified = remove_gains(reference.unmoved.logarithmic, np.full(len(self.present), -np.log(DIMMEST)), values)
+        restored = np.minimum(self.closest.fit.full.drift.corrected(values), np.maximum(values, amplified))
+        sides = (reference.typical, values, restored)
+        source, target, corrected = (side[:, places] for side in sides)
+        names, used = [self.markers[at] for at in places.tolist()], reference.boundaries.used[places]
+        found = []
+        for flag in marker_flags(source, target, corrected, names, used):
+            markers = tuple(places[list(flag.markers)].tolist())
+            affected = self._defined_by(markers)
+            text = f"{flag.text}; it affects {self._named(affected)}"
+            found.append(replace(flag, text=text, markers=markers, populations=affected))
+        return found
+
+    def _ambiguities(self) -> Iterator[tuple[Flag, list[np.ndarray]]]:
+        closest, values = self.closest, self.consensus.values[:ALIGNED_EVENTS]
+        drift, used = closest.placed, closest.reference.boundaries.used
+        full, gains = closest.fit.full, closest.fit.gains
+        shifts = used * np.sqrt(np.mean((full.drift.remove(values) - gains.drift.remove(values)) ** 2, axis=1))
+        # Another instrument shifts several markers; and a large gain shows in a marker's brightest cells.
+        alone = (shifts > FAR_SHIFT) & (shifts > ALONE * np.sort([0, *shifts])[-2])
+        extreme = used & (np.abs(gains.drift.terms[:, GAIN]) > np.log(LARGEST_GAIN)) & (full.moved > FAR_GAIN)
+        for marker in np.flatnonzero((alone | extreme) & ~self.fixed).tolist():
+            # As it was recorded, and with every cell given the source's value of the same rank.
+            recorded, ranked = drift.remove(values), drift.remove(values)
+            recorded[marker] = closest.reference.unmoved.remove(values)[marker]
+            usual = np.sort(closest.reference.unmoved.remove(closest.reference.typical)[marker])
+            ranked[marker, np.argsort(recorded[marker])] = usual[np.arange(len(values)) * len(usual) // len(values)]
+            changes = [self._recounted(points) for points in (recorded, ranked)]
+            if affected := _largest(np.abs(self.membership @ np.transpose(changes)).max(axis=1), MATERIAL):
+                name = self.markers[marker]
+                text = (
+                    f"{name} has moved in all cells, further than drift usually does. It was corrected as far as it "
+                    f"looks like drift, but may be biology, so the intervals of {self._named(affected)} span both. "
+                    f"If it is biology, use --fixed-markers {name!r}"
+                )
+                yield Flag(text, f"{name} moved: drift or biology", affected, (marker,)), changes
+
+    def _new_cells(self, parameters: Parameters) -> list[Flag]:
+        (odd, markers), consensus = self.novelty.found, self.consensus
+        scatter = self.closest.reference.boundaries.overall(self.closest.fit.full.scatter)
+        looseness = scatter**2 * max(self.closest.noticed, parameters.steady_doubt)
+        if odd.mean() <= min(TOLERATED_ODD + ODD_PER_SQUARED_SCATTER * looseness, MOST_ODD):
+            return []
+        labels = consensus.label(self.novelty.probes[odd][:, consensus.used])
+        holding, missed = self.membership[:, labels].sum(axis=1), np.bincount(markers[odd])
+        affected, showing = _largest(holding, holding.max() / 4), _largest(missed, missed.max() / 2)
+        text = (
+            f"{odd.mean():.0%} of events are unlike the source's, mostly in {self._markers(showing)}. They were not "
+            f"set apart, and are counted in {self._named(affected)}. Add a source that has such cells"
+        )
+        return [Flag(text, "holds cells unlike the source's", affected, showing)]
+
+    def _misplacement(self, uncertainty: Uncertainty, parameters: Parameters) -> list[Flag]:
+        if uncertainty.misplaced(parameters) <= parameters.tolerated_error:
+            return []
+        errors = uncertainty.errors(self.membership, np.ones_like(self.membership), parameters)
+        alignment, importance = self.closest.fit.full, self.closest.reference.boundaries.importance
+        differences = np.hypot(alignment.misfits, alignment.moved) * np.sqrt(importance)
+        affected, showing = _largest(errors, errors.max() / 2), _largest(differences, 0.7 * differences.max())
+        corrected = self.closest.noticed > 0.5 and not self.fixed[list(showing)].all()
+        text = (
+            f"the borders of {self._named(affected)} are uncertain: many events lie near them, and the sample differs "
+            f"most from the source in {self._markers(showing)}. "
+            f"{'That was corrected as drift, but may be biology' if corrected else 'That was not corrected'}. {ADVICE}"
+        )
+        return [Flag(text, "uncertain border", affected, showing)]
+
+    def _recounted(self, points: np.ndarray) -> np.ndarray:
+        """The change in the classes' shares if the first events lay at `points`."""
+        closest, boundaries = self.closest, self.closest.reference.boundaries
+        found = boundaries.sharp.probabilities(points[boundaries.used])
+        found = reweighted(found, likeliest_ratios(found, closest.reference.shares))
+        change = np.zeros(self.membership.shape[1])
+        change[closest.reference.present] = (found - closest.probabilities[:, : points.shape[1]]).mean(axis=1)
+        return change
+
+    def _defined_by(self, markers: Sequence[int]) -> tuple[int, ...]:
+        """The populations that lose a good part of the source's events if these markers are scrambled."""
+        reference = self.closest.reference
+        used, points = reference.boundaries.used, reference.subsets.points
+        scrambled = points.copy()
+        scrambled[list(markers)] = np.random.default_rng(0).permutation(points[list(markers)], axis=1)
+        inside = self.membership[:, reference.present]
+        before, after = (
+            inside[:, reference.boundaries.sharp.logits(x[used]).argmax(axis=0)] for x in (points, scrambled)
+        )
+        lost = (before & ~after).sum(axis=1) / np.maximum(before.sum(axis=1), 1)
+        return _largest(lost, lost.max() / 4)
+
+    def _named(self, populations: Sequence[int]) -> str:
+        return _listed([self.populations[at] for at in populations])
+
+    def _markers(self, markers: Sequence[int]) -> str:
+        return _listed([self.markers[at] for at in markers])
+
+
+def _largest(sizes: np.ndarray, least: float) -> tuple[int, ...]:
+    """The places of the `sizes` of at least `least`, largest first."""
+    return tuple(np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes >= least)].tolist())
+
+
+def _listed(names: Sequence[str]) -> str:
+    if len(names) > MOST_NAMED + 1:
+        names = [*names[:MOST_NAMED], f"{len(names) - MOST_NAMED} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

@@ -1,0 +1,58 @@
+"""Everything that is learnt from one gated sample, on its own scale and whatever the other sources are."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cytoprop.methods.labels.boundaries import Boundaries, learn_boundaries
+from cytoprop.methods.labels.subsets import Subsets, find_subsets
+from cytoprop.methods.labels.valleys import crowding
+from cytoprop.methods.labels.warp import Warp
+from cytoprop.panel.draws import draw_by_class
+from cytoprop.panel.scaling import Scaling
+
+SCALING_EVENTS = 20_000
+TYPICAL_EVENTS = 2400
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    """Its classes are numbered from 0 without gaps; `present` gives their numbers among all the sources' classes.
+
+    `counts` are their events in the whole file, and `typical` is a random draw of its values, with their `crowding`.
+    """
+
+    present: np.ndarray
+    counts: np.ndarray
+    unmoved: Warp
+    boundaries: Boundaries
+    subsets: Subsets
+    typical: np.ndarray
+    crowding: np.ndarray
+
+    @property
+    def shares(self) -> np.ndarray:
+        return self.counts / self.counts.sum()
+
+    def ungrouped(self, weights: np.ndarray) -> np.ndarray:
+        """Weights of `Subsets.groups` as weights of classes."""
+        groups = self.subsets.groups
+        return weights[groups] * self.counts / np.bincount(groups, self.counts)[groups]
+
+
+def learn_reference(
+    values: np.ndarray, classes: np.ndarray, class_counts: np.ndarray, logarithmic: np.ndarray
+) -> Reference:
+    """`values` may hold less of the large classes than the file, which has `class_counts`."""
+    present, classes = np.unique(classes, return_inverse=True)
+    counts, rng = class_counts[present], np.random.default_rng(0)
+    shares = counts / counts.sum()
+    typical = values[
+        rng.permutation(draw_by_class(classes, np.ceil(shares * min(SCALING_EVENTS, len(values))).astype(int), rng))
+    ]
+    unmoved = Warp.none(Scaling.fit(typical).covering(values, classes), logarithmic)
+    points = unmoved.remove(values)
+    boundaries = learn_boundaries(points, classes, shares)
+    subsets = find_subsets(points, classes, shares, boundaries.marker_weights, unmoved)
+    crowded = crowding(boundaries, unmoved.remove(typical)[boundaries.used], np.ones(len(shares)))
+    return Reference(present, counts, unmoved, boundaries, subsets, typical[:TYPICAL_EVENTS].copy(), crowded)

@@ -1,0 +1,78 @@
+"""How far the populations' shares could be from an analyst's, for where the boundaries lie."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cytoprop.methods.labels.consensus import Consensus
+from cytoprop.methods.labels.estimate import ALIGNED_EVENTS
+from cytoprop.methods.labels.parameters import Parameters
+from cytoprop.trust.intervals import Shares, shares
+
+BORDER_EVENTS = 4000
+
+
+@dataclass(frozen=True, eq=False)
+class Uncertainty:
+    """The classes' `shares`, and the changes in them that other ways of counting would make.
+
+    `softer` and `planned` have a row for each source: the soft count less the sharp one, and the transport plan's
+    weights less the count. `between` has each source's count less their consensus. `soft` are probabilities.
+    `rivals` are other answers that the data allow, which the intervals span. `moved` is the size of the drift.
+    """
+
+    shares: np.ndarray
+    weights: np.ndarray
+    moved: float
+    soft: np.ndarray
+    softer: np.ndarray
+    planned: np.ndarray
+    between: np.ndarray
+    rivals: Sequence[np.ndarray]
+
+    @classmethod
+    def of(cls, consensus: Consensus, rivals: Sequence[np.ndarray]) -> "Uncertainty":
+        estimates, weights = consensus.estimates, consensus.weights
+        probabilities = [each.probabilities for each in estimates]
+        counted = consensus.completed(probabilities).mean(axis=2, dtype=np.float64)
+        softer, planned = np.zeros((2, *counted.shape))
+        for at, (each, own) in enumerate(zip(estimates, probabilities, strict=True)):
+            present, plan = each.reference.present, each.reference.ungrouped(each.fit.full.weights)
+            softer[at, present] = each.soft.mean(axis=1) - each.sharp.mean(axis=1)
+            planned[at, present] = plan - own[:, :ALIGNED_EVENTS].mean(axis=1)
+        moved = float(weights @ [each.reference.boundaries.overall(each.fit.full.moved) for each in estimates])
+        soft = consensus.joined([each.soft[:, :BORDER_EVENTS] for each in estimates])
+        return cls(weights @ counted, weights, moved, soft, softer, planned, counted - weights @ counted, rivals)
+
+    def interval(self, counts: np.ndarray, inside: np.ndarray, within: np.ndarray, parameters: Parameters) -> Shares:
+        """From the classes' `counts`."""
+        errors = self.errors(inside, within, parameters)
+        answers = [counts, *((counts + change * counts.sum()).clip(0) for change in self.rivals)]
+        found = [shares(inside @ answer, within @ answer, errors) for answer in answers]
+        lows, highs = [each.low for each in found], [each.high for each in found]
+        return Shares(found[0].value, np.fmin.reduce(lows), np.fmax.reduce(highs))
+
+    def misplaced(self, parameters: Parameters) -> float:
+        """The net share of the events that may be in the wrong class, for reasons that this sample shows."""
+        each, parameters = np.eye(len(self.shares), dtype=bool), replace(parameters, steady_doubt=0)
+        return float(self.errors(each, np.ones_like(each), parameters).sum() / 2)
+
+    def errors(self, inside: np.ndarray, within: np.ndarray, parameters: Parameters) -> np.ndarray:
+        """The standard error of each set of classes `inside`, as a share of those `within`. Both are Boolean rows."""
+        whole = np.maximum(within @ self.shares, 1e-9)
+        part = inside @ self.shares / whole
+
+        def squared(changes: np.ndarray) -> np.ndarray:
+            return self.weights @ ((changes @ inside.T - part * (changes @ within.T)) / whole) ** 2
+
+        held, others = inside.astype(np.float32) @ self.soft, (within & ~inside).astype(np.float32) @ self.soft
+        border = (held * others).mean(axis=1) / whole
+        placed = (parameters.border_error * border) ** 2 + parameters.softness_error**2 * squared(self.softer)
+        # Where nothing has moved, the analyst keeps the gates. Warp that is nearly noticeable is in doubt too.
+        placed *= np.clip((self.moved / parameters.noticeable_drift) ** 2, parameters.steady_doubt, 1) ** 2
+        # Averaging sources takes out their own analysts' quirks, but not those of the target's.
+        averaged = (1 + self.weights @ self.weights) / 2
+        return np.sqrt(
+            averaged * (placed + parameters.plan_error**2 * squared(self.planned)) + squared(self.between) / 2
+        )

@@ -1,0 +1,1 @@
+"""A named transport loss's own estimate."""

@@ -1,0 +1,108 @@
+"""Everything that is learnt from the gated sources, and the one step from a sample to a gated target."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from cytoprop.errors import UsageError
+from cytoprop.formats.channels import detector_key
+from cytoprop.methods.checks import Checks
+from cytoprop.methods.drawn.gater import DrawnGater
+from cytoprop.methods.gated import GatedTarget, Gater
+from cytoprop.methods.labels.gater import Classifier
+from cytoprop.methods.losses.estimate import Transport
+from cytoprop.panel.events import Events, Stretch
+from cytoprop.panel.panel import Panel
+from cytoprop.settings import ModelSettings, Normalize
+from cytoprop.store.results import GatedPopulation, Source, parent_places
+from cytoprop.trust.acquisition import Acquisition, check_acquisition
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Model:
+    """It is saved whole, so it holds no path, file name or keyword: `sources` are numbered, not named.
+
+    `recipe` is a digest of what it was learnt from, which is the same on every machine. `marker_options` are as they
+    were asked for. It has either `drawn` gates or a `classifier`. `transport` is there if a loss gives the estimate,
+    and `preview` if a report may be drawn. `unstable` has, by its fingerprint, what a source's gating left out.
+    """
+
+    recipe: str
+    marker_options: dict[str, Any]
+    settings: ModelSettings
+    panel: Panel
+    sources: tuple[Source, ...]
+    fingerprints: tuple[str, ...]
+    unstable: dict[str, tuple[Stretch, ...]] = field(default_factory=dict)
+    checks: Checks
+    profiles: tuple[np.ndarray, ...]
+    nested: bool
+    classifier: Classifier | None = None
+    drawn: DrawnGater | None = None
+    transport: Transport | None = None
+    preview: dict[str, Any] | None = None
+
+    @property
+    def gater(self) -> Gater:
+        gater = self.drawn or self.classifier
+        assert gater is not None
+        return gater
+
+    @property
+    def populations(self) -> tuple[GatedPopulation, ...]:
+        return self.sources[0].populations
+
+    @property
+    def parents(self) -> list[int | None]:
+        return parent_places(self.populations)
+
+    @property
+    def counts_in_drawn_gates(self) -> bool:
+        return bool(self.drawn) and not self.transport
+
+    def of_sources(self, chosen: Sequence[int]) -> "Model":
+        """As if only these sources had been given, but for the panel."""
+        return replace(
+            self,
+            fingerprints=tuple(self.fingerprints[at] for at in chosen),
+            checks=self.checks.of_sources(chosen),
+            profiles=tuple(self.profiles[at] for at in chosen),
+            classifier=self.classifier and self.classifier.of_sources(chosen),
+            drawn=self.drawn and self.drawn.of_sources(chosen),
+        )
+
+    def gate(self, target: Events, group: Sequence[Events] = ()) -> GatedTarget:
+        """`target` is as the panel reads it. `group` has the tubes that get the same gates, `target` among them."""
+        used, fixed = self.gater.marker_weights > 0, fixed_markers(self.panel, self.settings)
+        events, acquisition = self._cleaned(target, used)
+        tubes = [events if tube is target else self._cleaned(tube, used)[0] for tube in group] or [events]
+        drift = self.checks.drift(tubes, fixed, self.settings.seed)
+        gated = self.gater.gate(events, tubes, drift, fixed, self.settings)
+        if self.transport:
+            gated = self.transport.estimate(gated, self.parents, self.settings)
+        return self.checks.flagged(gated, acquisition, drift, used)
+
+    def _cleaned(self, events: Events, used: np.ndarray) -> tuple[Events, Acquisition]:
+        """A source loses only the stretches that were left out when it was gated."""
+        if not self.settings.clean:
+            return events, Acquisition()
+        if (fingerprint := events.sample.fingerprint) in self.fingerprints:
+            return replace(events, unstable=self.unstable.get(fingerprint, ())), Acquisition()
+        acquisition = check_acquisition(events, used)
+        return replace(events, unstable=acquisition.unstable), acquisition
+
+
+def fixed_markers(panel: Panel, settings: ModelSettings) -> np.ndarray:
+    """For each marker, whether no drift is corrected along it."""
+    fixed = np.full(len(panel.markers), settings.normalize is not Normalize.AUTO or settings.fixed_markers == ("all",))
+    for name in () if settings.fixed_markers == ("all",) else settings.fixed_markers:
+        named = [
+            detector_key(name) in (detector_key(marker.name), detector_key(marker.channel.name))
+            for marker in panel.entries
+        ]
+        if not any(named):
+            raise UsageError(f"--fixed-markers must be all, or among {', '.join(panel.markers)}; not {name!r}.")
+        fixed |= named
+    return fixed

@@ -1,0 +1,30 @@
+"""What the user is told about a doubtful result."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Flag:
+    """A reason to look at a result.
+
+    `text` names the populations and markers, says whether the fault was corrected, and says what to do. `doubt` is the
+    same in a few words, shown beside each of `populations`. `markers` are places in the panel.
+    """
+
+    text: str
+    doubt: str = ""
+    populations: tuple[int, ...] = ()
+    markers: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Trace:
+    """An acquisition in bins of equally many events. `times` are their edges, in seconds if the file says so.
+
+    `levels` has, for the markers that moved most, each bin's mean on the panel's scale. `left_out` are spans of time.
+    """
+
+    times: tuple[float, ...]
+    rates: tuple[float, ...]
+    levels: dict[str, tuple[float, ...]]
+    left_out: tuple[tuple[float, float], ...]

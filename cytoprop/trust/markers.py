@@ -1,0 +1,113 @@
+"""Faults of single markers that no drift accounts for: a stain that failed, and two names that were exchanged."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from cytoprop.panel.scaling import Scaling
+from cytoprop.trust.flags import Flag
+from cytoprop.trust.neighbours import nearest
+
+FEWEST_EVENTS = 200
+SOURCE_EVENTS, TARGET_EVENTS, GLANCED_EVENTS = 600, 250, 50  # Compared one by one.
+NEIGHBOURS = 4
+PROMISED = 0.03  # Of the events.
+RAISED = 0.4  # Of the way from the dim cells to the bright ones.
+FADED = 0.7  # Of the way from the dim cells to the bright ones that are expected.
+FLAT = 0.2  # Of the expected spread.
+SWAPS_TRIED = 15
+UNUSED_WEIGHT = 0.4
+SWAPPED = 0.8  # The distance to the source after an exchange, over that before.
+
+
+def marker_flags(
+    source: np.ndarray, target: np.ndarray, corrected: np.ndarray, names: Sequence[str], used: np.ndarray
+) -> list[Flag]:
+    """From a few thousand finite, scaled events of each sample. `corrected` is `target` with its drift removed.
+
+    Only faults that touch a `used` marker are reported. Leave out the markers that the target lacks.
+    """
+    if len(target) < FEWEST_EVENTS or len(names) < 2:
+        return []
+    scaling = Scaling.fit(source)
+    known = scaling.apply(_thinned(source, SOURCE_EVENTS))
+    swap = _likeliest_swap(known, target, corrected, scaling, used)
+    if swap and swap[0] < SWAPPED:
+        first, second = (names[marker] for marker in swap[1])
+        text = (
+            f"{first} and {second} look swapped, or one has failed: the sample is more like the source with their "
+            "names exchanged. This was not corrected. Check the names in the file, and the stains"
+        )
+        return [Flag(text, f"{first} and {second} may be swapped", markers=swap[1])]
+    odd, flags = dict(_odd_stains(known, scaling.apply(target), scaling.apply(corrected), used)), []
+    for raised in sorted(set(odd.values())):
+        markers = tuple(marker for marker in odd if odd[marker] == raised)
+        name = ", ".join(names[marker] for marker in markers)
+        text = (
+            f"no cell is negative for {name}, though by their other markers many should be. This was not corrected. "
+            "Check the background and the compensation, unless every cell has gained it"
+            if raised
+            else f"little or no signal in {name}, though by their other markers some cells should have it. This was "
+            "not corrected. Check the stain and the detector, unless those cells were removed"
+        )
+        flags.append(Flag(text, f"no cells negative for {name}" if raised else f"no {name} signal", markers=markers))
+    return flags
+
+
+def _thinned(values: np.ndarray, size: int) -> np.ndarray:
+    return values[:: -(-len(values) // size)]
+
+
+def _odd_stains(
+    source: np.ndarray, target: np.ndarray, corrected: np.ndarray, used: np.ndarray
+) -> Iterator[tuple[int, bool]]:
+    """Markers that lack the bright cells, or (True) the dim ones, that the most similar cells of the source promise.
+
+    Sorted cells lack nothing that their own kind has.
+    """
+    (lowest, middle, highest), (dimmest, restored, _) = (
+        np.sort(side, axis=0)[[len(side) // 500, len(side) // 2, -1 - len(side) // 500]] for side in (target, corrected)
+    )
+    # A marker that is bright in every cell can sink a long way under a modest gain.
+    width, highest = highest - lowest, highest + np.maximum(restored - middle, 0)
+    dims, brights = np.sort(source, axis=0)[[len(source) // 20, -1 - len(source) // 100]]
+    spans, probes = brights - dims, _thinned(corrected, 2 * TARGET_EVENTS)
+    suspect = (highest < dims + FADED * spans) | (dimmest > dims + RAISED * spans) | (width < FLAT * spans)
+    for marker in np.flatnonzero(used & suspect).tolist():
+        others = np.arange(len(used)) != marker
+        like = source[nearest(probes[:, others], source[:, others], NEIGHBOURS), marker]
+        # What all of an event's neighbours agree on, for a fair share of the events.
+        high, low = np.quantile(like.min(axis=1), 1 - PROMISED), np.quantile(like.max(axis=1), PROMISED)
+        dim, span = dims[marker], spans[marker]
+        faded = high - dim > span / 2 and highest[marker] < dim + FADED * (high - dim)
+        if faded or width[marker] < FLAT * np.ptp(np.quantile(like, [0.1, 0.9])):
+            yield marker, False
+        elif dimmest[marker] > low + RAISED * span:
+            yield marker, True
+
+
+def _likeliest_swap(
+    source: np.ndarray, target: np.ndarray, corrected: np.ndarray, scaling: Scaling, used: np.ndarray
+) -> tuple[float, tuple[int, int]] | None:
+    """The exchange that brings the target's events closest to the source's, and by what factor."""
+    target, corrected = _thinned(target, TARGET_EVENTS), _thinned(corrected, TARGET_EVENTS)
+    # A marker that no gate uses may well differ between samples.
+    weights = np.where(used, 1, UNUSED_WEIGHT).astype(np.float32)
+    source = source * weights
+
+    def gaps(pair: tuple[int, ...], events: int) -> np.ndarray:
+        exchanged = corrected[:events].copy()
+        exchanged[:, pair] = target[:events, pair[::-1]]
+        points = scaling.apply(exchanged) * weights
+        return np.mean((points - source[nearest(points, source)[:, 0]]) ** 2, axis=0) + 1e-5
+
+    # Two exchanged markers account for much of the distance, or of the drift, whichever cells the sample holds.
+    before = gaps((), TARGET_EVENTS)
+    suspicion = before + np.mean((scaling.apply(corrected) - scaling.apply(target)) ** 2, axis=0) * weights**2
+    pairs = np.argwhere(np.triu(used | used[:, None], 1))
+    pairs = pairs[np.argsort(-suspicion[pairs].prod(axis=1))[:SWAPS_TRIED]]
+    found = []
+    for first, second in sorted(map(tuple, pairs.tolist()), key=lambda pair: gaps(pair, GLANCED_EVENTS).sum())[:2]:
+        ratio = float(gaps((first, second), TARGET_EVENTS).sum() / before.sum())
+        found.append((ratio if used[first] and used[second] else ratio**UNUSED_WEIGHT, (first, second)))
+    return min(found, default=None)

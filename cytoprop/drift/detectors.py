@@ -135,6 +135,11 @@ class Gains:
         return self.if_unchanged + self.change[:, None] * (self.if_changed - self.if_unchanged)
 
     @cached_property
+    def logs(self) -> np.ndarray:
+        """The estimate of each log gain, whether or not it is worth following."""
+        return self.probabilities @ GAINS * self.units
+
+    @cached_property
     def drift(self) -> np.ndarray:
         """The log gains of the detectors that have changed, and zero for the others."""
         return np.where(self.change > 0.5, (self.if_changed @ GAINS * self.units).round(9), 0)

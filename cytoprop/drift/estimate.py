@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cytoprop.drift.detectors import GAINS, Channels, Gains, Profile, estimate_gains, voltages
+from cytoprop.drift.detectors import Channels, Gains, Profile, estimate_gains, voltages
 from cytoprop.drift.parameters import PARAMETERS
 from cytoprop.drift.spillover import BrightCells, SpillFit, have_one_matrix, rescaled, spills, unmixing_of
+from cytoprop.formats.spillover import Spillover
 from cytoprop.panel.events import Events
 
 CHANNEL_EVENTS = 6000  # Enough for the histogram of an ungated channel.
@@ -41,10 +42,14 @@ class Reference:
 
 @dataclass(frozen=True, eq=False)
 class Drift:
-    """`detectors` has an entry for each source. `stale` are the log gains that the matrices have not followed."""
+    """`detectors` has an entry for each source. `stale` are the log gains that the matrices have not followed.
+
+    `matrix` is then the target's spillover matrix, rescaled to them.
+    """
 
     detectors: list[Gains]
-    stale: np.ndarray | None
+    stale: np.ndarray | None = None
+    matrix: Spillover | None = None
 
     @property
     def nearest(self) -> int:
@@ -59,7 +64,7 @@ class Drift:
     def gains(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each marker's gain over the first source's, and the ends of its 95% interval."""
         first = self.detectors[0]
-        logs = first.probabilities @ GAINS * first.units
+        logs = first.logs
         return np.exp(logs), np.exp(logs - 1.96 * first.spreads), np.exp(logs + 1.96 * first.spreads)
 
     def read(self, events: Events) -> Events:
@@ -103,7 +108,8 @@ def find_drift(sources: Sequence[Reference], tubes: Sequence[Events], fixed: np.
         stale = fit.stale_gains(found.drift, np.hypot(found.spreads, PARAMETERS.everyday_spread))
         if stale is not None:
             # Spill follows the detectors and not the cells, so it proves a change that the histograms left in doubt.
-            return Drift([each.all_changed() if each is found else each for each in drift.detectors], stale)
+            detectors = [each.all_changed() if each is found else each for each in drift.detectors]
+            return Drift(detectors, stale, rescaled(tubes[0], stale).compensation.spillover)
     if drift.change < PARAMETERS.ruled_out:
         return drift
     by_stain = estimate(compensated, pooled(tubes))

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+VERSION = 2
+
 
 @dataclass(frozen=True)
 class Parameters:

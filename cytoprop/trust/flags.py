@@ -1,6 +1,14 @@
 """What the user is told about a doubtful result."""
 
 from dataclasses import dataclass
+from enum import Enum, auto
+
+
+class FlagKind(Enum):
+    """`LIKE_CONTROL` says that stains are missing, which is no fault in a tube that is meant to lack them."""
+
+    OTHER = auto()
+    LIKE_CONTROL = auto()
 
 
 @dataclass(frozen=True)
@@ -15,6 +23,7 @@ class Flag:
     doubt: str = ""
     populations: tuple[int, ...] = ()
     markers: tuple[int, ...] = ()
+    kind: FlagKind = FlagKind.OTHER
 
 
 @dataclass(frozen=True)

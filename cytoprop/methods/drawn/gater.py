@@ -9,8 +9,8 @@ import numpy as np
 
 from cytoprop.drift.estimate import Drift
 from cytoprop.drift.gains import remove_gains
-from cytoprop.formats.drawing import Drawing
-from cytoprop.gates.tree import GateTree
+from cytoprop.formats.drawing import Drawing, GateState
+from cytoprop.gates.tree import Gate, GateTree
 from cytoprop.methods.drawn.counting import Counter
 from cytoprop.methods.drawn.doubts import plot_flags, sharing_flags, size_flags, source_warnings, stain_flags
 from cytoprop.methods.drawn.moving import GatePlacer, PlacedPlot, odd_events
@@ -52,12 +52,14 @@ class DrawnGater:
         to_nearest = _corrector(target, drift.detectors[drift.nearest].drift)
         # The user has gated a source, and with it every tube that shares its gates.
         own = next((each for tube in (target, *group) for each in sources if each.is_sample(tube.sample)), None)
-        if own:
+        held, states = self._held(target, group)
+        if own and len(own.taught) == len(own.tree.gates):
             sources, drift, fixed = (own,), Drift([drift.detectors[sources.index(own)]], None), np.ones_like(fixed)
 
         as_drawn, events = self._tree_for(sources[0], target), drift.read(target)
         values = pooled_values(as_drawn, [drift.read(tube) for tube in group], settings.seed)
-        placer = GatePlacer(sources, drift.detectors, values, panel_places(as_drawn, target.markers), fixed, settings)
+        markers = panel_places(as_drawn, target.markers)
+        placer = GatePlacer(sources, drift.detectors, values, markers, fixed, settings, held)
         # Tubes that share their gates must place them on the same events, whatever their own time gates.
         tree, plots, inside = placer.move(as_drawn if len(group) == 1 else sources[0].tree.without_time())
         tree = tree.with_gates(as_drawn.gates[place] for place in tree.time_gates)
@@ -67,7 +69,7 @@ class DrawnGater:
         blocks = [(events.draw(len(values)), values, inside)] if whole else map(counter.block, events.blocks())
         usable, counts, unmoved = counter.count(blocks, Counter.of(as_drawn, target, len(self.names)))
 
-        judged = [] if own and own.is_sample(target.sample) else plots
+        judged = plots
         errors = placement_errors(tree, judged, values)
         of_all, of_parent = frequencies(tree, judged, errors, counts, usable)
         flags = (
@@ -91,7 +93,29 @@ class DrawnGater:
             odd=lambda rows: odd_events(judged, *counter.block(rows)[1:]),
             unmoved=unmoved,
             gates=tree,
+            states=states,
+            rules=tuple(
+                "is pinned" if gate.path in self.drawing.pinned else "follows the detectors" for gate in tree.gates
+            ),
         )
+
+    def _held(self, target: Events, group: Sequence[Events]) -> tuple[dict[int, Gate], tuple[GateState, ...]]:
+        """The gates that may not move, by their place, and each gate's state. The target's own come first."""
+        first = self.sources[0].tree
+        held = {
+            first.places[path]: first.gates[first.places[path]] for path in self.drawing.pinned if path in first.places
+        }
+        states = [GateState.PROPOSED] * len(first.gates)
+        for tube in (*reversed(group), target):
+            for source in self.sources:
+                if source.is_sample(tube.sample):
+                    held |= {at: source.tree.gates[at] for at in source.taught}
+                    if len(source.taught) == len(states):
+                        states = [GateState.DRAWN] * len(states)
+            for settled in self.drawing.settled_for(tube.sample):
+                if (at := first.places.get(settled.gate.path)) is not None:
+                    held[at], states[at] = settled.gate, settled.state
+        return {at: gate for at, gate in held.items() if at not in first.time_gates}, tuple(states)
 
     def _tree_for(self, source: SourceGates, target: Events) -> GateTree:
         """The source's gates, unmoved, with the time gates that belong to the target."""
@@ -107,12 +131,20 @@ def learn(sources: Sequence[GatedSource], settings: ModelSettings) -> DrawnGater
     trees = [in_panel_names(drawing.tree, source.events) for drawing, source in zip(drawings, sources, strict=True)]
     shared = GateTree(tuple(dict.fromkeys(each for tree in trees for each in tree.parameters)), trees[0].gates)
     learnt: list[SourceGates] = []
-    for tree, source in zip(trees, sources, strict=True):
-        learnt.append(learn_source(like_first(tree, shared), source.events, source.gating.counts))
+    for tree, drawing, source in zip(trees, drawings, sources, strict=True):
+        learnt.append(learn_source(like_first(tree, shared), source.events, source.gating.counts, drawing.teaches))
     markers = sources[0].events.markers
     weights = np.isin(np.arange(len(markers)), [at for at in panel_places(shared, markers) if at is not None])
     names = tuple(population.name for population in sources[0].gating.populations)
     return DrawnGater(drawings[0], tuple(learnt), names, weights.astype(np.float32))
+
+
+def recount(gated: GatedTarget, tree: GateTree) -> GatedTarget:
+    """The same target under these gates in place of its own."""
+    counter = Counter.of(tree, gated.events, len(gated.counts))
+    usable, counts, _ = counter.count(map(counter.block, gated.events.blocks()), counter)
+    of_all, of_parent = frequencies(tree, [], np.zeros((2, len(tree.gates))), counts, usable)
+    return replace(gated, counts=counts, of_all=of_all, of_parent=of_parent, members=counter.members, gates=tree)
 
 
 def _corrector(target: Events, gains: np.ndarray) -> RowsMap:

@@ -47,16 +47,18 @@ class GatePlacer:
     markers: Sequence[int | None]
     fixed: np.ndarray
     settings: ModelSettings
+    held: dict[int, Gate]
 
     def move(self, tree: GateTree) -> tuple[GateTree, list[PlacedPlot], np.ndarray]:
         """The moved tree, how each plot was placed, and the draw's membership. `tree` has the first source's gates."""
         inside = np.zeros((len(tree.gates), len(self.values)), bool)
+        tree = tree.with_gates(self.held.values())
         plots, placed = {place: plot for plot in tree.plots for place in plot.gates}, {}
         for place in tree.order:
             plot = plots.get(place)
-            if plot and not plot.time and plot.gates not in placed:
+            if plot and not plot.time and plot.gates not in placed and not set(plot.gates) <= set(self.held):
                 gates, placed[plot.gates] = self._place(plot, _parent_rows(plot, inside))
-                tree = tree.with_gates(gates)
+                tree = tree.with_gates([*gates, *self.held.values()])
             inside[place] = tree.members(place, self.values, inside)
         return tree, list(placed.values()), inside
 

@@ -8,6 +8,7 @@ from msgspec import Struct, structs
 
 from cytoprop.formats.sample import Sample
 from cytoprop.gates.axis import Axis
+from cytoprop.gates.shapes import GatePath
 from cytoprop.gates.tree import GateTree, Plot
 from cytoprop.methods.drawn.plots import SourcePlot, learn_plot
 from cytoprop.panel.axes import panel_places, parameter_reader
@@ -24,6 +25,7 @@ class SourceGates(Struct, frozen=True, eq=False, dict=True):
     plots: tuple[SourcePlot, ...]
     scaled: np.ndarray
     counts: np.ndarray
+    taught: tuple[int, ...]
 
     @cached_property
     def by_gates(self) -> dict[tuple[int, ...], SourcePlot]:
@@ -41,7 +43,8 @@ def pooled_values(tree: GateTree, tubes: Sequence[Events], seed: int = 0) -> np.
     return np.asfortranarray(values if finite.all() else values[finite])
 
 
-def learn_source(tree: GateTree, events: Events, counts: np.ndarray) -> SourceGates:
+def learn_source(tree: GateTree, events: Events, counts: np.ndarray, teaches: Sequence[GatePath] | None) -> SourceGates:
+    plots = [plot for plot in tree.plots if teaches is None or any(tree.gates[at].path in teaches for at in plot.gates)]
     values = pooled_values(tree, [events])
     inside, places = tree.membership(values), panel_places(tree, events.markers)
 
@@ -58,9 +61,10 @@ def learn_source(tree: GateTree, events: Events, counts: np.ndarray) -> SourceGa
     return SourceGates(
         fingerprint=events.sample.fingerprint,
         tree=tree,
-        plots=tuple(filter(None, map(source_plot, tree.plots))),
+        plots=tuple(filter(None, map(source_plot, plots))),
         scaled=scaled[np.isfinite(scaled).all(axis=1)],
         counts=counts,
+        taught=tuple(range(len(tree.gates))) if teaches is None else tuple(at for plot in plots for at in plot.gates),
     )
 
 

@@ -21,10 +21,14 @@ RowsMap = Callable[[np.ndarray], np.ndarray]  # From sorted rows of the target's
 
 @dataclass(frozen=True, eq=False)
 class GatedSource:
-    """All the sources of a model share their populations and classes."""
+    """All the sources of a model share their populations and classes.
+
+    A method learns from a draw of the file's events. With labels, `file_classes` has the class of every one.
+    """
 
     events: Events
     gating: Gating
+    file_classes: np.ndarray | None = None
 
 
 @dataclass(frozen=True, eq=False)

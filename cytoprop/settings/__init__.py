@@ -92,12 +92,25 @@ class ModelSettings:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Assay:
+    """How a study's tubes relate, by columns of its sheet, and what is derived from their counts."""
+
+    share_gates: str | None = None
+    controls: str | None = None
+    control_tail: float = 0.001
+    background: str | None = None  # COLUMN=VALUE
+    combine: tuple[str, ...] = ()  # each a list of gates, as typed
+    absolute: str | None = None  # "volume", or the gate of the beads
+
+
+@dataclass(frozen=True, kw_only=True)
 class Outputs:
     """What to write besides the table of results."""
 
     report: Path | None = None
     group_by: str | None = None
     medians: Path | None = None
+    drift: Path | None = None
     gates_out: Path | None = None
     event_labels: Path | None = None
     gate_columns: bool = False

@@ -16,11 +16,16 @@ class Status(StrEnum):
     OK = "ok"
     CHECK = "check"
     FAILED = "failed"
+    EXCLUDED = "excluded"
 
 
 @dataclass(frozen=True)
 class PopulationEstimate:
-    """`proportion`, `transport`, `low`, `high` and `unmoved` are fractions of all the sample's events."""
+    """`proportion`, `transport`, `low`, `high` and `unmoved` are fractions of all the sample's events.
+
+    With drawn gates, `gate_state` says who put the gate where it is, and `rule` what it follows. The net figures are
+    fractions of the parent, less the background tube's.
+    """
 
     name: str
     proportion: float
@@ -34,6 +39,40 @@ class PopulationEstimate:
     of_parent_high: float | None = None
     unmoved: float | None = None
     doubt: str = ""
+    gate_state: str | None = None
+    rule: str | None = None
+    net_of_parent: float | None = None
+    net_low: float | None = None
+    net_high: float | None = None
+    responder: bool | None = None
+    per_ul: float | None = None
+
+
+@dataclass(frozen=True)
+class Combination(PopulationEstimate):
+    """The parent's events that are `inside` just these of its `gates`. With `inside` empty, those in any of them."""
+
+    gates: tuple[str, ...] = ()
+    inside: tuple[bool, ...] = ()
+
+
+@dataclass(frozen=True)
+class Gain:
+    """A detector's gain over the first source's, with its 95% interval."""
+
+    marker: str
+    gain: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class ControlledGates:
+    """The sample `control` set the threshold of these `gates` along `marker`."""
+
+    control: str
+    marker: str
+    gates: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -60,9 +99,11 @@ class Timings:
 
 @dataclass(frozen=True)
 class SampleResult:
-    """One target. A failed one has its reason in `flags`, and no populations.
+    """One target. A failed or excluded one has its reason in `flags`, and no populations.
 
     `disjoint` counts the events by their deepest gates. `gates` has the target's own, as `--gates-out` writes them.
+    `date` is when it was estimated, and `acquired` when it was run. A declared control is `negative_for` some markers.
+    `rescaled_spillover` has the `channels` and `rows` of the matrix that was used in place of a stale one.
     """
 
     sample: str
@@ -89,6 +130,13 @@ class SampleResult:
     medians: tuple[Median, ...] | None = None
     gates: dict[str, Any] | None = None
     preview: dict[str, Any] | None = None
+    acquired: str | None = None
+    volume_ul: float | None = None
+    gains: tuple[Gain, ...] = ()
+    rescaled_spillover: dict[str, Any] | None = None
+    negative_for: tuple[str, ...] = ()
+    controlled: tuple[ControlledGates, ...] = ()
+    combinations: tuple[Combination, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -120,8 +168,8 @@ class Run:
     """What `estimate` and `merge` give.
 
     `settings` holds what each option became, and under "requested" what was asked for. `software` has the versions
-    that cytoprop ran on. The previews, here and in each result, are what a report draws, and the
-    `gates` what `--gates-out` writes.
+    that cytoprop ran on, and `method` those of its own methods. The previews, here and in each result, are what a
+    report draws, and the `gates` what `--gates-out` writes.
     """
 
     version: str
@@ -137,6 +185,8 @@ class Run:
     results: tuple[SampleResult, ...] = ()
     gates: dict[str, Any] | None = None
     preview: dict[str, Any] | None = None
+    method: dict[str, int] = field(default_factory=dict)
+    methods_paragraph: str = ""
 
 
 @dataclass(frozen=True)

@@ -144,7 +144,7 @@ def learn_model(
     panel = choose_panel(gated[0].sample, panel_settings, gatings[0])
     fixed_markers(panel, settings)
     sources = [
-        GatedSource(replace(panel.events(each.sample, gating), unstable=gating.unstable), gating)
+        GatedSource(replace(panel.events(each.sample, gating), unstable=gating.unstable), gating, gating.classes)
         for each, gating in zip(gated, gatings, strict=True)
     ]
     marker_options = _marker_options(panel_settings)

@@ -97,6 +97,8 @@ def _populations(model: Model, gated: GatedTarget) -> Iterator[PopulationEstimat
             of_parent_high=float(of_parent.high[at]) if told else None,
             unmoved=None if gated.unmoved is None else float(gated.unmoved[at] / gated.usable),
             doubt="; ".join(dict.fromkeys(flag.doubt for flag in gated.flags if at in flag.populations)),
+            gate_state=str(gated.states[at]) if at < len(gated.states) else None,
+            rule=gated.rules[at] if at < len(gated.rules) else None,
         )
 
 

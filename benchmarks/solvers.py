@@ -70,7 +70,7 @@ def exact(problem: Problem) -> str:
     a, cost = problem.source_weights(solution.proportions), ot.dist(problem.source, problem.target)
     _, one_solve = timed(lambda: ot.emd(a, problem.target_weights, cost, numItermax=10**9))
     return (
-        f"{seconds:.2f} s, proven relative gap {solution.gap / solution.value:.0e}; "
+        f"{seconds:.2f} s, proven relative gap {solution.minimum.gap / solution.value:.0e}; "
         f"{seconds / one_solve:.1f} times one ot.emd ({one_solve:.2f} s)"
     )
 

@@ -6,12 +6,12 @@ from cytoprop.settings import Descent, Loss
 from cytoprop.solver.losses import TransportLoss
 from cytoprop.solver.objective import make_objective
 from cytoprop.solver.problem import Problem
-from cytoprop.solver.solution import Solution
+from cytoprop.solver.solution import Minimum
 
 SETTLED_DRIFT = 1e-3
 
 
-def descend(problem: Problem, loss: TransportLoss, descent: Descent) -> Solution:
+def descend(problem: Problem, loss: TransportLoss, descent: Descent) -> Minimum:
     """Takes every one of its steps. `converged` says whether θ stayed within 0.001 over the last tenth of them.
 
     A constant step never settles on W0, so there the answer is the best iterate.
@@ -31,4 +31,4 @@ def descend(problem: Problem, loss: TransportLoss, descent: Descent) -> Solution
         if loss.kind != Loss.EXACT or current.partial_value < answer.partial_value:
             answer = current
         lowest, highest = np.minimum(lowest, current.proportions), np.maximum(highest, current.proportions)
-    return Solution.at(answer, steps, (highest - lowest).max() <= SETTLED_DRIFT)
+    return Minimum.at(answer, steps, (highest - lowest).max() <= SETTLED_DRIFT)

@@ -15,7 +15,7 @@ from cytoprop.solver.kernel import Side, log_weights
 from cytoprop.solver.losses import TransportLoss
 from cytoprop.solver.problem import Problem
 from cytoprop.solver.sinkhorn import SinkhornObjective
-from cytoprop.solver.solution import Potentials, Solution
+from cytoprop.solver.solution import Minimum, Potentials
 
 MOST_ITERATIONS = 5_000
 PATIENCE = 100
@@ -33,12 +33,12 @@ class _Start:
     potentials: Potentials | None
 
 
-def minimise_jointly(problem: Problem, loss: TransportLoss, start: Solution | None, tolerance: float) -> Solution:
+def minimise_jointly(problem: Problem, loss: TransportLoss, tolerance: float) -> Minimum:
     """Iterate at the loss's λ; if that stalls, raise λ until it does not, and lower it again in stages.
 
     Potentials move by about λ an iteration, so they need a larger one to carry mass to far points.
     """
-    origin = _Start(problem.equal_proportions(), None) if start is None else _Start(start.proportions, start.potentials)
+    origin = _Start(problem.equal_proportions(), None)
     stage, iterations, rising = 0, 0, True
     while True:
         staged = replace(loss, reg=loss.reg * REG_FACTOR**stage)
@@ -53,7 +53,7 @@ def minimise_jointly(problem: Problem, loss: TransportLoss, start: Solution | No
         del solution
 
 
-def _iterate(objective: SinkhornObjective, start: _Start, tolerance: float, patience: int) -> Solution:
+def _iterate(objective: SinkhornObjective, start: _Start, tolerance: float, patience: int) -> Minimum:
     problem = objective.problem
     m = len(problem.source)
     log_shares, log_b = log_weights(problem.shares), log_weights(problem.target_weights)
@@ -79,14 +79,14 @@ def _iterate(objective: SinkhornObjective, start: _Start, tolerance: float, pati
         converged = settling.reached(proportions, step, a @ (np.abs(new_f - f) + np.abs(new_own - own)))
         image = np.concatenate([new_f + step[problem.classes], new_own, simplex.normalise(logs + step)])
         state = anderson.next_point(state, image, np.concatenate([a, a, proportions]))
-    return Solution.at(objective.evaluation(simplex.final_proportions(logs), new_f, g, new_own), iterations, converged)
+    return Minimum.at(objective.evaluation(simplex.final_proportions(logs), new_f, g, new_own), iterations, converged)
 
 
 def _starting_state(objective: SinkhornObjective, start: _Start) -> np.ndarray:
     """The source potential, the source's own potential and log θ, end to end."""
     problem, loss = objective.problem, objective.loss
     f = own = np.zeros(len(problem.source))
-    if start.potentials is not None and len(start.potentials.source) == len(f):
+    if start.potentials is not None:
         f = start.potentials.source / loss.reg
-        own = start.potentials.own / loss.reg if loss.debiased else own
+        own = start.potentials.own / loss.reg
     return np.concatenate([f, own, simplex.starting_logs(start.proportions)])

@@ -9,7 +9,7 @@ from cytoprop.settings import Loss
 from cytoprop.solver.exact import ExactObjective
 from cytoprop.solver.joint import minimise_jointly
 from cytoprop.solver.losses import TransportLoss
-from cytoprop.solver.solution import Evaluation, Potentials, Solution
+from cytoprop.solver.solution import Evaluation, Minimum, Potentials
 
 MOST_ROUNDS = 100
 GUESS_REG = 0.0015  # As a share of the median cost.
@@ -17,7 +17,7 @@ GUESS_TOLERANCE = 3e-3
 ROUTES_PER_POINT = 3
 
 
-def minimise_exactly(objective: ExactObjective, tolerance: float) -> Solution:
+def minimise_exactly(objective: ExactObjective, tolerance: float) -> Minimum:
     """Stops when the proven gap is at most `tolerance` times the value.
 
     Any target potential ψ bounds the minimum from below, by ⟨b, ψ⟩ plus the least class mean of its c-transform.
@@ -33,13 +33,13 @@ def minimise_exactly(objective: ExactObjective, tolerance: float) -> Solution:
         converged = gap <= tolerance * best.partial_value + 1e-7 * objective.unit  # HiGHS's own tolerance.
         if not converged:
             _add_cheapest(routes, objective, best.potentials)
-    return Solution.at(best, rounds, converged, gap)
+    return Minimum.at(best, rounds, converged, gap)
 
 
 def _first_routes(objective: ExactObjective) -> np.ndarray:
     """The routes that W_λ favours at a small λ, and an exact plan at its θ, which makes the programme feasible."""
     smooth = TransportLoss(Loss.ENTROPIC, GUESS_REG * objective.unit)
-    guess = minimise_jointly(objective.problem, smooth, None, GUESS_TOLERANCE)
+    guess = minimise_jointly(objective.problem, smooth, GUESS_TOLERANCE)
     routes = objective.evaluate(guess.proportions).plan.matrix() > 0
     _add_cheapest(routes, objective, guess.potentials)
     return routes

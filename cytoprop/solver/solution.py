@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from cytoprop.solver.losses import TransportLoss
 from cytoprop.solver.plans import Plan
 
 
@@ -42,13 +43,32 @@ class Evaluation:
 
 
 @dataclass(frozen=True)
-class Solution(Evaluation):
-    """The loss at the estimate. `gap`, where known, is a proven bound on how far `value` is above the minimum."""
+class Minimum(Evaluation):
+    """Where a search for θ ended. `gap`, where known, is a proven bound on how far `value` is above the minimum."""
 
     iterations: int
     converged: bool
     gap: float | None = None
 
     @classmethod
-    def at(cls, evaluation: Evaluation, iterations: int, converged: bool, gap: float | None = None) -> "Solution":
+    def at(cls, evaluation: Evaluation, iterations: int, converged: bool, gap: float | None = None) -> "Minimum":
         return cls(**vars(evaluation), iterations=iterations, converged=bool(converged), gap=gap)
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """The weights that minimise a loss, and how the solve went. `seconds` leave out imports and the loss's constant."""
+
+    proportions: np.ndarray
+    loss: TransportLoss
+    value: float | None
+    iterations: int
+    converged: bool
+    seconds: float
+    minimum: Minimum | None = field(default=None, repr=False)
+
+    def __getattr__(self, name: str) -> Plan:
+        """`plan` and `own_plan`."""
+        if name not in ("plan", "own_plan"):
+            raise AttributeError(name)
+        return getattr(self.minimum, name)

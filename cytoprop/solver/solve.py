@@ -1,5 +1,6 @@
 """The one entry point: the published algorithm, or the fast method that suits each loss."""
 
+import time
 from dataclasses import replace
 from importlib import import_module
 
@@ -12,7 +13,7 @@ from cytoprop.solver.losses import TransportLoss
 from cytoprop.solver.newton import newton
 from cytoprop.solver.problem import Problem
 from cytoprop.solver.sinkhorn import SinkhornObjective
-from cytoprop.solver.solution import Solution
+from cytoprop.solver.solution import Minimum, Solution
 from cytoprop.solver.truncated import find_fixed_point
 
 TOLERANCE = 1e-4
@@ -30,34 +31,34 @@ def load_solver(loss: TransportLoss) -> None:
 
 
 def solve(
-    problem: Problem,
-    loss: TransportLoss,
-    start: Solution | None = None,
-    tolerance: float = TOLERANCE,
-    *,
-    descent: Descent | None = None,
+    problem: Problem, loss: TransportLoss, tolerance: float = TOLERANCE, *, descent: Descent | None = None
 ) -> Solution:
     """The θ that minimises `loss` or, for a truncated loss, the published algorithm's fixed point.
 
     `tolerance` bounds the last movements of θ and the plan's misplaced mass; for W0, the relative gap.
-    `start` is the solution of a similar problem with the same classes: points may have moved, or changed in number.
-    With `descent`, the published algorithm runs instead, and heeds neither.
+    With `descent`, the published algorithm runs instead, and does not heed it.
     """
-    if descent:
-        return descend(problem, loss, descent)
+    load_solver(loss)
+    start = time.perf_counter()
+    found = descend(problem, loss, descent) if descent else _minimise(problem, loss, tolerance)
+    seconds = time.perf_counter() - start
+    return Solution(found.proportions, loss, found.value, found.iterations, found.converged, seconds, found)
+
+
+def _minimise(problem: Problem, loss: TransportLoss, tolerance: float) -> Minimum:
     if loss.kind == Loss.EXACT:
         # POT and SciPy take seconds to import.
         from cytoprop.solver.exact import ExactObjective
         from cytoprop.solver.programme import minimise_exactly
 
         return minimise_exactly(ExactObjective(problem), tolerance)
-    proportions = problem.equal_proportions() if start is None else start.proportions
+    proportions = problem.equal_proportions()
     few_classes = problem.class_count <= MOST_NEWTON_CLASSES
     variance = np.vstack([problem.source, problem.target]).var(axis=0).sum()
     if few_classes and loss.reg > (FLAT_TRUNCATED_REG if loss.iterations else FLAT_REG) * variance:
         return newton(SinkhornObjective(problem, loss, np.float64), proportions, tolerance)
     if not loss.iterations:
-        return minimise_jointly(problem, loss, start, tolerance)
+        return minimise_jointly(problem, loss, tolerance)
 
     solution = find_fixed_point(SinkhornObjective(problem, loss, np.float32), proportions, tolerance)
     if solution.converged or not few_classes:

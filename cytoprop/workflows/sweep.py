@@ -1,6 +1,5 @@
 """The published protocol: every loss and λ on the same repeated draws, scored against known proportions."""
 
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -15,7 +14,7 @@ from cytoprop.settings import Descent, Loss, Solver
 from cytoprop.solver.losses import TransportLoss, choose_loss, theory_reg
 from cytoprop.solver.memory import bytes_needed
 from cytoprop.solver.problem import Problem
-from cytoprop.solver.solve import load_solver, solve
+from cytoprop.solver.solve import solve
 from cytoprop.stats.trials import Series, Trial
 from cytoprop.workflows.experiments import Experiment
 
@@ -86,11 +85,5 @@ class Sweep:
 
     def _try(self, task: tuple[int, TransportLoss]) -> Trial:
         repeat, loss = task
-        problem = self.problem(repeat)
-        load_solver(loss)
-        start = time.process_time()
-        solution = solve(problem, loss, descent=self.descent)
-        seconds = time.process_time() - start
-        return Trial(
-            self.experiment.squared_error(solution.proportions), seconds, solution.iterations, solution.converged
-        )
+        found = solve(self.problem(repeat), loss, descent=self.descent)
+        return Trial(self.experiment.squared_error(found.proportions), found.seconds, found.iterations, found.converged)

@@ -58,7 +58,7 @@ def test_exact_matches_the_whole_programme(make_problem, counts, weighted):
 def test_the_exact_gap_is_a_true_bound_even_when_loose(make_problem):
     problem = make_problem((60, 0, 45, 3, 10, 30), markers=6)
     solution = solve(problem, TransportLoss(Loss.EXACT), tolerance=1)
-    assert solution.value - solution.gap - 1e-9 <= joint_programme(problem)[0] <= solution.value + 1e-9
+    assert solution.value - solution.minimum.gap - 1e-9 <= joint_programme(problem)[0] <= solution.value + 1e-9
 
 
 @pytest.mark.parametrize("kind", REGULARISED)
@@ -82,7 +82,7 @@ def test_many_overlapping_classes_meet_the_optimality_conditions(make_problem, k
     problem = make_problem(np.arange(30) % 4 * 3, markers=4)
     solution = solve(problem, TransportLoss(kind, reg, 10))
     assert solution.converged
-    assert solution.proportions @ solution.gradient - solution.gradient.min() < 0.02 * reg
+    assert solution.proportions @ solution.minimum.gradient - solution.minimum.gradient.min() < 0.02 * reg
 
 
 @pytest.mark.parametrize("kind", UNTRUNCATED)
@@ -186,20 +186,11 @@ def test_a_target_built_from_known_weights_gives_them_back(make_problem, kind, s
 def test_the_plan_has_the_marginals_and_its_projection_agrees(make_problem, kind):
     problem = make_problem(weighted=True)
     solution = solve(problem, TransportLoss(kind, 0.02))
-    plan, a, b = solution.plan.matrix(), problem.source_weights(solution.proportions), problem.target_weights
+    plan, a, b = solution.minimum.plan.matrix(), problem.source_weights(solution.proportions), problem.target_weights
     np.testing.assert_allclose(np.concatenate([plan.sum(axis=1), plan.sum(axis=0)]), np.concatenate([a, b]), atol=1e-4)
     np.testing.assert_allclose(
-        solution.plan.mean_destination(problem.target), plan @ problem.target / a[:, None], atol=1e-3
+        solution.minimum.plan.mean_destination(problem.target), plan @ problem.target / a[:, None], atol=1e-3
     )
-
-
-def test_a_warm_start_saves_iterations_and_does_not_change_the_answer(make_problem):
-    problem, loss = make_problem((40, 20, 25, 30), markers=5), TransportLoss(Loss.DIVERGENCE, 0.01)
-    cold = solve(problem, loss)
-    nudged = Problem(problem.source, problem.classes, problem.target + 1e-4)
-    assert solve(problem, loss, solve(nudged, loss)).iterations < cold.iterations
-    lacking = solve(Problem(problem.source[3:], problem.classes[3:], problem.target[:40]), loss)
-    np.testing.assert_allclose(solve(problem, loss, lacking).proportions, cold.proportions, atol=1e-3)
 
 
 def test_running_out_of_iterations_is_reported(make_problem, monkeypatch):

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cytoprop.methods.gated import TransportFit
 from cytoprop.methods.labels.parameters import Parameters
 from cytoprop.methods.labels.reference import Reference
 from cytoprop.methods.labels.warp import GAIN, Warp
 from cytoprop.settings import Loss
 from cytoprop.solver.losses import TransportLoss
+from cytoprop.solver.solution import Solution
 
 # The share of the drift's expected size by which each round blurs the subsets, so that far events still find theirs.
 GAIN_ROUNDS = (1, 1, 0.4, 0.4, 0, 0)
@@ -51,7 +51,7 @@ def align(
     rounds: Sequence[float],
     parameters: Parameters,
     start: Alignment | None = None,
-    held: TransportFit | None = None,
+    held: Solution | None = None,
 ) -> Alignment:
     """Fit the drift's terms that are marked as `free`. The classes' weights are fitted too, unless `held`."""
     subsets, floor = reference.subsets, parameters.resolution**2

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cytoprop.methods.gated import TransportFit
 from cytoprop.methods.labels import valleys
 from cytoprop.methods.labels.alignment import FULL_ROUNDS, GAIN_ROUNDS, PLAN_LOSS, Alignment, align
 from cytoprop.methods.labels.counting import likeliest_ratios, reweighted
@@ -14,6 +13,7 @@ from cytoprop.methods.labels.reference import Reference
 from cytoprop.methods.labels.transport import solve_named_loss
 from cytoprop.methods.labels.warp import GAIN, Warp
 from cytoprop.settings import ModelSettings
+from cytoprop.solver.solution import Solution
 
 ALIGNED_EVENTS = 2000
 FAR_DRIFT = 0.1  # In marker ranges. A drift this large takes more rounds to settle.
@@ -26,7 +26,7 @@ class DriftFit:
     reference: Reference
     gains: Alignment
     full: Alignment
-    transport: TransportFit
+    transport: Solution
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +66,7 @@ def fit_drift(reference: Reference, values: np.ndarray, settings: ModelSettings,
         rounds += 2 * len(FULL_ROUNDS)
     seconds = time.perf_counter() - start
     return DriftFit(
-        reference, gains, full, named or TransportFit(full.weights, PLAN_LOSS, full.cost, rounds, True, seconds)
+        reference, gains, full, named or Solution(full.weights, PLAN_LOSS, full.cost, rounds, True, seconds)
     )
 
 

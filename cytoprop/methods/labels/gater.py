@@ -9,7 +9,7 @@ import numpy as np
 from cytoprop.drift.estimate import Drift
 from cytoprop.errors import InputError
 from cytoprop.formats.gating import REMOVED
-from cytoprop.methods.gated import GatedSource, GatedTarget, TransportFit
+from cytoprop.methods.gated import GatedSource, GatedTarget
 from cytoprop.methods.labels.consensus import Consensus, find_consensus
 from cytoprop.methods.labels.estimate import estimate, fit_drift
 from cytoprop.methods.labels.flags import Review
@@ -21,6 +21,7 @@ from cytoprop.panel.draws import Purpose, generator, source_rows
 from cytoprop.panel.events import Events
 from cytoprop.panel.marker import logarithmic
 from cytoprop.settings import MAX_CLASSES, ModelSettings
+from cytoprop.solver.solution import Solution
 from cytoprop.trust.intervals import shares
 
 DRAWN_EVENTS = 10_000  # The boundaries are placed on these; then every event is counted.
@@ -111,7 +112,7 @@ class Classifier:
             odd=lambda rows: review.novelty.odd(np.nan_to_num(target.scaled(rows))) & (labels[rows] >= 0),
         )
 
-    def _transport(self, consensus: Consensus) -> TransportFit:
+    def _transport(self, consensus: Consensus) -> Solution:
         """By the closest of the sources that know the most classes."""
         fit = consensus.estimates[consensus.known.sum(axis=1).argmax()].fit
         weights = self.membership[:, fit.reference.present] @ fit.reference.ungrouped(fit.transport.proportions)

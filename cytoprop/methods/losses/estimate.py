@@ -1,6 +1,5 @@
 """A named loss's own estimate: the population weights that bring the source's events closest to the target's."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,20 +8,19 @@ import numpy as np
 
 from cytoprop.errors import SolverError
 from cytoprop.methods.checks import Checks
-from cytoprop.methods.gated import GatedSource, GatedTarget, Gater, LossCounts, TransportFit
+from cytoprop.methods.gated import GatedSource, GatedTarget, Gater, LossCounts
+from cytoprop.methods.losses.parameters import PARAMETERS
 from cytoprop.panel.draws import Purpose, draw_by_class, generator, points_per_class, target_points
 from cytoprop.panel.scaling import Scaling
 from cytoprop.runtime import memory_given
-from cytoprop.settings import MAX_CLASSES, Descent, ModelSettings, Normalize
+from cytoprop.settings import MAX_CLASSES, ModelSettings, Normalize
 from cytoprop.solver.losses import TransportLoss, choose_loss
 from cytoprop.solver.memory import bytes_needed
 from cytoprop.solver.problem import Problem
 from cytoprop.solver.rounding import apportion
-from cytoprop.solver.solve import TOLERANCE, load_solver, solve
+from cytoprop.solver.solve import solve
 from cytoprop.trust.flags import Flag
 from cytoprop.trust.intervals import NORMAL_QUANTILE, Shares
-
-SCALING_EVENTS = 40_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +65,7 @@ class Transport:
             start = stop
         present, numbers = np.unique(np.concatenate(classes), return_inverse=True)
         points = np.concatenate(values)
-        typical = np.nan_to_num(first.events.scaled(first.events.draw(SCALING_EVENTS)))
+        typical = np.nan_to_num(first.events.scaled(first.events.draw(PARAMETERS.scaling_events)))
         scaling = Scaling.fit(typical).covering(points, numbers)
         transport = cls(points, numbers, first.gating.membership[:, present], scaling, weights)
         transport._check_memory(settings, 1)
@@ -98,7 +96,7 @@ class Transport:
             sides = [self.scaling.apply(side) * self.weights for side in sides]
         problem, loss = Problem(sides[0][:, used], self.classes, sides[1][:, used]), self._loss(settings, len(target))
 
-        solution = timed_solve(problem, loss, descent=settings.descent)
+        solution = solve(problem, loss, descent=settings.descent)
         if not np.isfinite(solution.proportions).all():
             raise SolverError(f"{events.sample.path}: the estimate is not finite. Try a larger --reg.")
 
@@ -132,17 +130,6 @@ class Transport:
                 f"Transport with {sizes} needs {needed / 2**30:,.1f} GiB of memory, and each job has "
                 f"{available / 2**30:,.1f} GiB. Lower --per-class or --target-events, or use fewer --jobs."
             )
-
-
-def timed_solve(
-    problem: Problem, loss: TransportLoss, *, tolerance: float = TOLERANCE, descent: Descent | None = None
-) -> TransportFit:
-    """The proportions are those of the problem's classes, and the seconds those of the solve alone."""
-    load_solver(loss)
-    start = time.perf_counter()
-    found = solve(problem, loss, tolerance=tolerance, descent=descent)
-    seconds = time.perf_counter() - start
-    return TransportFit(found.proportions, loss, found.value, found.iterations, found.converged, seconds)
 
 
 def _around(estimate: np.ndarray, counted: Shares) -> Shares:

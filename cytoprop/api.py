@@ -18,7 +18,6 @@ from cytoprop.files import check_outputs
 from cytoprop.formats.gating import NO_LABEL
 from cytoprop.methods.partition import label_events, member_blocks
 from cytoprop.output.tables import Measure, Table, check_measure, check_wide, long_table, medians_table, wide_table
-from cytoprop.output_kinds import Kind
 from cytoprop.runtime import one_thread
 from cytoprop.settings import ModelSettings, Outputs, PanelSettings
 from cytoprop.settings.parsing import parse_member, parse_settings, split_names, whole_number
@@ -129,7 +128,7 @@ class FittedModel:
         return f"<cytoprop model: {len(model.populations)} populations on {len(model.panel.markers)} markers>"
 
     def save(self, path: FilePath) -> None:
-        check_outputs([(Path(path), Kind.MODEL)], [])
+        check_outputs([], [], model=Path(path))
         save_model(self._analysis.model, Path(path))
 
     def estimate(self, targets: Any = (), **options: Any) -> pd.DataFrame:
@@ -238,7 +237,7 @@ def compare(
     else:
         study = read_study(Path(results))
     sheet, report = (_path(name, {"sheet": sheet, "report": report}) for name in ("sheet", "report"))
-    check_outputs([(report, Kind.REPORT)], filter(None, [*study.files, sheet]))
+    check_outputs([], filter(None, [*study.files, sheet]), report=report)
     control = None if control is None else str(control)
     question = Question(by, pair, split_names(adjust), control, split_names(groups), of_parent, ok_only)
     comparison = compare_study(study, question, sheet)

@@ -1,31 +1,47 @@
-"""Writing files without ever leaving a partial one, replacing the user's data or losing a result."""
+"""Writing files without ever leaving a partial one, replacing the user's data or losing a result.
+
+An output replaces a file only if that is, byte for byte, what cytoprop wrote. Any other file stays: if it looks like
+results it is first copied to another name, and otherwise the output is refused. No guess can thus cost a byte.
+"""
 
 import codecs
 import hashlib
 import os
+import re
 import shutil
 import stat
 import tempfile
 import time
 import unicodedata
 import uuid
+import warnings
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from cytoprop.errors import OutputError, failure_reason
-from cytoprop.output_kinds import Kind, checksum_path, sealed
+from cytoprop.errors import OutputError, UsageError, failure_reason
 
-Output = Path | None | tuple[Path | None, Kind]
-
+_HEAD_BYTES = 2**16
+_SEAL = b"<!-- cytoprop sha256 %s -->\n"
+_SEAL_BYTES = len(_SEAL % (b"0" * 64))
+# A model or a labelled FCS copy. Nobody edits these in place, and another program lays out its export differently.
+_BINARY_OUTPUT = re.compile(
+    rb"cytoprop model \d|FCS3\.1.{52}(.)\$BEGINDATA\1\d{15}\1.*\1CYTOPROP\1labelled copy", re.DOTALL
+)
+_LIKE_RESULTS = re.compile(
+    rb"[^\n<{]*(\b(proportion|median|manual|p_value|squared_error)\b|sample.*,status,)"
+    rb"|(sample,file,reason|(\xef\xbb\xbf)?number,population\n0,NA)\n"
+    rb'|\{\s+"schema": |\x89PNG|%PDF|(?s:.{0,2000})(<!DOCTYPE svg|name="generator" content="cytoprop )'
+)
+_OTHER_FORMATS = (".csv", ".json", ".xlsx", ".html", ".pdf", ".fcs", ".wsp", ".xml")
 # Windows refuses to replace a file while a virus scanner or another task reads it.
 _SECONDS_BEFORE_RETRIES = (0.05, 0.2, 0.5)
 
 
 @contextmanager
-def atomic_writer(path: Path) -> Iterator[BinaryIO]:
-    """A handle whose content replaces `path`, with its permissions, only once it is whole and on disk."""
+def atomic_writer(path: Path, before_rename: Callable[[Path, Path], None] | None = None) -> Iterator[BinaryIO]:
+    """A handle whose content replaces whatever is at `path`, with its permissions, once it is whole and on disk."""
     destination = Path(os.path.realpath(path))
     partial = _partial_in(destination.parent)
     try:
@@ -38,6 +54,8 @@ def atomic_writer(path: Path) -> Iterator[BinaryIO]:
                 yield handle
                 handle.flush()
                 os.fsync(handle.fileno())
+            if before_rename:
+                before_rename(partial, path)
             _rename(partial, destination)
         finally:
             partial.unlink(missing_ok=True)
@@ -45,15 +63,9 @@ def atomic_writer(path: Path) -> Iterator[BinaryIO]:
         raise _unwritable(path, error) from error
 
 
-@contextmanager
-def label_writer(path: Path) -> Iterator[BinaryIO]:
-    """An `atomic_writer` that leaves a checksum, by which labels that the user has corrected are known later."""
-    with atomic_writer(path) as handle:
-        yield handle
-        # Or a run that is killed in between would leave its own labels looking corrected.
-        checksum_path(path).unlink(missing_ok=True)
-    if digest := file_digest(path):
-        write_text(checksum_path(path), digest)
+def output_writer(path: Path) -> AbstractContextManager[BinaryIO]:
+    """An `atomic_writer` that spares the user's file, even one that was saved while the run went on."""
+    return atomic_writer(path, _make_way)
 
 
 def write_text(path: Path, text: str) -> None:
@@ -64,7 +76,7 @@ def write_text(path: Path, text: str) -> None:
 def write_output(path: Path, content: bytes) -> None:
     """For the fruit of a whole run. If it cannot be written, it is kept elsewhere and the error says where."""
     try:
-        with atomic_writer(path) as handle:
+        with output_writer(path) as handle:
             handle.write(content)
     except OutputError as fault:
         raise OutputError(f"{fault} {rescue(path, content)}") from fault
@@ -75,12 +87,8 @@ def write_csv(path: Path, text: str) -> None:
 
 
 def write_gates(path: Path, xml: bytes) -> None:
-    """Checked again, since the user may have corrected the earlier gates while the run went on."""
-    try:
-        _check_file(path, Kind.GATES)
-    except OutputError as fault:
-        raise OutputError(f"{fault} {rescue(path, sealed(xml))}") from fault
-    write_output(path, sealed(xml))
+    """With a closing comment that holds its checksum, which no longer fits once any program has changed it."""
+    write_output(path, _sealed(xml))
 
 
 def csv_start(text: str) -> bytes:
@@ -122,20 +130,47 @@ def write_each(*writers: Callable[[], object]) -> None:
         raise faults[0]
 
 
-def remove_earlier(path: Path, kind: Kind) -> None:
+def remove_earlier(path: Path) -> None:
     """Remove an earlier output that no longer holds. The user's own file of that name stays."""
     with suppress(OSError):
-        if path.is_file() and kind.describes(path):
+        if path.is_file() and _is_unchanged(path):
             path.unlink()
-            checksum_path(path).unlink(missing_ok=True)
+            _checksum_path(path).unlink(missing_ok=True)
 
 
-def check_outputs(outputs: Iterable[Output], inputs: Iterable[Path], folders: Iterable[Path | None] = ()) -> None:
-    """Refuse, before any work, outputs that cannot be written or would replace anything but their own kind.
+def keep_copy(path: Path) -> Path:
+    """The copy is named by its content, so that the same file is never kept twice."""
+    copy = path.with_stem(f"{path.stem[:100]}.earlier-{(file_digest(path) or '')[:8]}")
+    with atomic_writer(copy) as handle, path.open("rb") as earlier:
+        shutil.copymode(path, handle.name)
+        shutil.copyfileobj(earlier, handle)
+    return copy
 
-    A bare path is of `Kind.RESULTS`. `folders` are those that the command makes if need be.
+
+def check_suffix(option: str, path: Path | None, *suffixes: str) -> None:
+    if path and path.suffix.lower() not in suffixes:
+        raise UsageError(f"{option} must end in {' or '.join(filter(None, suffixes))}, not {path.name!r}.")
+
+
+def check_outputs(
+    outputs: Iterable[Path | None],
+    inputs: Iterable[Path],
+    folders: Iterable[Path | None] = (),
+    *,
+    report: Path | None = None,
+    model: Path | None = None,
+    stored: Iterable[Path] = (),
+) -> None:
+    """Refuse, before any work, outputs that cannot be written or would replace the user's data.
+
+    `folders` are those that the command makes if need be. `report` and `model` are outputs whose suffix is checked too.
+    `stored` are the results in an --out-dir, which guards them itself.
     """
+    check_suffix("--report", report, ".html", ".htm", "")
+    if model and model.suffix.lower() in _OTHER_FORMATS:
+        raise UsageError(f"A model is no {model.suffix} file. Name it {model.with_suffix('.cytoprop').name!r}.")
     taken = {_identity(path): "an input" for path in inputs}
+    taken |= {_identity(path): "another output" for path in stored}
     places, unmade = set(), set()
     for folder in filter(None, folders):
         real = Path(os.path.realpath(folder))
@@ -146,14 +181,11 @@ def check_outputs(outputs: Iterable[Output], inputs: Iterable[Path], folders: It
         taken |= {_identity(each): "another output" for each in unmade}
         _check_folder(folder, place)
         places.add(real)
-    for output in outputs:
-        path, kind = output if isinstance(output, tuple) else (output, Kind.RESULTS)
-        if path is None:
-            continue
+    for path in filter(None, [*outputs, report, model]):
         if (identity := _identity(path)) in taken:
             raise OutputError(f"{path}: is also {taken[identity]} of this command. Choose another name.")
         taken[identity] = "another output"
-        _check_file(path, kind)
+        _check_file(path)
         if (place := Path(os.path.realpath(path)).parent) not in places:
             if not place.is_dir():
                 raise OutputError(f"{path}: its folder does not exist. Create it first.")
@@ -196,20 +228,65 @@ def _identity(path: Path) -> tuple[int, int] | str:
     return folded(os.path.realpath(path))
 
 
-def _check_file(path: Path, kind: Kind) -> None:
+def _make_way(partial: Path, path: Path) -> None:
+    recorded = None if _vouches_for_itself(partial) else file_digest(partial)
+    earlier = file_digest(path) if recorded else None
+    if path.is_file() and _needs_copy(path) and not (recorded and earlier == recorded):
+        warnings.warn(f"{path} may hold your own work, so it is kept as {keep_copy(path).name}", stacklevel=1)
+    if recorded:
+        # Both, since a run that is killed now leaves the earlier file.
+        with suppress(OutputError):
+            write_text(_checksum_path(path), " ".join(filter(None, dict.fromkeys([recorded, earlier]))))
+
+
+def _needs_copy(path: Path) -> bool:
+    """Before the file is replaced. One that may not be replaced at all is refused."""
+    if not path.stat().st_size or _is_unchanged(path):
+        return False
+    if _LIKE_RESULTS.match(_head(path)) or (path.suffix.lower() == ".xlsx" and _checksum_path(path).exists()):
+        return True
+    raise OutputError(
+        f"{path}: would be replaced, but is not as cytoprop wrote it, and may be your data. "
+        "Choose another name, or move that file away."
+    )
+
+
+def _is_unchanged(path: Path) -> bool:
+    checksums = _checksum_path(path)
+    with suppress(OSError):
+        # In this order, since another task may be replacing both.
+        if checksums.exists() and (file_digest(path) or "").encode() in checksums.read_bytes().split():
+            return True
+    return _vouches_for_itself(path)
+
+
+def _vouches_for_itself(path: Path) -> bool:
+    """Any other output has its checksum in a hidden file beside it."""
+    head = _head(path)
+    content = path.read_bytes() if head.startswith(b"<") and not _LIKE_RESULTS.match(head) else b""
+    return bool(_BINARY_OUTPUT.match(head)) or _sealed(content[:-_SEAL_BYTES]) == content
+
+
+def _sealed(xml: bytes) -> bytes:
+    return xml + _SEAL % hashlib.sha256(xml).hexdigest().encode()
+
+
+def _checksum_path(path: Path) -> Path:
+    return path.with_name(f".{path.name}.sum")
+
+
+def _head(path: Path) -> bytes:
+    with path.open("rb") as handle:
+        return handle.read(_HEAD_BYTES)
+
+
+def _check_file(path: Path) -> None:
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
             what = "a folder" if stat.S_ISDIR(status.st_mode) else "a pipe or device"
             raise OutputError(f"{path}: is {what}. Give the name of a file.")
-        if kind is Kind.STORED_RESULT:  # The folder guards these itself, and other tasks may be replacing them.
-            return
-        if status.st_size and not kind.describes(path):
-            raise OutputError(
-                f"{path}: would be replaced, but is not {kind.value} as cytoprop wrote "
-                f"{'it' if kind.value.startswith('a ') else 'them'}, and may be your data. "
-                "Choose another name, or move that file away."
-            )
+        _needs_copy(path)
         if not status.st_mode & 0o222:
             raise OutputError(f"{path}: is read-only. Choose another name, or allow writing to it.")
         path.open("r+b").close()

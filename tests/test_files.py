@@ -7,14 +7,11 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from cytoprop.errors import InputError
-from cytoprop.files import atomic_writer, check_outputs, write_csv, write_gates
-from cytoprop.output_kinds import Kind
+from cytoprop.errors import InputError, UsageError
+from cytoprop.files import atomic_writer, check_outputs, write_csv, write_gates, write_output
 
 DATA = {
     "sheet": "sample,file,group\na,a.fcs,x\n",
-    "sheet with a status": "sample,status,file\na,ok,a.fcs\n",
-    "covariates": "sample,status,age\na,healthy,30\n",
     "suggestions, since gated": "sample,file,reason,labels\na,a.fcs,typical,a.wsp\n",
     "events": "CD3,CD4\n1.5,2\n",
     "labels": "population\nT\nB\n",
@@ -29,33 +26,62 @@ DATA = {
 }
 
 
-@pytest.mark.parametrize("kind", [kind for kind in Kind if kind is not Kind.STORED_RESULT])
-def test_no_kind_of_output_replaces_data(tmp_path, kind):
-    for content in DATA.values():
-        (tmp_path / "out.csv").write_bytes(content.encode("latin-1"))
-        with pytest.raises(InputError, match="may be your data"):
-            check_outputs([(tmp_path / "out.csv", kind)], [])
+@pytest.mark.parametrize("content", DATA.values(), ids=DATA)
+def test_no_output_replaces_data(tmp_path, content):
+    (tmp_path / "out.csv").write_bytes(content.encode("latin-1"))
+    with pytest.raises(InputError, match="may be your data"):
+        check_outputs([tmp_path / "out.csv"], [])
 
 
-@pytest.mark.parametrize(
-    ("kind", "content"),
-    [
-        (Kind.RESULTS, ""),
-        (Kind.RESULTS, "sample,group,status,B,T\na,x,ok,75,25\nb,y,failed,,\n"),
-        (Kind.ESTIMATES, "\ufeffsample,population,proportion,low,high,count,file\n"),
-        (Kind.CLUSTER_LABELS, "population\nCD3+ CD19-\nNA\nCD19+ CD3- FSC(hi) #2\n"),
-    ],
-)
-def test_earlier_outputs_are_replaced_and_keep_their_permissions(tmp_path, kind, content):
+def visible(folder):
+    return sorted(path.read_bytes() for path in folder.glob("[!.]*"))
+
+
+def test_an_unchanged_output_is_replaced_and_keeps_its_permissions(tmp_path):
     path = tmp_path / "out.csv"
-    path.write_bytes(content.encode())
+    write_csv(path, "old")
     path.chmod(0o640)
     mode = path.stat().st_mode
     os.utime(path, (0, 0))
-    check_outputs([(path, kind)], [])
+    check_outputs([path], [])
     write_csv(path, "new")
-    assert (path.read_text(), path.stat().st_mode) == ("new", mode)
+    assert (visible(tmp_path), path.stat().st_mode) == ([b"new"], mode)
     assert path.stat().st_mtime > 0
+
+
+@pytest.mark.parametrize(
+    ("name", "theirs"),
+    [
+        ("out.csv", b"\xef\xbb\xbfsample,population,proportion,count,age\na,B,0.1,10,44\n"),
+        ("out.csv", b"sample;population;proportion\r\n"),
+        ("out.csv", b"sample,group,status,B,T\na,x,ok,75,25\n"),
+        ("out.json", b'{\n  "schema": 1}'),
+        ("out.html", b'<!DOCTYPE html>\n<meta name="generator" content="cytoprop 0.2.0">'),
+        ("out.pdf", b"%PDF-1.4 a thesis"),
+        ("out.xlsx", b"PK saved by Excel"),
+    ],
+)
+def test_edited_results_and_their_like_are_kept_once(tmp_path, name, theirs):
+    path = tmp_path / name
+    write_output(path, b"first")
+    path.write_bytes(theirs)
+    check_outputs([path], [])
+    with pytest.warns(UserWarning, match=r"kept as out\.earlier-"):
+        write_output(path, b"second")
+    write_output(path, b"third")
+    assert visible(tmp_path) == sorted([theirs, b"third"])
+
+
+def test_results_without_a_checksum_are_not_copied_if_they_come_out_the_same(tmp_path):
+    (tmp_path / "out.csv").write_text("population,proportion")
+    write_csv(tmp_path / "out.csv", "population,proportion")
+    assert len(visible(tmp_path)) == 1
+
+
+@pytest.mark.parametrize("output", [{"report": Path("f.pdf")}, {"model": Path("f.csv")}])
+def test_a_wrong_suffix_is_refused(output):
+    with pytest.raises(UsageError, match=r"f\."):
+        check_outputs([], [], **output)
 
 
 def test_gates_are_replaced_until_the_user_corrects_them(tmp_path):

@@ -3,7 +3,6 @@
 import csv
 import json
 import os
-import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -12,9 +11,8 @@ from cytoprop.batch.folder import ResultFolder
 from cytoprop.batch.shards import Shard
 from cytoprop.batch.targets import Target
 from cytoprop.errors import OutputError
-from cytoprop.files import atomic_writer, file_digest, make_folder
+from cytoprop.files import keep_copy, make_folder
 from cytoprop.output.text import spreadsheet_text
-from cytoprop.output_kinds import table_rows
 from cytoprop.store.results import Status
 
 
@@ -29,12 +27,7 @@ def keep_earlier(targets: Sequence[Target], files: Sequence[Path]) -> list[Path]
     reached = {target.sample for target in targets} - {target.sample for target in away}
     if _estimated_in(earlier[0]) <= reached | set(map(spreadsheet_text, reached)):
         return []
-    copies = [path.with_stem(f"{path.stem}.earlier-{(file_digest(path) or '')[:8]}") for path in earlier]
-    for path, copy in zip(earlier, copies, strict=True):
-        with atomic_writer(copy) as handle:
-            shutil.copymode(path, handle.name)
-            handle.write(path.read_bytes())
-    return copies
+    return [keep_copy(path) for path in earlier]
 
 
 def folder_keeps(folder: ResultFolder, recipe: str, targets: Sequence[Target]) -> bool:
@@ -101,7 +94,6 @@ def _estimated_in(path: Path) -> set[str]:
         if path.suffix.lower() == ".json":
             rows = json.loads(path.read_bytes())["results"]
         else:
-            header, *cells = table_rows(path)
-            rows = [dict(zip(header, row, strict=False)) for row in cells]
+            rows = csv.DictReader(path.read_text(encoding="utf-8-sig").splitlines())
         return {row["sample"] for row in rows if row.get("status") != Status.FAILED}
     return {""}

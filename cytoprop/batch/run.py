@@ -5,7 +5,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 
 from cytoprop.batch.folder import Origin, ResultFolder, StoredResult
-from cytoprop.batch.targets import FILE_KINDS, Target, absolute, target_files
+from cytoprop.batch.targets import Target, absolute, target_files
 from cytoprop.batch.workers import map_unordered
 from cytoprop.errors import OutputError, failure_reason
 from cytoprop.files import file_digest, remove_earlier
@@ -102,8 +102,8 @@ class Runner:
         return {kind: file_digest(path) for kind, path in target_files(self.outputs, target.sample).items()}
 
     def _remove_files(self, target: Target) -> None:
-        for name, path in target_files(self.outputs, target.sample).items():
-            remove_earlier(path, FILE_KINDS[name])
+        for path in target_files(self.outputs, target.sample).values():
+            remove_earlier(path)
 
 
 def _is_current(stored: Origin, now: Origin) -> bool:

@@ -14,10 +14,9 @@ from cytoprop.files import folded
 from cytoprop.formats.access import unreadable
 from cytoprop.formats.opening import FCS_SUFFIXES, SAMPLE_SUFFIXES, open_sample
 from cytoprop.formats.sample import Sample
-from cytoprop.output_kinds import PREDICTED_SUFFIX, Kind
 from cytoprop.settings import Outputs
 
-FILE_KINDS = {"labels": Kind.EVENT_LABELS, "gate columns": Kind.EVENT_LABELS, "fcs": Kind.FCS_COPY}
+PREDICTED_SUFFIX = ".predicted.csv"
 
 # Windows takes CON, NUL and the like for devices, whatever suffix follows.
 _UNSAFE_IN_FILE_NAMES = re.compile(

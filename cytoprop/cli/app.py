@@ -1,6 +1,7 @@
 """The `cytoprop` command: its subcommands, and the exit status of each kind of error."""
 
 import sys
+import warnings
 from typing import Annotated
 
 import typer
@@ -14,7 +15,7 @@ from cytoprop.cli.fit import fit
 from cytoprop.cli.help import GroupedHelp
 from cytoprop.cli.inspect import inspect
 from cytoprop.cli.merge import merge
-from cytoprop.cli.messages import discard, error, open_streams
+from cytoprop.cli.messages import discard, error, open_streams, warn
 from cytoprop.cli.options import with_settings
 from cytoprop.cli.simulate import simulate
 from cytoprop.cli.suggest import suggest
@@ -66,6 +67,7 @@ def main(arguments: list[str] | None = None) -> None:
     start_no_threads()
     exit_on_termination()
     open_streams()
+    warnings.showwarning = lambda message, *_, **__: warn(str(message))
     try:
         try:
             app(arguments, prog_name="cytoprop")

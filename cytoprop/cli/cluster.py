@@ -11,11 +11,10 @@ from cytoprop.cli.destination import Destination, Format, Output, OutputFormat
 from cytoprop.cli.messages import Narrator, announce_status, error, tally, warn
 from cytoprop.cli.options import Quiet, Report, Seed
 from cytoprop.errors import UsageError, some_of
-from cytoprop.files import check_outputs, write_each
+from cytoprop.files import check_outputs, check_suffix, write_each
 from cytoprop.methods.clustering.options import MAX_CLUSTERS, ClusterSettings
 from cytoprop.output.documents import json_text
 from cytoprop.output.tables import Measure, csv_text
-from cytoprop.output_kinds import Kind
 from cytoprop.settings import PanelSettings, Penalty
 from cytoprop.settings.parsing import parse_option, positive_number
 from cytoprop.store.results import Status
@@ -98,10 +97,8 @@ def _one_sample(
 ) -> None:
     from cytoprop.workflows.sources import input_files
 
-    check_outputs(
-        [(destination.path, Kind.ESTIMATES), (labels_out, Kind.CLUSTER_LABELS), (report, Kind.REPORT)],
-        input_files([], [], panel, file),
-    )
+    check_suffix("--labels-out", labels_out, ".csv", ".tsv", ".txt", "")
+    check_outputs([destination.path, labels_out], input_files([], [], panel, file), report=report)
 
     from cytoprop.formats.opening import open_sample
     from cytoprop.output.clusters import cluster_table, print_clusters, write_labels
@@ -146,9 +143,9 @@ def _study_of(
     if labels_out and labels_out.suffix.lower() == ".csv":
         raise UsageError(f"For several samples --labels-out is a folder, such as {labels_out.with_suffix('')}.")
     targets = gather_targets(paths, sheet)
-    labels = [(labels_path(labels_out, each.sample), Kind.CLUSTER_LABELS) for each in targets] if labels_out else []
+    labels = [labels_path(labels_out, each.sample) for each in targets] if labels_out else []
     inputs = input_files([], [], panel, sheet, *(target.path for target in targets))
-    check_outputs([(destination.path, Kind.ESTIMATES), (report, Kind.REPORT), *labels], inputs, [labels_out])
+    check_outputs([destination.path, *labels], inputs, [labels_out], report=report)
     with narrator.progress("Clustering", 2 * len(targets)) as advance:
         study = cluster_study(
             targets, panel, settings, fixed, labels_out=labels_out, preview=bool(report), advance=advance

@@ -12,7 +12,6 @@ from cytoprop.cli.options import Quiet, Report
 from cytoprop.files import check_outputs, write_each
 from cytoprop.output.documents import json_text
 from cytoprop.output.tables import csv_text
-from cytoprop.output_kinds import Kind
 from cytoprop.settings.parsing import split_names
 
 _design = partial(Option, rich_help_panel="What to test")
@@ -60,7 +59,7 @@ def compare(
     from cytoprop.workflows.study_counts import read_study
 
     study = read_study(results)
-    check_outputs([output, (report, Kind.REPORT)], filter(None, [*study.files, sheet]))
+    check_outputs([output], filter(None, [*study.files, sheet]), report=report)
     question = Question(by, pair, split_names(adjust), control, split_names(groups), of_parent, ok_only)
     comparison = compare_study(study, question, sheet)
     narrator = Narrator(quiet)

@@ -11,7 +11,6 @@ from cytoprop.cli.destination import Destination, Output, OutputFormat
 from cytoprop.cli.messages import Narrator, announce_status, warn
 from cytoprop.cli.options import Jobs, Quiet, Report
 from cytoprop.files import check_outputs, write_each
-from cytoprop.output_kinds import Kind
 from cytoprop.runtime import cpus_given
 from cytoprop.settings import ModelSettings, PanelSettings
 from cytoprop.settings.parsing import ignored_options
@@ -48,7 +47,7 @@ def evaluate(
 
     files = gather_gated(sheet)
     samples, labels = zip(*files.values(), strict=True)
-    check_outputs([output, (report, Kind.REPORT)], input_files(samples, labels, panel, sheet))
+    check_outputs([output], input_files(samples, labels, panel, sheet), report=report)
     narrator = Narrator(quiet)
     study = LeaveOneOut.open(files, panel, settings, sources)
     narrator.say(study.describe())

@@ -8,7 +8,6 @@ from typer import Option
 from cytoprop.cli.messages import Narrator, quoted, warn
 from cytoprop.cli.options import Labels, Quiet, Sources
 from cytoprop.files import check_outputs
-from cytoprop.output_kinds import Kind
 from cytoprop.settings import ModelSettings, PanelSettings
 
 
@@ -30,7 +29,7 @@ def fit(
     from cytoprop.workflows.sources import GatedSample, input_files, pair_up
 
     pairs = pair_up(source or [], labels or [])
-    check_outputs([(output, Kind.MODEL)], input_files(source or [], labels or [], panel))
+    check_outputs([], input_files(source or [], labels or [], panel), model=output)
     analysis = fitting.fit([GatedSample.open(*pair, panel.dataset) for pair in pairs], panel, settings)
     narrator = Narrator(quiet)
     for note in analysis.run.notes:

@@ -6,13 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from cytoprop.files import atomic_writer
+from cytoprop.files import atomic_writer, output_writer
 from cytoprop.formats.channels import Channel, name_key
 from cytoprop.formats.fcs import FcsSample
 from cytoprop.formats.fcs_text import HEADER_BYTES
 from cytoprop.formats.sample import Sample
 from cytoprop.formats.spillover import Spillover
-from cytoprop.output_kinds import COPY_KEYWORDS
 
 POPULATION = "population"
 _USUAL_RANGE = 262_144
@@ -43,7 +42,7 @@ def write_fcs(
         cells = [len(spillover.channels), *spillover.channels, *spillover.matrix.ravel().tolist()]
         text["$SPILLOVER"] = ",".join(map(str, cells))
     gains = np.array([channel.gain for channel in channels])
-    with atomic_writer(path) as handle:
+    with (output_writer if "CYTOPROP" in (keywords or {}) else atomic_writer)(path) as handle:
         handle.write(_header_and_text(text | dict(keywords or {}), event_count * len(channels) * dtype.itemsize))
         written = 0
         for block in blocks:
@@ -64,7 +63,7 @@ def write_labelled(path: Path, sample: Sample, labels: Iterable[np.ndarray], hig
     keywords = {f"$P{number}R": str(top) for number, top in enumerate([*ranges, highest_label + 1], 1)}
     for number, column in enumerate(columns, 1):
         keywords[f"$P{number}TYPE"] = sample.keywords.get(f"p{column + 1}type", "")
-    keywords |= COPY_KEYWORDS
+    keywords["CYTOPROP"] = "labelled copy"
     if "timestep" in sample.keywords:
         keywords["$TIMESTEP"] = str(sample.time_step)
 
@@ -98,7 +97,7 @@ def _header_and_text(keywords: Mapping[str, str], data_bytes: int) -> bytes:
     delimiter = next((each for each in "|/\\\f" if not any(each in cell for cell in cells)), "\f")
     cells = [cell.replace(delimiter, " ") for cell in cells]
 
-    # `output_kinds` knows our copies by this beginning.
+    # `files` knows our copies by this beginning.
     def segment(start: int, end: int) -> bytes:
         return delimiter.join(["", "$BEGINDATA", f"{start:015d}", "$ENDDATA", f"{end:015d}", *cells, ""]).encode()
 

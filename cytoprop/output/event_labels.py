@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cytoprop.files import csv_start, label_writer, write_csv
+from cytoprop.files import csv_start, output_writer, write_csv
 from cytoprop.formats.fcs_writer import write_labelled
 from cytoprop.formats.gating import NO_LABEL
 from cytoprop.methods.gated import GatedTarget
@@ -16,7 +16,7 @@ from cytoprop.store.results import GatedPopulation
 
 def write_label_column(path: Path, names: Sequence[str], blocks: Iterable[tuple[Sequence[str], np.ndarray]]) -> None:
     """Each block has labels that are made of `names`, and its events' places among them."""
-    with label_writer(path) as handle:
+    with output_writer(path) as handle:
         handle.write(csv_start("".join(names)) + b"population\n")
         for labels, codes in blocks:
             handle.write(b"".join(np.array([csv_text([label], []).encode() for label in labels], dtype=object)[codes]))
@@ -30,7 +30,7 @@ def write_populations(path: Path, gated: GatedTarget, populations: Sequence[Gate
 def write_gate_columns(path: Path, gated: GatedTarget, populations: Sequence[GatedPopulation]) -> None:
     """A column of 0 and 1 for each population."""
     header = csv_text([population.name for population in populations], [])
-    with label_writer(path) as handle:
+    with output_writer(path) as handle:
         handle.write(csv_start("".join(population.name for population in populations)) + header.encode())
         for members in member_blocks(gated):
             text = np.full((members.shape[1], 2 * len(members)), ord(","), np.uint8)

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
-from cytoprop.files import atomic_writer
+from cytoprop.files import output_writer
 from cytoprop.output.sweep import NEGLIGIBLE_ERROR
 from cytoprop.settings import Loss
 from cytoprop.stats.trials import Series
@@ -25,7 +25,7 @@ ERROR_LABEL = r"$|\hat\theta - \theta^*|^2$"
 
 
 def write_figure(path: Path, results: Sequence[Series], theory_regs: Mapping[Loss, float], title: str) -> None:
-    with atomic_writer(path) as handle:
+    with output_writer(path) as handle:
         draw_figure(results, theory_regs, title).savefig(handle, format=path.suffix[1:].lower(), dpi=100)
 
 

@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
@@ -12,8 +13,8 @@ from pathlib import Path
 import numpy as np
 
 from cytoprop.errors import InputError, UsageError
-from cytoprop.files import check_outputs, write_csv
-from cytoprop.output_kinds import Kind
+from cytoprop.files import check_outputs, keep_copy, write_text
+from cytoprop.formats.opening import open_sample
 from cytoprop.simulation import tcell_gates, tcells
 from cytoprop.simulation.fcs import write_fcs
 from cytoprop.simulation.mixtures import PAPER_SOURCE_COUNTS, PAPER_TARGET_COUNTS, Mixture
@@ -164,7 +165,17 @@ def _make_room(folder: Path, names: Sequence[str], overwrite: bool) -> None:
             parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"{folder}: cannot be used as a folder ({error.strerror}). Choose another.") from error
-    check_outputs([(path, Kind.SIMULATION) for path in paths], [])
+    # These files stand for the user's own, so they have no checksums by which other commands would replace them.
+    for path in filter(Path.exists, paths):
+        if not _is_simulated(path if path.suffix == ".fcs" else folder / "source.fcs"):
+            raise InputError(f"{path}: is not of a simulated study, and may be your data. Choose another name.")
+    check_outputs([path for path in paths if path.name == _WORKSPACE], [], [folder])
+
+
+def _is_simulated(file: Path) -> bool:
+    with suppress(InputError):
+        return "cytoprop simulate" in open_sample(file).keywords.get("cyt", "")
+    return False
 
 
 def _composition(tube: _Tube, design: Design, seed: int, rng: np.random.Generator) -> np.ndarray:
@@ -179,7 +190,7 @@ def _write_tube(folder: Path, tube: _Tube, design: Design, counts: np.ndarray, r
     values, classes = design.acquire(counts, 0.0 if tube.group is None else design.drift, rng)
     write_fcs(folder / tube.file, values, design.channels, design.markers, design.keywords)
     labels = np.array(design.populations, dtype=object)[classes]
-    write_csv(folder / tube.labels, "population\n" + "\n".join(labels) + "\n")
+    write_text(folder / tube.labels, "population\n" + "\n".join(labels) + "\n")
 
 
 def _write_gate_truth(path: Path, in_gates: Mapping[str, np.ndarray], design: Design) -> None:
@@ -195,4 +206,6 @@ def _write_gate_truth(path: Path, in_gates: Mapping[str, np.ndarray], design: De
 def _write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows([header, *rows])
-    write_csv(path, text.getvalue())
+    if path.name in _SHEETS[1:] and path.is_file() and path.read_bytes() != text.getvalue().encode():
+        keep_copy(path)  # Users add columns to their sheets.
+    write_text(path, text.getvalue())

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 
-from cytoprop.files import remove_earlier
 from cytoprop.formats.gate_files.workspace_writer import write_workspace
 from cytoprop.formats.opening import open_sample
 from cytoprop.formats.sample_gates import GatedFile
@@ -12,7 +11,6 @@ from cytoprop.gates.axis import Axis, Parameter
 from cytoprop.gates.scales import Biex, Linear
 from cytoprop.gates.shapes import Polygon, Rectangle
 from cytoprop.gates.tree import Gate, GateTree
-from cytoprop.output_kinds import Kind
 from cytoprop.panel.gate_export import gates_of_tree
 from cytoprop.simulation.tcells import CHANNELS, SPILLOVER, STAINS
 
@@ -80,5 +78,4 @@ def count_gates(values: np.ndarray) -> np.ndarray:
 
 def write_source_gates(workspace: Path, source: Path) -> None:
     """A FlowJo workspace of the source alone, which lies beside it."""
-    remove_earlier(workspace, Kind.SIMULATION)  # The writer takes it for a user's, as --gates-out must.
     write_workspace(workspace, [GatedFile(source.stem, Path(source.name), gates_of_tree(TREE, open_sample(source)))])

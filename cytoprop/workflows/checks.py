@@ -6,10 +6,9 @@ from pathlib import Path
 
 from cytoprop.batch.folder import ResultFolder
 from cytoprop.batch.listing import check_free
-from cytoprop.batch.targets import FILE_KINDS, Target, file_stem, target_files
+from cytoprop.batch.targets import Target, file_stem, target_files
 from cytoprop.errors import UsageError
-from cytoprop.files import Output, check_outputs
-from cytoprop.output_kinds import Kind
+from cytoprop.files import check_outputs, check_suffix
 from cytoprop.settings import Outputs
 from cytoprop.workflows.gates_out import names_workspace
 
@@ -24,37 +23,37 @@ def check_files(
     if outputs.gate_columns and not outputs.event_labels:
         raise UsageError("--gate-columns changes the files of --event-labels. Add that, or leave it out.")
     folder = ResultFolder(outputs.out_dir) if outputs.out_dir else None
-    written: list[Output] = [
-        (folder.result_path(each.sample), Kind.STORED_RESULT) for each in targets if folder is not None
-    ]
-    for target in targets:
-        written += [(path, FILE_KINDS[name]) for name, path in target_files(outputs, target.sample).items()]
-    written += [(outputs.fcs_out and outputs.fcs_out / KEY_FILE, Kind.FCS_KEY)]
-    check_run_files(
-        [target.sample for target in targets], outputs, table, [*inputs, *(each.path for each in targets)], written
-    )
+    stored = [folder.result_path(each.sample) for each in targets if folder is not None]
+    written = [path for target in targets for path in target_files(outputs, target.sample).values()]
+    written += [outputs.fcs_out / KEY_FILE] if outputs.fcs_out else []
+    inputs = [*inputs, *(each.path for each in targets)]
+    check_run_files([target.sample for target in targets], outputs, table, inputs, written, stored)
     if folder:
         check_free(folder, batch, targets)
 
 
 def check_run_files(
-    samples: Sequence[str], outputs: Outputs, table: Path | None, inputs: Sequence[Path], others: Sequence[Output] = ()
+    samples: Sequence[str],
+    outputs: Outputs,
+    table: Path | None,
+    inputs: Sequence[Path],
+    others: Sequence[Path] = (),
+    stored: Sequence[Path] = (),
 ) -> None:
     """The same for the outputs that are made from a whole run, which `merge` writes too."""
     _check_suffixes(outputs)
-    written = [*others, (table, Kind.ESTIMATES), (outputs.report, Kind.REPORT), outputs.medians]
+    written = [*others, table, outputs.medians]
     folders = output_folders(outputs)
     if outputs.gates_out and not _workspace(outputs):
-        written += [(outputs.gates_out / f"{file_stem(sample)}.xml", Kind.GATES) for sample in samples]
+        written += [outputs.gates_out / f"{file_stem(sample)}.xml" for sample in samples]
         folders.append(outputs.gates_out)
     else:
-        written.append((outputs.gates_out, Kind.GATES))
-    check_outputs(written, inputs, folders)
+        written.append(outputs.gates_out)
+    check_outputs(written, inputs, folders, report=outputs.report, stored=stored)
 
 
 def _check_suffixes(outputs: Outputs) -> None:
-    if outputs.medians and outputs.medians.suffix.lower() != ".csv":
-        raise UsageError(f"--medians must end in .csv, not {outputs.medians.name!r}.")
+    check_suffix("--medians", outputs.medians, ".csv")
     if outputs.gates_out and outputs.gates_out.suffix.lower() in _GATE_FILES and not outputs.gates_out.is_dir():
         raise UsageError(
             f"--gates-out must end in .wsp, or be a folder for each target's Gating-ML, not {outputs.gates_out.name!r}."

@@ -15,7 +15,6 @@ from cytoprop.formats.sample_gates import GatedFile, SampleGates
 from cytoprop.gates.tree import GateTree
 from cytoprop.methods.gated import GatedSource
 from cytoprop.methods.model import Model
-from cytoprop.output_kinds import Kind
 from cytoprop.panel.events import Events
 from cytoprop.panel.gate_export import sample_gates
 from cytoprop.store.results import Run, Status
@@ -72,7 +71,7 @@ def write_gates_out(path: Path, run: Run) -> None:
             if result.gates:
                 write_gatingml(file, _parsed(path, result.gates).gates)
             elif os.path.isfile(result.file):  # noqa: PTH113  (a drive that is away keeps its samples' gates)
-                remove_earlier(file, Kind.GATES)
+                remove_earlier(file)
         return
     files = []
     for result in run.results:

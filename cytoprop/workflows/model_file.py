@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from cytoprop.errors import InputError
-from cytoprop.files import atomic_writer
+from cytoprop.files import output_writer
 from cytoprop.formats.access import read_bytes
 from cytoprop.methods.model import Model
 
@@ -32,7 +32,7 @@ def checksum_of(packed: bytes) -> str:
 
 def save_model(model: Model, path: Path) -> None:
     packed = pack(model)
-    with atomic_writer(path) as handle:
+    with output_writer(path) as handle:
         handle.write(b"cytoprop model %d\n%s\n" % (FORMAT, checksum_of(packed).encode()))
         handle.write(zlib.compress(packed, 1))
 

@@ -1,11 +1,13 @@
 """Plot data for drawn gates: the events of each plot's parent on its own axes, and the outlines of its gates.
 
-The first source fixes the plots and their axes for the whole run. Outlines are in thousandths of the axes.
+The first source fixes the plots and their axes for the whole run. assets/gate_plot.js draws them, for the report and
+the editor alike.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from math import ceil
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from msgspec.structs import replace
@@ -30,6 +32,64 @@ _ODD_EVENTS = 600
 _SHARE_EVENTS = 5000
 
 Record = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Display:
+    """One or two axes as they are shown. A place on one is a fraction of its length."""
+
+    axes: Sequence[Axis]
+    times: Sequence[bool] = ()
+
+    @classmethod
+    def of(cls, tree: GateTree, plot: Plot, described: Record, events: Events) -> Self:
+        """As `layout` described the plot, but time runs as long as this acquisition did."""
+        axes = []
+        for axis, record in zip(plot.axes, described["axes"], strict=False):
+            if _is_time(tree, axis):
+                axis = replace(axis, scale=_span(axis.linear(parameter_reader(tree, events).read(events.draw(2000)))))
+            elif isinstance(axis.scale, Linear):
+                axis = replace(axis, scale=Linear(record["low"], record["high"]))
+            axes.append(axis)
+        return cls(axes, [_is_time(tree, axis) for axis in axes])
+
+    def to_display(self, linear: np.ndarray) -> np.ndarray:
+        """Both are (points, axes)."""
+        return np.column_stack([axis.scale.forward(at) for axis, at in zip(self.axes, linear.T.copy(), strict=False)])
+
+    def to_linear(self, places: np.ndarray) -> np.ndarray:
+        return np.column_stack([axis.scale.inverse(at) for axis, at in zip(self.axes, places.T.copy(), strict=False)])
+
+    def ends(self) -> Record:
+        """The ends of its time axes, which are not the layout's."""
+        ends = zip(self.to_linear(np.array([[0.0, 0], [1, 1]])).T.tolist(), self.times, strict=False)
+        return {"ends": [own if time else None for own, time in ends]} if any(self.times) else {}
+
+    def levels(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """(axes, rows), from the values of the tree's parameters."""
+        return np.array([cell_of(axis.linear(values, rows), axis.scale, LEVELS) for axis in self.axes], np.uint8)
+
+    def picture(self, values: np.ndarray, rows: np.ndarray) -> Record:
+        return _picture(self.levels(values, rows[:: max(1, ceil(len(rows) / EVENTS_SHOWN))]))
+
+    def outline(self, gate: Gate) -> list[int] | None:
+        """x and y in turn, in thousandths. None for a gate that a further source has on other parameters."""
+        places = {(axis.parameter, axis.ratio): at for at, axis in enumerate(gate.axes)}
+        if any((axis.parameter, axis.ratio) not in places for axis in self.axes) or len(self.axes) == 1 < len(places):
+            return None
+        if isinstance(gate.shape, Rectangle):
+            # An open side lies on the edge of the axis that is shown, which may not be the gate's own.
+            limits = np.array(gate.shape.limits(gate.axes))[[places[each.parameter, each.ratio] for each in self.axes]]
+            shown = self.to_display(np.nan_to_num(limits.T, posinf=0, neginf=0)).T
+            (left, right), (bottom, top) = np.clip([*np.where(np.isinf(limits), limits, shown), (0, 1)][:2], 0, 1)
+            corners = np.array([[left, bottom], [right, bottom], [right, top], [left, top]])
+        else:
+            corners = gate.outline(self.axes).clip(-10, 10)
+        return np.rint(1000 * corners).astype(int).ravel().tolist()
+
+
+def describe_axis(name: str, axis: Axis) -> AxisRecord:
+    return scale_axis(name, axis.scale, None)
 
 
 def layout(tree: GateTree, source: Events) -> list[Record]:
@@ -69,24 +129,20 @@ def gate_preview(
     wanted = _ENOUGH_IN_PARENT * total // min(filter(None, parents), default=total)
     rows = events.draw(min(max(wanted, EVENTS_SHOWN), _MOST_READ))
     strides = [max(1, ceil(count * len(rows) / total / EVENTS_SHOWN)) for count in parents]
-    shown = [_shown_axes(plot, each, tree, events) for plot, each in zip(first.plots, plots, strict=True)]
+    shown = [Display.of(tree, plot, each, events) for plot, each in zip(first.plots, plots, strict=True)]
 
     levels: list[list[np.ndarray]] = [[] for _ in plots]
     members = []
     for values, inside, is_odd in _blocks(tree, events, rows, odd):
         members.append(inside[:, :: ceil(len(rows) / _SHARE_EVENTS)].copy())
-        for plot, axes, stride, found in zip(first.plots, shown, strides, levels, strict=True):
+        for plot, display, stride, found in zip(first.plots, shown, strides, levels, strict=True):
             own = (np.arange(len(values)) if plot.parent is None else np.flatnonzero(inside[plot.parent]))[::stride]
-            cells = [cell_of(axis.linear(values, own), axis.scale, LEVELS) for axis in axes]
-            found.append(np.array([*cells, is_odd.take(own)], np.uint8))
+            found.append(np.vstack([display.levels(values, own), is_odd.take(own)]))
 
     records = []
-    for plot, axes, found in zip(first.plots, shown, levels, strict=True):
-        record = _events(np.hstack(found)) | {"outlines": [_outline(tree.gates[at], plot, axes) for at in plot.gates]}
-        if plot.time:
-            ends = np.array([0.0, 1.0])
-            record["ends"] = [axis.scale.inverse(ends).tolist() if _is_time(tree, axis) else None for axis in axes]
-        records.append(record)
+    for plot, display, found in zip(first.plots, shown, map(np.hstack, levels), strict=True):
+        outlines = [display.outline(tree.gates[at]) for at in plot.gates]
+        records.append(_picture(found[:-1], np.flatnonzero(found[-1])) | {"outlines": outlines} | display.ends())
     return records, np.hstack(members)
 
 
@@ -103,18 +159,6 @@ def _blocks(
         yield values, tree.membership(values), odd(block) if odd and len(block) else np.zeros(len(block), bool)
 
 
-def _shown_axes(plot: Plot, described: Record, tree: GateTree, events: Events) -> list[Axis]:
-    """Time runs as long as this acquisition did."""
-    axes = []
-    for axis, record in zip(plot.axes, described["axes"], strict=False):
-        if _is_time(tree, axis):
-            axis = replace(axis, scale=_span(axis.linear(parameter_reader(tree, events).read(events.draw(2000)))))
-        elif isinstance(axis.scale, Linear):
-            axis = replace(axis, scale=Linear(record["low"], record["high"]))
-        axes.append(axis)
-    return axes
-
-
 def _is_time(tree: GateTree, axis: Axis) -> bool:
     return tree.parameters[axis.parameter].time
 
@@ -127,37 +171,15 @@ def _span(values: np.ndarray, *corners: np.ndarray) -> Linear:
     return Linear(float(ends.min() - margin * (ends.min() < 0)), float(ends.max() + margin))
 
 
-def _events(levels: np.ndarray) -> Record:
-    """`levels` has a row for each axis, and then one that marks the odd events."""
-    *places, odd = levels.astype(np.intp)
-    odd_rows = np.flatnonzero(odd)
-    record: Record = {"events": len(odd)}
-    if len(places) == 1:
-        record["histogram"] = encode_histograms(np.bincount(places[0], minlength=LEVELS))
-        places.append(np.zeros_like(odd))
+def _picture(levels: np.ndarray, odd: np.ndarray | None = None) -> Record:
+    """`levels` are (axes, events), and `odd` the events to point out."""
+    x, y = np.vstack([levels, np.zeros_like(levels)])[:2].astype(np.intp)
+    record: Record = {"events": len(x)}
+    if len(levels) == 1:
+        record["histogram"] = encode_histograms(np.bincount(x, minlength=LEVELS))
     else:
-        record["grid"] = encode_grid(places[0], places[1], 1 if len(odd) <= _FINE_EVENTS else 2)
-    if len(odd_rows):
-        odd_rows = odd_rows[:: ceil(len(odd_rows) / _ODD_EVENTS)]
-        record["odd"] = encode_grid(places[0][odd_rows], places[1][odd_rows], 1)
+        record["grid"] = encode_grid(x, y, 1 if len(x) <= _FINE_EVENTS else 2)
+    if odd is not None and len(odd):
+        odd = odd[:: ceil(len(odd) / _ODD_EVENTS)]
+        record["odd"] = encode_grid(x[odd], y[odd], 1)
     return record
-
-
-def _outline(gate: Gate, plot: Plot, axes: Sequence[Axis]) -> list[int] | None:
-    """x and y in turn. None for a gate that a further source has on other parameters."""
-    places = {(axis.parameter, axis.ratio): at for at, axis in enumerate(gate.axes)}
-    if places.keys() != {(axis.parameter, axis.ratio) for axis in plot.axes}:
-        return None
-    if isinstance(gate.shape, Rectangle):
-        # An open side lies on the edge of the axis that is shown, which may not be the gate's own.
-        limits = np.array(gate.shape.limits(gate.axes))
-        sides = [(axis.scale, limits[places[axis.parameter, axis.ratio]]) for axis in axes]
-        spans = [
-            np.where(np.isinf(ends), ends, scale.forward(np.nan_to_num(ends, posinf=0, neginf=0)))
-            for scale, ends in sides
-        ]
-        (left, right), (bottom, top) = np.clip([*spans, np.array([0, 1])][:2], 0, 1)
-        corners = np.array([[left, bottom], [right, bottom], [right, top], [left, top]])
-    else:
-        corners = gate.outline(axes).clip(-10, 10)
-    return np.rint(1000 * corners).astype(int).ravel().tolist()

@@ -1,5 +1,6 @@
 """Filling a template and writing it as one file that needs no network."""
 
+import re
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,8 @@ from markupsafe import Markup
 from cytoprop import __version__
 from cytoprop.files import write_output
 from cytoprop.report.palette import PALETTE, UNGATED_COLOUR
+
+_IMPORT = re.compile(r'^import [^;]*"\./([^"]+)";\n', re.MULTILINE)
 
 
 def write_page(path: Path, template: str, data: dict[str, Any], **context: Any) -> None:
@@ -28,6 +31,7 @@ def write_page(path: Path, template: str, data: dict[str, Any], **context: Any) 
         context,
         data=data | {"palette": PALETTE, "ungatedColour": UNGATED_COLOUR},
         asset=_asset,
+        script=_script,
         report_version=__version__,
     )
     # A file's name need not be valid Unicode.
@@ -36,6 +40,14 @@ def write_page(path: Path, template: str, data: dict[str, Any], **context: Any) 
 
 def _asset(name: str) -> Markup:
     return Markup((files(__package__) / "assets" / name).read_text(encoding="utf-8"))
+
+
+def _script(name: str, done: set[str] | None = None) -> Markup:
+    """A module after those that it imports, as one script. No two modules of a page may declare the same name."""
+    done, text = set() if done is None else done, _asset(name)
+    done.add(name)
+    imported = [_script(other, done) for other in _IMPORT.findall(text) if other not in done]
+    return Markup("".join(imported) + re.sub("(?m)^export ", "", _IMPORT.sub("", text)))
 
 
 def _percent(fraction: float, decimals: int = 1) -> str:

@@ -1,5 +1,10 @@
 // Estimates against manual gating.
 
+import { Chart, linearAxis } from "./chart.js";
+import { DATA, legend, populationKeys, swatch } from "./data.js";
+import { byId, html, percent } from "./page.js";
+import { chartPanel } from "./saving.js";
+
 function drawAgreement() {
   const keys = populationKeys(DATA.populations.map((population) => population.name));
   const series = keys.map((key) => ({
@@ -94,3 +99,5 @@ function blandAltman(series, width, height, agreement) {
   markComparisons(chart, points);
   return chart;
 }
+
+drawAgreement();

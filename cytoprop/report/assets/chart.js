@@ -1,6 +1,8 @@
 // Axes and marks in SVG. An axis is {low, high, title, ticks}, and a tick is {at, label, power, minor}.
 
-function linearAxis(low, high, title, count = 5) {
+import { addTooltip, shorten, svg } from "./page.js";
+
+export function linearAxis(low, high, title, count = 5) {
   const rough = (high - low) / count;
   const decade = 10 ** Math.floor(Math.log10(rough));
   const step = decade * [1, 2, 5, 10].find((factor) => factor * decade >= rough * 0.999);
@@ -31,11 +33,35 @@ function decadeAxis(low, high, title, decades, minor) {
 }
 
 // From what axes.py describes.
-const markerAxis = ({ name, low, high, decades, minor }) =>
+export const markerAxis = ({ name, low, high, decades, minor }) =>
   (decades && decadeAxis(low, high, name, decades, minor)) ||
   linearAxis(low, high, decades ? `${name} (transformed)` : name, 6);
 
-class Chart {
+const RULER = document.createElement("canvas").getContext("2d");
+
+export function textWidth(text, size = 10, bold = false) {
+  RULER.font = `${bold ? "bold " : ""}${size}px Arial, Helvetica, sans-serif`;
+  return RULER.measureText(text).width;
+}
+
+// Shortened in its middle to fit in `room`.
+export function fitted(text, room, size, bold) {
+  let most = Math.min(text.length, Math.ceil(room / 2));
+  while (most > 3 && textWidth(shorten(text, most), size, bold) > room) most--;
+  return shorten(text, most);
+}
+
+// Broken between words into lines that fit in `room`.
+export function wrapped(text, room, size, bold) {
+  const lines = [];
+  for (const word of text.split(/(?<=[ /_])/)) {
+    if (lines.length && textWidth((lines.at(-1) + word).trimEnd(), size, bold) <= room) lines[lines.length - 1] += word;
+    else lines.push(word);
+  }
+  return lines.map((line) => fitted(line.trimEnd(), room, size, bold));
+}
+
+export class Chart {
   // `margins` are top, right, bottom, left.
   constructor(description, width, height, margins, across, up) {
     Object.assign(this, { width, height, across, up });
@@ -46,7 +72,14 @@ class Chart {
       role: "img",
       "aria-label": description,
     });
+    // Whatever draws a mark says here what it means, for the key on the page and in a saved figure.
+    this.key = this.element.key = [];
     this.drawAxes();
+  }
+
+  // Room beneath the chart, in place of any that it had.
+  extend(height) {
+    this.element.setAttribute("viewBox", `0 0 ${this.width} ${this.height + height}`);
   }
 
   x(value) {
@@ -66,6 +99,15 @@ class Chart {
 
   above(fraction) {
     return +(this.bottom - fraction * (this.bottom - this.top)).toFixed(1);
+  }
+
+  pointer({ clientX, clientY }) {
+    return new DOMPoint(clientX, clientY).matrixTransform(this.element.getScreenCTM().inverse());
+  }
+
+  fractionsAt(event) {
+    const { x, y } = this.pointer(event);
+    return [(x - this.left) / (this.right - this.left), (this.bottom - y) / (this.bottom - this.top)];
   }
 
   add(tag, attributes, ...children) {
@@ -89,11 +131,11 @@ class Chart {
     }
     this.add("path", { class: "frame", d: lines });
     if (across.title) {
-      const title = shorten(across.title, Math.floor((right - left) / 5.6));
+      const title = fitted(across.title, right - left + 16, 11);
       this.add("text", { class: "title", x: (left + right) / 2, y: bottom + 29 }, title);
     }
     if (up.title) {
-      const title = shorten(up.title, Math.floor((bottom - top + 20) / 5.6));
+      const title = fitted(up.title, bottom + top, 11);
       this.add("text", { class: "title", transform: `translate(10 ${(top + bottom) / 2}) rotate(-90)` }, title);
     }
   }
@@ -130,7 +172,7 @@ class Chart {
   // Describes the point nearest to the pointer, and passes it to `open` on a click.
   explain(points, describe, open) {
     const nearest = (event) => {
-      const at = new DOMPoint(event.clientX, event.clientY).matrixTransform(this.element.getScreenCTM().inverse());
+      const at = this.pointer(event);
       const distance = (point) => Math.hypot(this.x(point.x) - at.x, this.y(point.y) - at.y);
       return points.filter((point) => distance(point) < 16).sort((a, b) => distance(a) - distance(b))[0];
     };

@@ -1,5 +1,22 @@
 // Dot plots and histograms of labelled events, from the previews that preview.py describes.
 
+import { Chart, markerAxis } from "./chart.js";
+import { populationKeys, swatch } from "./data.js";
+import { channels } from "./key.js";
+import { chooser, html, median } from "./page.js";
+import {
+  LEVELS,
+  addCurve,
+  addDots,
+  bytes,
+  density,
+  eventChart,
+  markOdd,
+  pixel,
+  scatterer,
+  smoothed,
+} from "./raster.js";
+
 const BINS = 64;
 const MOST_NUMBERS = 14;
 const FEW_DOTS = 70;
@@ -7,7 +24,7 @@ const FEW_DOTS = 70;
 const UNGATED_DOTS = "#a6a6a6";
 const FAINT_DOTS = "#cfd2d6";
 
-class EventPlots {
+export class EventPlots {
   // `parents` has each population's parent, if populations are nested.
   constructor(source, parents = []) {
     Object.assign(this, { source, parents });

@@ -1,98 +1,128 @@
-// The names and frequencies of gates, placed on their plot.
+// The names and frequencies of gates. Each goes where it covers no border and next to no events. If there is no such
+// place, it is listed beneath the plot, under a letter that marks the gate.
 
-// A name on one line of `most` letters, or on two if it has a space to break at.
-function wrapped(name, most) {
-  const space = name.length > most ? name.lastIndexOf(" ", most) : -1;
-  return (space > 0 ? [name.slice(0, space), name.slice(space + 1)] : [name]).map((line) => shorten(line, most));
-}
+import { fitted, textWidth, wrapped } from "./chart.js";
+import { COARSE, coarseCell } from "./density.js";
+import { svg } from "./page.js";
 
-function encloses(corners, [x, y]) {
+const LABEL_SIZE = 9.5;
+const LINE = 11;
+const MOST_INK = 0.035;
+const NEAR = 0.05; // How far outside its gate a label may stand, as a fraction of the axis.
+const LETTERS = "abcdefghijklmnopqrstuvwxyz";
+
+export function encloses(corners, [x, y]) {
   return corners.reduce((inside, [x0, y0], at) => {
     const [x1, y1] = corners[(at + 1) % corners.length];
     return inside !== (y0 > y !== y1 > y && x < x0 + ((y - y0) * (x1 - x0)) / (y1 - y0));
   }, false);
 }
 
-// Each label takes the place around its gate that hides the fewest events, other gates and labels.
-function labelGates(chart, gates, labels, crowding, ranges) {
-  const side = chart.right - chart.left;
-  const inside = (at, size = 0) => Math.max(0, Math.min(1 - size, at));
-  const boxes = gates.map(
-    (corners) =>
-      corners &&
-      [0, 1].map((axis) =>
-        [Math.min, Math.max].map((end) =>
-          inside(corners.reduce((most, corner) => end(most, corner[axis]), corners[0][axis])),
-        ),
-      ),
-  );
-  const overlap = (one, other) =>
-    one.reduce(
-      (area, [low, high], axis) => area * Math.max(0, Math.min(high, other[axis][1]) - Math.max(low, other[axis][0])),
-      1,
-    );
-  const placed = [];
-  labels.forEach(({ name, value, doubted, faint }, gate) => {
-    if (!boxes[gate] || (faint && labels.length > 6)) return;
-    const [[left, right], [bottom, top]] = boxes[gate];
-    const most = Math.floor((side * (labels.length > 2 ? Math.max(right - left - 0.05, 0.36) : 0.6)) / 5.5);
-    const lines = [...wrapped(name, most), `${doubted ? "◇ " : ""}${value}`];
-    const [width, height, gap] = [
-      6 + 5.6 * Math.max(...lines.map((line) => line.length)),
-      1 + 11 * lines.length,
-      3,
-    ].map((size) => size / side);
-    const middle = (left + right - width) / 2;
-    const within = [right - width - gap, left + gap, middle].flatMap((x) => [
-      [x, top - height - gap],
-      [x, bottom + gap],
-    ]);
-    // The outer corner first, which is where a quadrant's label belongs.
-    const outward = ([x, y]) => -Math.hypot(x + width / 2 - 0.5, y + height / 2 - 0.5);
-    const around = [
-      [middle, top + gap],
-      [middle, bottom - height - gap],
-      [right + gap, top - height],
-      [left - width - gap, top - height],
-    ];
-    const choices = (
-      ranges ? [around[0], ...within] : [...within.sort((a, b) => outward(a) - outward(b)), ...around]
-    ).map(([x, y], rank) => {
-      const box = [
-        [inside(x, width), inside(x, width) + width],
-        [inside(y, height), inside(y, height) + height],
-      ];
-      const rim = [0, 0.5, 1].flatMap((across) => box[1].map((up) => [box[0][0] + across * width, up]));
-      const share = (corners) => (corners ? rim.filter((point) => encloses(corners, point)).length / rim.length : 0);
-      const cells = [0.15, 0.5, 0.85].flatMap((across) =>
-        [0.25, 0.75].map(
-          (up) =>
-            crowding[
-              Math.floor((box[1][0] + up * height) * COARSE) * COARSE +
-                Math.floor(inside(box[0][0] + across * width, 0.01) * COARSE)
-            ],
-        ),
-      );
-      const own = share(gates[gate]);
-      const hidden = cells.reduce((sum, each) => sum + each) / cells.length;
-      const straddling = Math.min(own, 1 - own);
-      // Within another gate and outside its own, it would seem to name the other.
-      const astray = (1 - own) * Math.max(0, ...gates.filter((_, at) => at !== gate).map(share));
-      const covered = placed.reduce((sum, other) => sum + overlap(box, other), 0) / (width * height);
-      return { box, cost: hidden + 2 * straddling + 8 * astray + 9 * covered + 0.01 * rank };
+// The cells that the outlines pass through.
+function traced(outlines) {
+  const cells = new Float32Array(COARSE * COARSE);
+  for (const corners of outlines.filter(Boolean)) {
+    corners.forEach(([x0, y0], at) => {
+      const [x1, y1] = corners[(at + 1) % corners.length];
+      const steps = Math.ceil(3 * COARSE * Math.hypot(x1 - x0, y1 - y0));
+      for (let step = 0; step < steps; step++) {
+        const [x, y] = [x0 + ((x1 - x0) * step) / steps, y0 + ((y1 - y0) * step) / steps];
+        if (x >= 0 && x <= 1 && y >= 0 && y <= 1) cells[coarseCell(x, y)] = 1;
+      }
     });
-    const { box } = choices.reduce((best, each) => (each.cost < best.cost ? each : best));
-    placed.push(box);
-    lines.forEach((line, row) =>
-      chart.add(
+  }
+  return cells;
+}
+
+// A function that sums the cells of any box at once.
+function summed(cells) {
+  const side = COARSE + 1;
+  const sums = new Float32Array(side * side);
+  for (let row = 0; row < COARSE; row++)
+    for (let column = 0, sum = 0; column < COARSE; column++) {
+      sum += Math.min(1, cells[row * COARSE + column]);
+      sums[(row + 1) * side + column + 1] = sums[row * side + column + 1] + sum;
+    }
+  const at = (x, y) => sums[Math.max(0, Math.min(COARSE, y)) * side + Math.max(0, Math.min(COARSE, x))];
+  return (x, y, width, height) => at(x + width, y + height) - at(x, y + height) - at(x + width, y) + at(x, y);
+}
+
+// The best box of this size for a gate, in cells, or nothing. It is within the gate, or else beside it and in no other.
+function clearBox({ gates, inked, taken, ranges }, gate, [width, height], mostInk) {
+  const [own, outline] = [gates[gate], summed(traced([gates[gate]]))];
+  const margin = Math.round(NEAR * COARSE);
+  const [[left, right], [bottom, top]] = [0, 1].map((axis) =>
+    [Math.min, Math.max].map((end) => Math.max(0, Math.min(1, end(...own.map((corner) => corner[axis]))))),
+  );
+  // Over a range's bar, in a quadrant's outer corner, and otherwise at the top of the gate.
+  const edge = (low, high, usual) => (low > 0 === high < 1 ? usual : +(low > 0));
+  const aim = ranges
+    ? [(left + right) / 2, top + 0.1]
+    : [edge(left, right, (left + right) / 2), edge(bottom, top, top)];
+  let best = null;
+  for (let y = 1; y + height < COARSE; y++)
+    for (let x = 1; x + width < COARSE; x++) {
+      const ink = inked(x, y, width, height) / (width * height);
+      if (ink > mostInk || taken(x, y, width, height)) continue;
+      const middle = [(x + width / 2) / COARSE, (y + height / 2) / COARSE];
+      let cost = 6 * ink + Math.hypot(middle[0] - aim[0], middle[1] - aim[1]);
+      if (best && cost >= best.cost) continue;
+      if (!encloses(own, middle)) {
+        if (!outline(x - margin, y - margin, width + 2 * margin, height + 2 * margin)) continue;
+        if (gates.some((other) => other && encloses(other, middle))) continue;
+        cost += ranges ? 0 : 0.25;
+      }
+      if (!best || cost < best.cost) best = { x, y, width, height, cost };
+    }
+  return best;
+}
+
+// Labels go into `beneath`, which lies under the dots, and letters into `above`.
+export function labelGates(chart, { gates, sources, ink, ranges }, labels, beneath, above) {
+  const side = chart.right - chart.left;
+  const [used, inked] = [traced([...gates, ...sources]), summed(ink)];
+  // Returns the middle of the box's top.
+  const claim = (gate, sizes, mostInk) => {
+    const cells = sizes.map((size) => Math.ceil((size * COARSE) / side));
+    const box = clearBox({ gates, inked, taken: summed(used), ranges }, gate, cells, mostInk);
+    if (!box) return null;
+    for (let row = box.y; row < box.y + box.height; row++)
+      used.fill(1, row * COARSE + box.x, row * COARSE + box.x + box.width);
+    return [chart.along((box.x + box.width / 2) / COARSE), chart.above((box.y + box.height) / COARSE)];
+  };
+  let listed = 0;
+  labels.forEach(({ name, value, doubted, faint }, gate) => {
+    if (!gates[gate] || (faint && labels.length > 6)) return;
+    const [kind, figure] = [`gate-label${faint ? " faint" : ""}`, `${doubted ? "◇ " : ""}${value}`];
+    const figureWidth = textWidth(figure, LABEL_SIZE, true);
+    for (const room of [0.7 * side, 0.42 * side, 0.28 * side]) {
+      const lines = wrapped(name, room, LABEL_SIZE);
+      if (lines.length > 3 || lines.some((line) => line.includes("…"))) break;
+      const width = 2 + Math.max(figureWidth, ...lines.map((line) => textWidth(line, LABEL_SIZE)));
+      const place = claim(gate, [width, LINE * (lines.length + 1)], MOST_INK);
+      if (!place) continue;
+      const line = (text, row) =>
+        svg("tspan", { x: place[0], y: place[1] + 9 + LINE * row, class: row < lines.length ? "" : "value" }, text);
+      beneath.append(svg("text", { class: `${kind} middle` }, [...lines, figure].map(line)));
+      return;
+    }
+    const tag = labels.length > 1 && claim(gate, [7, 9], 1);
+    const letter = tag ? `${LETTERS[gate] ?? gate + 1}` : "";
+    if (tag) above.append(svg("text", { class: "number", x: tag[0], y: tag[1] + 7.5 }, letter));
+    const text = fitted(name, chart.width - 32 - figureWidth, LABEL_SIZE);
+    beneath.append(
+      svg(
         "text",
         {
-          class: `gate-label${row === lines.length - 1 ? " value" : ""}${faint ? " faint" : ""}`,
-          x: chart.along((box[0][0] + box[0][1]) / 2),
-          y: chart.above(box[1][1]) + 9 + 11 * row,
+          class: `${kind} middle`,
+          x: chart.width / 2 + (textWidth(text) < 0.55 * side ? 17 : 0),
+          y: chart.height + 8 + LINE * listed++,
         },
-        line,
+        tag ? svg("tspan", { class: "value" }, `${letter} `) : null,
+        `${text} `,
+        svg("tspan", { class: "value" }, figure),
       ),
     );
   });
+  chart.extend(listed && LINE * listed + 2);
 }

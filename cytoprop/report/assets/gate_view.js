@@ -1,5 +1,36 @@
 // One gate across the samples, as a batch is reviewed.
 
+import { swatch } from "./data.js";
+import { html, percent } from "./page.js";
+import { PLOTS, beneathMenu, numbers, plotKey, plotTile } from "./plots.js";
+import { populationPanel } from "./populations.js";
+import { saveButtons } from "./saving.js";
+import {
+  DRAWN,
+  KEYS,
+  LAYOUT,
+  POPULATIONS,
+  SOURCES,
+  doubtOf,
+  estimated,
+  explanation,
+  filtered,
+  frequency,
+  go,
+  groupColumn,
+  groupMenu,
+  grouped,
+  intervalText,
+  lineage,
+  link,
+  menu,
+  nameOf,
+  opening,
+  paged,
+  state,
+  unmoved,
+} from "./study.js";
+
 const PLOTS_PER_PAGE = 40;
 
 function chosenGate() {
@@ -28,7 +59,7 @@ function inGateOrder(samples, population) {
   return [...samples].sort((a, b) => rank(b) - rank(a));
 }
 
-function gateView() {
+export function gateView() {
   const population = chosenGate();
   const samples = estimated(filtered());
   const ordered = inGateOrder(samples, population);

@@ -1,14 +1,45 @@
 // The whole study: its flagged samples, every frequency, and each sample's composition.
 
+import { legend } from "./data.js";
+import { addTooltip, html, median, percent, svg, whole } from "./page.js";
+import { PLOTS, flagList, zoomTo } from "./plots.js";
+import {
+  KEYS,
+  NESTED,
+  POPULATIONS,
+  SAMPLES,
+  SOURCES,
+  doubtOf,
+  estimated,
+  explanation,
+  filtered,
+  flaggedFirst,
+  frequency,
+  gateLink,
+  go,
+  groupColumn,
+  groupMenu,
+  grouped,
+  intervalText,
+  nameOf,
+  numberCells,
+  onScreen,
+  paged,
+  percentOrDash,
+  sampleLink,
+  statusBadge,
+  table,
+} from "./study.js";
+
 const ROWS_PER_PAGE = 100;
 // More columns than these would run off a printed page.
 const MOST_PRINTED_COLUMNS = 14;
 
-function overview() {
+export function overview() {
   return { controls: [groupMenu()], content: overviewSections(false) };
 }
 
-function overviewSections(printing) {
+export function overviewSections(printing) {
   const samples = flaggedFirst(grouped(filtered()).flatMap((group) => group.samples));
   const [rows, pager] = printing ? [samples] : paged(samples, ROWS_PER_PAGE);
   const flagged = rows.filter((sample) => sample.status !== "ok");

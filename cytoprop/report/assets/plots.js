@@ -1,5 +1,27 @@
 // The plots on offer, alike for drawn gates and for labels. A plot is named by a list of numbers, for the address.
 
+import { EventPlots } from "./events.js";
+import { gatePlot } from "./gate_plot.js";
+import { html, percentText, whole } from "./page.js";
+import { bytes } from "./raster.js";
+import {
+  DRAWN,
+  LAYOUT,
+  POPULATIONS,
+  SOURCES,
+  doubtOf,
+  eventsIn,
+  frequency,
+  go,
+  key,
+  link,
+  menu,
+  nameOf,
+  opening,
+  percentOrDash,
+  state,
+} from "./study.js";
+
 // A drawn plot is [its place in the layout].
 class DrawnPlots {
   sequence() {
@@ -46,21 +68,20 @@ class DrawnPlots {
     const layout = LAYOUT.plots[place];
     const labels = layout.gates.map((gate) => ({
       name: `${layout.outside.includes(gate) ? "outside: " : ""}${LAYOUT.gate_names[gate]}`,
-      value: percentOrDash(frequency(sample, gate).value),
+      value: percentText(frequency(sample, gate).value),
       doubted: Boolean(doubtOf(sample, gate)),
       faint: focus != null && gate !== focus,
     }));
     const source = sample.isSource || layout.time || state().beneath === "no" ? null : SOURCES[0].preview.plots[place];
-    return gatePlot(
+    const aside = `${whole(eventsIn(sample, layout.parent))} events`;
+    return gatePlot(layout, sample.preview.plots[place], {
       heading,
-      whole(eventsIn(sample, layout.parent)),
+      aside,
       size,
-      layout,
-      sample.preview.plots[place],
-      source,
       labels,
-      "odd" in state(),
-    );
+      source,
+      odd: "odd" in state(),
+    });
   }
 }
 
@@ -140,15 +161,15 @@ class LabelledPlots extends EventPlots {
   }
 }
 
-const numbers = (text) => (text ? text.split(",").map(Number) : []);
-const PLOTS = DRAWN ? new DrawnPlots() : new LabelledPlots();
-const zoomTo = (sample, plot) => ({
+export const numbers = (text) => (text ? text.split(",").map(Number) : []);
+export const PLOTS = DRAWN ? new DrawnPlots() : new LabelledPlots();
+export const zoomTo = (sample, plot) => ({
   zoom: String(plot),
   ...(sample.isSource ? { source: sample.place } : { sample: sample.name, source: null }),
 });
 
 // A plot that enlarges on a click, over its caption.
-function plotTile(sample, plot, heading, caption, focus) {
+export function plotTile(sample, plot, heading, caption, focus) {
   const doubted = (focus == null ? PLOTS.populations(plot) : [focus]).some((population) => doubtOf(sample, population));
   return html(
     "figure",
@@ -163,7 +184,7 @@ function plotTile(sample, plot, heading, caption, focus) {
 }
 
 // Each of a sample's flags, with links to the plots that show it.
-function flagList(sample, kind) {
+export function flagList(sample, kind) {
   const item = (text) => {
     if (!sample.preview) return html("li", {}, text);
     const { flags, trace, traced } = sample.preview;
@@ -180,7 +201,7 @@ function flagList(sample, kind) {
   return sample.flags.length ? html("ul", { class: kind }, sample.flags.map(item)) : null;
 }
 
-const beneathMenu = () =>
+export const beneathMenu = () =>
   DRAWN
     ? menu("Source's gate", "beneath", [
         ["", "shown"],
@@ -189,7 +210,7 @@ const beneathMenu = () =>
     : null;
 
 // What the lines and marks on these samples' plots mean.
-function plotKey(samples) {
+export function plotKey(samples) {
   const legendOf = key("plot-key");
   const hasOdd = ({ preview }) => preview.odd || preview.plots?.some((plot) => plot.odd);
   const box = Object.assign(legendOf.querySelector(".for-odd input"), { checked: "odd" in state() });

@@ -1,9 +1,36 @@
 // Each population across the samples.
 
+import { Chart, linearAxis } from "./chart.js";
+import { DATA, swatch } from "./data.js";
+import { html, median, percent, shorten, whole } from "./page.js";
+import { PLOTS, zoomTo } from "./plots.js";
+import { chartPanel } from "./saving.js";
+import {
+  DRAWN,
+  KEYS,
+  NESTED,
+  POPULATIONS,
+  SOURCES,
+  doubtOf,
+  estimated,
+  filtered,
+  frequency,
+  gateLink,
+  go,
+  groupMenu,
+  grouped,
+  intervalText,
+  key,
+  menu,
+  nameOf,
+  opening,
+  state,
+} from "./study.js";
+
 const NAMED_SAMPLE_WIDTH = 15;
 const MOST_LETTERS = 18;
 
-function populationsView() {
+export function populationsView() {
   return {
     controls: [
       groupMenu(),
@@ -18,7 +45,7 @@ function populationsView() {
   };
 }
 
-function populationsSection() {
+export function populationsSection() {
   const samples = estimated(filtered());
   if (!samples.length) return null;
   const [groups, wide] = [grouped(samples), samples.length > 40];
@@ -36,7 +63,7 @@ function populationsSection() {
   );
 }
 
-function populationPanel(population, groups, ofParent, width, height) {
+export function populationPanel(population, groups, ofParent, width, height) {
   const pointsOf = ({ samples, start }) =>
     samples
       .map((sample, offset) => {

@@ -1,9 +1,13 @@
 // Events as a picture within a chart, and the decoding of what packing.py wrote.
 
-const LEVELS = 256;
+import { Chart, fitted, textWidth } from "./chart.js";
+import { pathKey } from "./key.js";
+import { svg } from "./page.js";
+
+export const LEVELS = 256;
 const CELL_COUNTS = [0, 1, 2, 3, 4, 6, 9, 14, 22, 36, 60, 110, 220, 500, 1400, 5000];
 
-function bytes(text) {
+export function bytes(text) {
   const letters = atob(text);
   const found = new Uint8Array(letters.length);
   for (let at = 0; at < letters.length; at++) found[at] = letters.charCodeAt(at);
@@ -11,7 +15,7 @@ function bytes(text) {
 }
 
 // Calls `visit` with the column, row and count of each cell that has events.
-function eachCell({ step, cells }, visit) {
+export function eachCell({ step, cells }, visit) {
   const side = Math.ceil(LEVELS / step);
   let cell = -1;
   for (const byte of bytes(cells)) {
@@ -21,16 +25,15 @@ function eachCell({ step, cells }, visit) {
 }
 
 // The same numbers from 0 to 1 at every drawing, so that a saved plot is the one on the screen.
-function scatterer() {
+export function scatterer() {
   let seed = 1;
   return () => (seed = (seed * 48271) % 2147483647) / 2147483647;
 }
 
-const pixel = (red, green, blue) => new Uint32Array(Uint8Array.of(red, green, blue, 255).buffer)[0];
-const channels = (colour) => [1, 3, 5].map((at) => parseInt(colour.slice(at, at + 2), 16));
+export const pixel = (red, green, blue) => new Uint32Array(Uint8Array.of(red, green, blue, 255).buffer)[0];
 
 // A square plot, with a heading at its top left and an aside at its top right.
-function eventChart(heading, aside, size, across, up) {
+export function eventChart(heading, aside, size, across, up) {
   const chart = new Chart(
     `${heading}: ${up.title} against ${across.title}`,
     size,
@@ -39,18 +42,15 @@ function eventChart(heading, aside, size, across, up) {
     across,
     up,
   );
-  const room = chart.right - 4 - 5.4 * aside.length;
-  chart.add(
-    "text",
-    { class: "heading", x: room / 6.4 < heading.length + 7 ? 2 : chart.left, y: 13 },
-    shorten(heading, Math.floor(room / 6.4)),
-  );
+  const room = chart.right - 8 - textWidth(aside, 9.5);
+  const x = textWidth(heading, 11, true) > room - chart.left ? 2 : chart.left;
+  chart.add("text", { class: "heading", x, y: 13 }, fitted(heading, room, 11, true));
   chart.add("text", { class: "end aside", x: chart.right, y: 13 }, aside);
   return chart;
 }
 
 // `paint` is given dot(x, y, width, pixel), in fractions of the axes. The picture can be painted again at any size.
-function addDots(chart, paint) {
+export function addDots(chart, paint) {
   const image = svg("image", {
     x: chart.left,
     y: chart.top,
@@ -75,14 +75,19 @@ function addDots(chart, paint) {
   chart.element.prepend(image);
 }
 
-// Odd events are crosses, which tell in black and white too. `places` are pairs of fractions of the axes.
-function markOdd(chart, places) {
+// Odd events are crosses, which tell in black and white too. They keep apart, so that the cloud shows between them.
+export function markOdd(chart, places) {
+  const marked = [];
+  for (const [x, y] of places)
+    if (marked.every((other) => Math.hypot(other[0] - x, other[1] - y) > 0.04)) marked.push([x, y]);
+  if (!marked.length) return;
   const cross = ([x, y]) => `M${chart.along(x) - 1.3} ${chart.above(y) - 1.3}l2.6 2.6m0 -2.6l-2.6 2.6`;
-  if (places.length) chart.add("path", { class: "odd", d: places.map(cross).join("") });
+  chart.add("path", { class: "odd", d: marked.map(cross).join("") });
+  chart.key.push(pathKey("odd", "where events are unlike the source's", "M9 4l6 6m0-6l-6 6"));
 }
 
 // `heights` are evenly spread along the axis.
-function addCurve(chart, kind, heights, filled) {
+export function addCurve(chart, kind, heights, filled) {
   const line = heights
     .map((height, bin) => `${chart.along((bin + 0.5) / heights.length)} ${chart.y(height)}`)
     .join("L");
@@ -91,11 +96,11 @@ function addCurve(chart, kind, heights, filled) {
 }
 
 // The share of events in each bin, from the square roots that a histogram is kept as.
-function density(roots) {
+export function density(roots) {
   const counts = Array.from(roots, (root) => root * root);
   const total = counts.reduce((sum, count) => sum + count) || 1;
   return counts.map((count) => count / total);
 }
 
-const smoothed = (curve) =>
+export const smoothed = (curve) =>
   curve.map((height, bin) => ((curve[bin - 1] ?? height) + 2 * height + (curve[bin + 1] ?? height)) / 4);

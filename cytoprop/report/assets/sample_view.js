@@ -1,6 +1,42 @@
 // One sample: its gating sequence or its labelled events, its figures, and its acquisition.
 
-function sampleView() {
+import { DATA } from "./data.js";
+import { html, percent, whole } from "./page.js";
+import { PLOTS, flagList, plotKey, plotTile, zoomTo } from "./plots.js";
+import { saveButtons } from "./saving.js";
+import {
+  DRAWN,
+  LAYOUT,
+  NESTED,
+  OF,
+  POPULATIONS,
+  SAMPLES,
+  SOURCES,
+  doubtOf,
+  estimated,
+  explanation,
+  filtered,
+  flaggedFirst,
+  frequency,
+  gateLink,
+  inSources,
+  intervalText,
+  key,
+  lineage,
+  link,
+  menu,
+  nameOf,
+  numberCells,
+  onScreen,
+  percentOrDash,
+  state,
+  statusBadge,
+  table,
+  unmoved,
+} from "./study.js";
+import { traceCharts } from "./trace.js";
+
+export function sampleView() {
   const samples = flaggedFirst(filtered());
   const sample = SAMPLES.find((each) => each.name === state().sample) ?? estimated(samples)[0] ?? samples[0];
   if (!sample) return {};
@@ -41,7 +77,7 @@ function sampleView() {
 }
 
 // With `path`, only the plots that lead to that gate.
-function samplePage(sample, path = null) {
+export function samplePage(sample, path = null) {
   const covariates = DATA.columns.map(
     (column, index) => sample.covariates[index] && `${column}: ${sample.covariates[index]}`,
   );
@@ -146,7 +182,7 @@ function labelledEvents(sample) {
   ];
 }
 
-function estimateTable(sample, populations = [...POPULATIONS.keys()], brief = false) {
+export function estimateTable(sample, populations = [...POPULATIONS.keys()], brief = false) {
   const hasUnmoved = sample.unmoved.some((value) => value != null);
   const hasDoubt = (DRAWN || brief) && populations.some((population) => doubtOf(sample, population));
   const rows = populations.map((population) => {

@@ -1,5 +1,7 @@
 // Saving charts as a figure. Axes, gates and text stay editable in the SVG; only the dots are a picture.
 
+import { html, svg } from "./page.js";
+
 const FIGURE_STYLES = [
   "fill",
   "fill-opacity",
@@ -52,7 +54,7 @@ function figureOf(holder) {
     figure.append(copy);
   });
   // XML allows no control characters, though a name may have them.
-  return { width, height, text: new XMLSerializer().serializeToString(figure).replace(/[\0-\x08\v\f\x0e-\x1f]/g, "") };
+  return { width, height, text: new XMLSerializer().serializeToString(figure).replace(/\p{Cc}/gu, "") };
 }
 
 async function figureFile(holder, format) {
@@ -68,7 +70,7 @@ async function figureFile(holder, format) {
   return new Promise((done) => canvas.toBlob(done));
 }
 
-function saveButtons(holder, name, label = "Save") {
+export function saveButtons(holder, name, label = "Save") {
   const save = async (format) => {
     const href = URL.createObjectURL(await figureFile(holder, format));
     html("a", { href, download: `${name.replace(/[^\p{L}\p{N}+-]+/gu, "_")}.${format}` }).click();
@@ -83,7 +85,7 @@ function saveButtons(holder, name, label = "Save") {
 }
 
 // A chart with its caption, and buttons to save it.
-function chartPanel(caption, name, chart) {
+export function chartPanel(caption, name, chart) {
   const figure = html("figure", {}, chart.element);
   figure.prepend(html("figcaption", {}, html("span", {}, caption), saveButtons(figure, name, "")));
   return figure;

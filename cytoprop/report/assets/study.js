@@ -1,11 +1,15 @@
 // The study's samples and populations, and what the address asks to see of them.
 
-const { layout: LAYOUT, populations: POPULATIONS, samples: SAMPLES, sources: SOURCES } = DATA;
-const DRAWN = "plots" in LAYOUT;
-const NESTED = POPULATIONS.some((population) => population.parent != null);
-const KEYS = populationKeys(POPULATIONS.map((population) => population.name));
+import { DATA, populationKeys } from "./data.js";
+import { byId, chooser, html, percent, whole } from "./page.js";
+import { render } from "./views.js";
+
+export const { layout: LAYOUT, populations: POPULATIONS, samples: SAMPLES, sources: SOURCES } = DATA;
+export const DRAWN = "plots" in LAYOUT;
+export const NESTED = POPULATIONS.some((population) => population.parent != null);
+export const KEYS = populationKeys(POPULATIONS.map((population) => population.name));
 const URGENCY = ["failed", "check", "ok"];
-const OF = NESTED ? "parent" : "events";
+export const OF = NESTED ? "parent" : "events";
 
 SOURCES.forEach((source, place) =>
   Object.assign(source, {
@@ -16,13 +20,14 @@ SOURCES.forEach((source, place) =>
   }),
 );
 
-const lineage = (population) => (population == null ? [] : [...lineage(POPULATIONS[population].parent), population]);
-const nameOf = (population) => POPULATIONS[population]?.name ?? "All events";
-const doubtOf = (sample, population) => sample.doubts?.[sample.doubt[population]] ?? "";
-const eventsIn = (sample, population) => (population == null ? sample.events : sample.count[population]);
+export const lineage = (population) =>
+  population == null ? [] : [...lineage(POPULATIONS[population].parent), population];
+export const nameOf = (population) => POPULATIONS[population]?.name ?? "All events";
+export const doubtOf = (sample, population) => sample.doubts?.[sample.doubt[population]] ?? "";
+export const eventsIn = (sample, population) => (population == null ? sample.events : sample.count[population]);
 
 // {value, low, high}, as fractions of the parent or of all events. Any of them may be null.
-function frequency(sample, population, ofParent = true) {
+export function frequency(sample, population, ofParent = true) {
   const parent = ofParent ? POPULATIONS[population].parent : null;
   if (sample.isSource)
     return { value: eventsIn(sample, parent) ? sample.count[population] / eventsIn(sample, parent) : null };
@@ -35,36 +40,36 @@ function frequency(sample, population, ofParent = true) {
 }
 
 // The frequency of parent under the source's gates, exactly as drawn.
-function unmoved(sample, population) {
+export function unmoved(sample, population) {
   const { parent } = POPULATIONS[population];
   const whole = parent == null ? 1 : sample.unmoved[parent];
   return whole && sample.unmoved[population] != null ? sample.unmoved[population] / whole : null;
 }
 
-const percentOrDash = (fraction) => (fraction == null ? "–" : percent(fraction));
-const intervalText = ({ low, high }) => (low == null ? "" : `${percent(low)}–${percent(high)}`);
+export const percentOrDash = (fraction) => (fraction == null ? "–" : percent(fraction));
+export const intervalText = ({ low, high }) => (low == null ? "" : `${percent(low)}–${percent(high)}`);
 
 // With several sources, their range.
-function inSources(population) {
+export function inSources(population) {
   const values = SOURCES.map((source) => frequency(source, population).value).filter((value) => value != null);
   return values.length ? [...new Set([Math.min(...values), Math.max(...values)].map(percent))].join("–") : "–";
 }
 
 // All state is in the address, so that Back, Forward, reload and bookmarks keep it.
-const state = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+export const state = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 
-function address(changes) {
+export function address(changes) {
   const entries = Object.entries({ ...state(), ...changes }).filter(([, value]) => value != null && value !== "");
   return `#${new URLSearchParams(entries)}`;
 }
 
-function go(changes, replace = false) {
+export function go(changes, replace = false) {
   history[replace ? "replaceState" : "pushState"](null, "", address(changes));
   render(true);
 }
 
 // The changes that open a view afresh. The filter and the choices of menus stay.
-const opening = (view, changes) => ({
+export const opening = (view, changes) => ({
   view,
   page: null,
   zoom: null,
@@ -75,7 +80,7 @@ const opening = (view, changes) => ({
   ...changes,
 });
 
-function link(changes, attributes, ...children) {
+export function link(changes, attributes, ...children) {
   const click = (event) => {
     if (event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
@@ -84,14 +89,14 @@ function link(changes, attributes, ...children) {
   return html("a", { href: address(changes), click, ...attributes }, ...children);
 }
 
-const sampleLink = (sample) =>
+export const sampleLink = (sample) =>
   link(opening("sample", { sample: sample.name }), { title: sample.name }, html("bdi", {}, sample.label));
-const gateLink = (population) =>
+export const gateLink = (population) =>
   link(opening("gate", { gate: nameOf(population) }), {}, html("bdi", {}, nameOf(population)));
-const statusBadge = ({ status }) => html("span", { class: `status ${status}` }, status);
+export const statusBadge = ({ status }) => html("span", { class: `status ${status}` }, status);
 
 // A menu whose choice is kept in the address under `name`. `options` are pairs of a value and its text.
-function menu(label, name, options, chosen = state()[name], others = {}) {
+export function menu(label, name, options, chosen = state()[name], others = {}) {
   const place = Math.max(
     0,
     options.findIndex(([value]) => value === chosen),
@@ -110,7 +115,7 @@ function menu(label, name, options, chosen = state()[name], others = {}) {
 }
 
 // The samples that pass the filter, in the order given.
-function filtered() {
+export function filtered() {
   const { find = "", only } = state();
   const words = find.toLowerCase().split(/\s+/);
   return SAMPLES.filter((sample) => {
@@ -119,17 +124,18 @@ function filtered() {
   });
 }
 
-const estimated = (samples) => samples.filter((sample) => sample.preview);
-const flaggedFirst = (samples) => [...samples].sort((a, b) => URGENCY.indexOf(a.status) - URGENCY.indexOf(b.status));
-const groupColumn = () => DATA.columns.indexOf(state().group ?? DATA.groupBy);
+export const estimated = (samples) => samples.filter((sample) => sample.preview);
+export const flaggedFirst = (samples) =>
+  [...samples].sort((a, b) => URGENCY.indexOf(a.status) - URGENCY.indexOf(b.status));
+export const groupColumn = () => DATA.columns.indexOf(state().group ?? DATA.groupBy);
 
-function groupMenu() {
+export function groupMenu() {
   const options = [["-", "nothing"], ...DATA.columns.map((column) => [column, column])];
   return DATA.columns.length ? menu("Group by", "group", options, DATA.columns[groupColumn()]) : null;
 }
 
 // Groups in the sheet's order. Without a column there is one, with no name.
-function grouped(samples) {
+export function grouped(samples) {
   const [groups, column] = [new Map(), groupColumn()];
   for (const sample of samples) {
     const name = column < 0 ? null : sample.covariates[column] || "(blank)";
@@ -145,7 +151,7 @@ function grouped(samples) {
 }
 
 // One page of `items`, and a pager that also says in print what is left out.
-function paged(items, size) {
+export function paged(items, size) {
   const pages = Math.ceil(items.length / size);
   if (pages < 2 || state().page === "all") return [items, null];
   const page = Math.max(1, Math.min(pages, Math.floor(state().page) || 1));
@@ -167,14 +173,14 @@ function paged(items, size) {
   ];
 }
 
-const stepButton = (text, changes, label = text) =>
+export const stepButton = (text, changes, label = text) =>
   Object.assign(html("button", { click: () => go(changes), "aria-label": label }, text), { disabled: !changes });
 
-const explanation = (...children) => html("p", { class: "explanation" }, ...children);
-const onScreen = (text) => html("span", { class: "on-screen" }, text);
-const key = (id) => byId(id).content.cloneNode(true);
+export const explanation = (...children) => html("p", { class: "explanation" }, ...children);
+export const onScreen = (text) => html("span", { class: "on-screen" }, text);
+export const key = (id) => byId(id).content.cloneNode(true);
 
-function table(kind, headings, rows) {
+export function table(kind, headings, rows) {
   const heading = (text, column) => html("th", column && text !== "Doubt" ? { class: "number" } : {}, text);
   return html(
     "table",
@@ -184,5 +190,5 @@ function table(kind, headings, rows) {
   );
 }
 
-const numberCells = (...texts) =>
+export const numberCells = (...texts) =>
   texts.filter((text) => text !== false).map((text) => html("td", { class: "number" }, text));

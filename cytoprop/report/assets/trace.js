@@ -1,6 +1,9 @@
 // An acquisition against time: its event rate and the markers that moved most, with the stretches left out.
 
-function traceCharts({ times, rates, levels, left_out: leftOut }) {
+import { Chart, linearAxis } from "./chart.js";
+import { median } from "./page.js";
+
+export function traceCharts({ times, rates, levels, left_out: leftOut }) {
   const across = linearAxis(times[0], times.at(-1), "Time (s)", 6);
   const draw = (title, values, low, high) => {
     const chart = new Chart(

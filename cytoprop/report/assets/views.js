@@ -1,5 +1,28 @@
 // The tabs, the filter, and the drawing of whichever view the address names.
 
+import { gateView } from "./gate_view.js";
+import { overview, overviewSections } from "./overview.js";
+import { byId, html, whole } from "./page.js";
+import { PLOTS } from "./plots.js";
+import { populationsSection, populationsView } from "./populations.js";
+import { samplePage, sampleView } from "./sample_view.js";
+import {
+  DRAWN,
+  SAMPLES,
+  address,
+  estimated,
+  filtered,
+  flaggedFirst,
+  go,
+  groupMenu,
+  link,
+  menu,
+  opening,
+  state,
+  stepButton,
+} from "./study.js";
+import { closeZoom, showZoom } from "./zoom.js";
+
 const VIEWS = {
   overview: ["Overview", overview],
   sample: ["By sample", sampleView],
@@ -11,7 +34,7 @@ const VIEWS = {
 let shown = { view: {} };
 
 // After a click the page goes to the top of a new view. After Back or Forward the browser restores the place.
-function render(clicked) {
+export function render(clicked) {
   const now = state();
   const name = Object.hasOwn(VIEWS, now.view) ? now.view : "overview";
   const focused = document.activeElement?.getAttribute("aria-label");
@@ -58,13 +81,13 @@ function printView() {
   const waiting = samples.filter((sample) => pages === "all" || (pages === "flagged" && sample.status !== "ok"));
   const button = html("button", { click: () => print() });
   const holder = html("div");
-  const add = () => waiting.length && holder.append(samplePage(waiting.shift()));
+  const add = () => holder.appendChild(samplePage(waiting.shift()));
   const next = () => {
     Object.assign(button, {
       disabled: waiting.length > 0,
       textContent: waiting.length ? `Drawing, ${waiting.length} to go` : "Print, or save as PDF",
     });
-    if (waiting.length) setTimeout(() => holder.isConnected && (add(), next()));
+    if (waiting.length) setTimeout(() => holder.isConnected && add() && next());
   };
   const note = html("p", {
     class: "in-print soft",
@@ -113,3 +136,5 @@ function start() {
   byId("zoom").addEventListener("click", ({ target }) => target === byId("zoom") && closeZoom());
   render(false);
 }
+
+start();

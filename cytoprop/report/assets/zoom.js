@@ -1,7 +1,15 @@
 // One plot enlarged over the view, beside the source's.
 
+import { legend } from "./data.js";
+import { byId, html } from "./page.js";
+import { PLOTS, flagList, numbers, plotKey, zoomTo } from "./plots.js";
+import { estimateTable } from "./sample_view.js";
+import { saveButtons } from "./saving.js";
+import { DRAWN, KEYS, LAYOUT, SAMPLES, SOURCES, go, key, sampleLink, state, stepButton } from "./study.js";
+import { traceCharts } from "./trace.js";
+
 // Returns the changes that step to the previous and the next plot, or nothing if no plot is enlarged.
-function showZoom(view) {
+export function showZoom(view) {
   const dialog = byId("zoom");
   const { zoom, source, sample: name } = state();
   const sample = SOURCES[source] ?? view.sample ?? SAMPLES.find((each) => each.name === name);
@@ -29,7 +37,7 @@ function showZoom(view) {
   return steps;
 }
 
-const closeZoom = () => go({ zoom: null, source: null });
+export const closeZoom = () => go({ zoom: null, source: null });
 
 function enlarged(sample, zoom, view) {
   const { preview } = sample;

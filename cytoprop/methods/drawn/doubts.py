@@ -11,8 +11,8 @@ from cytoprop.errors import some_of
 from cytoprop.gates.tree import GateTree
 from cytoprop.methods.drawn.counting import downstream
 from cytoprop.methods.drawn.moving import PlacedPlot
+from cytoprop.methods.drawn.parameters import TUNING
 from cytoprop.methods.drawn.sources import MARKER_EVENTS, SourceGates
-from cytoprop.methods.drawn.tuning import TUNING
 from cytoprop.methods.gated import RowsMap
 from cytoprop.panel.events import Events
 from cytoprop.trust.flags import Flag

@@ -11,10 +11,10 @@ from cytoprop.drift.histograms import Bins
 from cytoprop.gates.axis import Axis, Map
 from cytoprop.gates.tree import Gate, GateTree, Plot
 from cytoprop.methods.drawn.blending import blend, form_of
+from cytoprop.methods.drawn.parameters import TUNING
 from cytoprop.methods.drawn.placement import Placement, Prior, place_gates
 from cytoprop.methods.drawn.plots import SourcePlot, plot_columns
 from cytoprop.methods.drawn.sources import SourceGates
-from cytoprop.methods.drawn.tuning import TUNING
 from cytoprop.settings import ModelSettings
 
 _PLOT_EVENTS = 8000

@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from cytoprop.drift.histograms import histogram, interpolation, warps
+from cytoprop.methods.drawn.parameters import TUNING
 from cytoprop.methods.drawn.plots import SourcePlot
 from cytoprop.methods.drawn.transport import PlotTransport, transport_plot
-from cytoprop.methods.drawn.tuning import TUNING
 from cytoprop.settings import ModelSettings
 
 

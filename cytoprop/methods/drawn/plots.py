@@ -9,7 +9,7 @@ from msgspec import Struct
 from cytoprop.drift.histograms import SINGLE, Bins, Transform, blur, histogram
 from cytoprop.gates.axis import Axis
 from cytoprop.gates.tree import Gate
-from cytoprop.methods.drawn.tuning import TUNING
+from cytoprop.methods.drawn.parameters import TUNING
 from cytoprop.panel.scales import Kind
 
 _MOST_REGIONS = 40  # The smallest beyond these share one weight.

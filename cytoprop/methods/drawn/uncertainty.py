@@ -7,7 +7,7 @@ import numpy as np
 from cytoprop.gates.shapes import Boolean
 from cytoprop.gates.tree import GateTree
 from cytoprop.methods.drawn.moving import PlacedPlot
-from cytoprop.methods.drawn.tuning import TUNING
+from cytoprop.methods.drawn.parameters import TUNING
 from cytoprop.trust.intervals import Shares, shares
 
 _EVENTS = 2000

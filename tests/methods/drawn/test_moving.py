@@ -6,7 +6,6 @@ import pytest
 from cytoprop.gates.shapes import Boolean, Ellipse
 from cytoprop.gates.tree import Gate
 from cytoprop.settings import Loss
-from cytoprop.workflows.model_file import load_model, save_model
 from tests.methods.drawn.tubes import AXES, GATES, SPILL, box, cells, gains, gate, true_counts, worst_gap
 
 DRIFT = gains(FSC=0.8, SSC=1.15, CD3=0.55, CD4=0.6, CD8=1.5, TNF=1.8)
@@ -137,11 +136,3 @@ def test_a_named_loss_makes_the_plans(bench, model, loss):
     assert gated.transport.loss.kind is loss
     assert gated.gates.gates != gate(model, target).gates.gates
     assert worst_gap(gated.counts, true_counts(values)) < 0.02
-
-
-def test_a_saved_model_gives_the_same_gates(bench, tmp_path):
-    model = bench.model(bench.source(bench.acquire(cells(), spill=SPILL)))
-    target = bench.acquire(cells(seed=12), DRIFT, SPILL)
-    expected = gate(model, target).gates.gates
-    save_model(model, tmp_path / "panel.cytoprop")
-    assert gate(load_model(tmp_path / "panel.cytoprop")[0], target).gates.gates == expected

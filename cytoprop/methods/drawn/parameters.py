@@ -36,3 +36,5 @@ class Tuning:
 
 
 TUNING = Tuning()
+PARAMETERS = TUNING
+VERSION = 1

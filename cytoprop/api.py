@@ -27,7 +27,6 @@ from cytoprop.workflows import suggest as suggesting
 from cytoprop.workflows.checks import check_files
 from cytoprop.workflows.estimate import Request, estimate_study
 from cytoprop.workflows.in_memory import FilePath, gated_samples, named_targets
-from cytoprop.workflows.model_file import save_model
 from cytoprop.workflows.outputs import grouping_column, write_outputs
 from cytoprop.workflows.sources import input_files
 from cytoprop.workflows.target import gate_target
@@ -129,7 +128,7 @@ class FittedModel:
 
     def save(self, path: FilePath) -> None:
         check_outputs([], [], model=Path(path))
-        save_model(self._analysis.model, Path(path))
+        self._analysis.save(Path(path))
 
     def estimate(self, targets: Any = (), **options: Any) -> pd.DataFrame:
         """`cytoprop.estimate` with this model."""

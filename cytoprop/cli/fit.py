@@ -25,7 +25,6 @@ def fit(
 ) -> None:
     """Save all that is learnt from the gated samples, for estimate --model."""
     from cytoprop.workflows import fit as fitting
-    from cytoprop.workflows.model_file import save_model
     from cytoprop.workflows.sources import GatedSample, input_files, pair_up
 
     pairs = pair_up(source or [], labels or [])
@@ -36,6 +35,6 @@ def fit(
         narrator.say(note)
     for warning in analysis.run.warnings:
         warn(warning)
-    save_model(analysis.model, output)
+    analysis.save(output)
     narrator.say(f"Checksum {analysis.run.model_sha256}")
     narrator.say(f"Next: cytoprop estimate --model {quoted(output)} FOLDER -o results.csv")

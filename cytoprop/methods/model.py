@@ -22,7 +22,7 @@ from cytoprop.trust.acquisition import Acquisition, check_acquisition
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Model:
-    """It is saved whole, so it holds no path, file name or keyword: `sources` are numbered, not named.
+    """What a `StoredModel` holds but its events, and what is learnt from those. `sources` are numbered, not named.
 
     `recipe` is a digest of what it was learnt from, which is the same on every machine. `marker_options` are as they
     were asked for. It has either `drawn` gates or a `classifier`. `transport` is there if a loss gives the estimate,

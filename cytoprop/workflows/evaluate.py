@@ -22,7 +22,8 @@ from cytoprop.settings import ModelSettings, PanelSettings
 from cytoprop.settings.parsing import requested_settings
 from cytoprop.store.results import Agreement, Comparison, Evaluation, SampleAccuracy, Status
 from cytoprop.trust.intervals import NORMAL_QUANTILE
-from cytoprop.workflows.fit import learn_model, with_transport
+from cytoprop.workflows.fit import learn_model
+from cytoprop.workflows.learning import with_transport
 from cytoprop.workflows.sources import GatedSample
 
 _ROWS_TRIED = 1000

@@ -16,17 +16,11 @@ from cytoprop.files import file_digest
 from cytoprop.formats.event_table import TableSample
 from cytoprop.formats.gating import Gating, unite
 from cytoprop.formats.sample import Sample
-from cytoprop.methods.checks import Checks
-from cytoprop.methods.drawn import gater as by_drawing
 from cytoprop.methods.gated import GatedSource
-from cytoprop.methods.labels import gater as by_labels
-from cytoprop.methods.losses.estimate import Transport
 from cytoprop.methods.model import Model, fixed_markers
-from cytoprop.methods.source_choice import profile
 from cytoprop.panel.panel import choose_panel
-from cytoprop.report.plots import source_plots
 from cytoprop.runtime import one_thread
-from cytoprop.settings import ModelSettings, Normalize, PanelSettings
+from cytoprop.settings import ModelSettings, PanelSettings
 from cytoprop.settings.parsing import (
     given_options,
     ignored_options,
@@ -36,9 +30,13 @@ from cytoprop.settings.parsing import (
     requested_settings,
 )
 from cytoprop.solver.losses import theory_note
+from cytoprop.store.draws import draw_source, store_panel
+from cytoprop.store.model import StoredModel
+from cytoprop.store.model_file import read_model, write_model
+from cytoprop.store.packing import checksum_of, pack
 from cytoprop.store.results import GatedPopulation, Run, Source
 from cytoprop.workflows.gates_out import source_gates
-from cytoprop.workflows.model_file import checksum_of, load_model, pack
+from cytoprop.workflows.learning import cache_of, from_cache, learn, learn_gates, method_versions, sources_of
 from cytoprop.workflows.sources import GatedSample, pair_up
 
 # These concern only how a target is read and gated, so a saved model leaves them open.
@@ -51,6 +49,10 @@ class Analysis:
 
     model: Model
     run: Run
+    stored: StoredModel
+
+    def save(self, path: Path) -> None:
+        write_model(path, self.stored, cache_of(self.stored, self.model))
 
 
 def fit(
@@ -59,16 +61,14 @@ def fit(
     """The first source decides the markers and their scale. With `previews`, results can be drawn in a report."""
     start = time.perf_counter()
     with one_thread():
-        model, sources = learn_model(gated, panel_settings, settings)
-        model = with_transport(model, sources)
-        if previews:
-            model = replace(model, preview=source_plots(model, sources))
+        stored, sources = _stored(gated, panel_settings, settings)
+        model = learn(stored, [str(each.sample.path) for each in gated], previews=previews)
     notes, warnings = [], [*ignored_options(settings), *model.panel.warnings]
     for source in sources:
         path = source.events.sample.path
         notes += [*source.gating.notes, *(f"{path}: {note}" for note in source.events.notes)]
         warnings += [*source.gating.warnings, *(f"{path}: {flag}" for flag in source.events.flags)]
-    run = _empty_run(model, checksum_of(pack(model)))
+    run = _empty_run(model, stored, checksum_of(pack(stored)))
     run = replace(
         run,
         settings=run.settings | {"requested": requested_settings(panel_settings, settings)},
@@ -81,16 +81,24 @@ def fit(
         warnings=tuple(dict.fromkeys([*warnings, *run.warnings])),
         seconds_sources=round(time.perf_counter() - start, 4),
     )
-    return Analysis(model, run)
+    return Analysis(model, run, stored)
 
 
 def load(path: Path) -> Analysis:
     start = time.perf_counter()
-    model, checksum = load_model(path)
-    run = replace(
-        _empty_run(model, checksum), model_file=str(path), seconds_sources=round(time.perf_counter() - start, 4)
-    )
-    return Analysis(model, run)
+    stored, cache, checksum = read_model(path)
+    model, warnings = from_cache(stored, cache), []
+    if model is None:
+        with one_thread():
+            model = learn(stored, previews=True)
+        warnings.append(
+            f"{path}: was saved with other methods, so it was learnt again from the events that it holds, and figures "
+            f"may differ. For the former ones, install cytoprop {cache.release}"
+        )
+    run = _empty_run(model, stored, checksum)
+    seconds = round(time.perf_counter() - start, 4)
+    run = replace(run, model_file=str(path), warnings=(*warnings, *run.warnings), seconds_sources=seconds)
+    return Analysis(model, run, stored)
 
 
 def fit_or_load(
@@ -133,13 +141,21 @@ def with_options(analysis: Analysis, options: Mapping[str, Any]) -> Analysis:
     )
     fixed_markers(model.panel, model.settings)
     recorded = run.settings | changes | {"requested": run.settings["requested"] | changes}
-    return Analysis(model, replace(run, settings=recorded, warnings=(*run.warnings, *ignored_options(model.settings))))
+    run = replace(run, settings=recorded, warnings=(*run.warnings, *ignored_options(model.settings)))
+    return replace(analysis, model=model, run=run)
 
 
 def learn_model(
     gated: Sequence[GatedSample], panel_settings: PanelSettings, settings: ModelSettings
 ) -> tuple[Model, list[GatedSource]]:
-    """The model without a named loss's draw, and the sources as its panel reads them."""
+    """The model without a named loss's points, and the whole sources as its panel reads them."""
+    stored, sources = _stored(gated, panel_settings, settings)
+    return learn_gates(stored, sources_of(stored, [str(each.sample.path) for each in gated])), sources
+
+
+def _stored(
+    gated: Sequence[GatedSample], panel_settings: PanelSettings, settings: ModelSettings
+) -> tuple[StoredModel, list[GatedSource]]:
     gatings = unite([each.gating for each in gated])
     panel = choose_panel(gated[0].sample, panel_settings, gatings[0])
     fixed_markers(panel, settings)
@@ -152,36 +168,21 @@ def learn_model(
     content = [(_sample_digest(each.events.sample), _gates_of(each.gating)) for each in sources]
     described = tuple(_describe(number, source) for number, source in enumerate(sources, 1))
     names = [(population.name, population.parent) for population in described[0].populations]
-    drawn = by_drawing.learn(sources, settings) if all(gating.drawing for gating in gatings) else None
-    classifier = None if drawn else by_labels.learn(sources, settings)
-    model = Model(
+    stored = StoredModel(
         recipe=_digest([marker_options, settings, content, names]),
         marker_options=marker_options,
-        settings=settings,
-        panel=panel,
+        options=requested_settings(settings),
+        panel=store_panel(panel),
         sources=described,
-        fingerprints=tuple(source.events.sample.fingerprint for source in sources),
-        unstable={each.events.sample.fingerprint: each.gating.unstable for each in sources if each.gating.unstable},
-        checks=Checks.learn(sources),
-        profiles=tuple(profile(source.events) for source in sources),
+        draws=tuple(draw_source(each.events, each.gating, at, settings.per_class) for at, each in enumerate(sources)),
+        gates=gatings[0].gates,
+        patterns=gatings[0].patterns,
         nested=gatings[0].hierarchical,
-        classifier=classifier,
-        drawn=drawn,
     )
-    # The published estimator weighs every marker alike, and so needs them all.
-    if settings.gates_count or settings.normalize is Normalize.AUTO:
-        model = replace(model, panel=panel.requiring(model.gater.marker_weights > 0))
-    return model, sources
+    return stored, sources
 
 
-def with_transport(model: Model, sources: Sequence[GatedSource]) -> Model:
-    if model.settings.gates_count:
-        return model
-    fixed = fixed_markers(model.panel, model.settings)
-    return replace(model, transport=Transport.draw(sources, model.gater, model.checks, fixed, model.settings))
-
-
-def _empty_run(model: Model, checksum: str) -> Run:
+def _empty_run(model: Model, stored: StoredModel, checksum: str) -> Run:
     settings, markers, weights = model.settings, model.panel.markers, model.gater.marker_weights
     requested = model.marker_options | requested_settings(settings)
     chosen = {"refine": settings.gates_count}
@@ -203,6 +204,7 @@ def _empty_run(model: Model, checksum: str) -> Run:
         warnings=model.gater.warnings,
         model_sha256=checksum,
         preview=model.preview,
+        method=method_versions(stored),
     )
 
 

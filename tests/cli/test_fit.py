@@ -1,12 +1,11 @@
 import hashlib
 import json
 import shutil
+import zlib
 from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
-
-from cytoprop.workflows import model_file as storage
 
 MODEL = ("--model", "panel.cytoprop")
 
@@ -45,7 +44,7 @@ def test_a_model_names_no_file(cytoprop, study):
     Path("Patient aliases.csv").write_text("marker,alias\nCD3,T3\n")
     gated = ("--source", "Patient Zero.fcs", "--labels", "Patient Zero.csv", "--aliases", "Patient aliases.csv")
     assert cytoprop("fit", *gated, "-o", "panel.cytoprop").status == 0
-    content = storage.pack(storage.load_model(Path("panel.cytoprop")))
+    content = zlib.decompress(Path("panel.cytoprop").read_bytes().split(b"\n", 2)[2])
     assert b"CD19" in content
     assert b"patient" not in content.lower()
 
@@ -55,7 +54,7 @@ def test_a_model_names_no_file(cytoprop, study):
     [
         (lambda content: content[:-9], "is damaged"),
         (lambda content: content[:900] + bytes([content[900] ^ 1]) + content[901:], "is damaged"),
-        (lambda content: content.replace(b"model 1\n", b"model 2\n", 1), "later release"),
+        (lambda content: content.replace(b"model 2\n", b"model 3\n", 1), "later release"),
         (lambda content: b"", "not a cytoprop model"),
     ],
 )

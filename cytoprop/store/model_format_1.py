@@ -5,9 +5,9 @@ The structs name only the keys that are read. The panel, the gates and the optio
 
 from typing import Any
 
-import msgspec
 import numpy as np
 from msgspec import Raw, Struct
+from msgspec.structs import replace
 
 from cytoprop.formats.channels import Channel
 from cytoprop.formats.drawing import Drawing
@@ -86,14 +86,12 @@ def read_format_1(packed: Raw) -> StoredModel:
     old = unpack(packed, _Model)
     gates, patterns, draws = _from_gates(old, old.drawn) if old.drawn else _from_labels(old)
     # Which markers the labels depend on was learnt, and is learnt again.
-    markers = tuple(
-        msgspec.structs.replace(each, required=each.required or not old.drawn) for each in old.panel.entries
-    )
+    markers = tuple(replace(each, required=each.required or not old.drawn) for each in old.panel.entries)
     return StoredModel(
         recipe=old.recipe,
         marker_options=old.marker_options,
         options=old.settings,
-        panel=msgspec.structs.replace(old.panel, entries=markers),
+        panel=replace(old.panel, entries=markers),
         sources=old.sources,
         draws=tuple(draws),
         gates=gates,
@@ -107,12 +105,12 @@ def _from_gates(old: _Model, drawn: _Drawn) -> tuple[tuple[GatePath, ...], np.nd
     for at, source in enumerate(drawn.sources):
         tree, draw = source.tree, _draw(old, at, source.scaled)
         clocks = dict.fromkeys(Channel(each.channel, declared="time") for each in tree.parameters if each.time)
-        draw = msgspec.structs.replace(
+        draw = replace(
             draw,
             channels=(*draw.channels, *clocks),
             values=np.pad(draw.values, ((0, len(clocks)), (0, 0))),
             setup={f"p{place + 1}v": f"{volts:g}" for place, volts in enumerate(source.voltages) if volts > 0},
-            drawing=msgspec.structs.replace(drawn.drawing, tree=tree),
+            drawing=replace(drawn.drawing, tree=tree),
         )
         values = parameter_reader(tree, drawn_events(draw, markers)).read()
         if clocks:
@@ -125,7 +123,7 @@ def _from_gates(old: _Model, drawn: _Drawn) -> tuple[tuple[GatePath, ...], np.nd
     patterns, classes = distinct_patterns(np.concatenate([*packed, ungated]), len(gates))
     for at, own in enumerate(np.split(classes, np.cumsum([*map(len, packed)]))[:-1]):
         counts = np.bincount(own, minlength=patterns.shape[1]) * old.sources[at].events // len(own)
-        draws[at] = msgspec.structs.replace(draws[at], classes=own, class_counts=counts)
+        draws[at] = replace(draws[at], classes=own, class_counts=counts)
     return gates, patterns, draws
 
 
@@ -153,7 +151,7 @@ def _from_labels(old: _Model) -> tuple[tuple[GatePath, ...], np.ndarray, list[So
         draw = _draw(old, at, subsets.points.T[rows] * scaling.spread + scaling.centre)
         apart = ((fair, len(rows)),) * (fair < len(rows))
         fields = {"classes": classes[rows], "class_counts": counts, "file_classes": source.classes, "set_apart": apart}
-        draws.append(msgspec.structs.replace(draw, **fields))
+        draws.append(replace(draw, **fields))
     populations = old.sources[0].populations
     gated = len(populations) - (populations[-1].name == "Ungated")
     paths: dict[str | None, GatePath] = {None: ()}
@@ -182,7 +180,7 @@ def _draw(old: _Model, at: int, scaled: np.ndarray) -> SourceDraw:
         named = zip(spillover.channels, spillover.columns(channels), strict=True)
         channels += [Channel(name) for name, column in named if column is None]
         values = np.pad(values, ((0, len(channels) - len(values)), (0, 0)))
-        detectors = spillover.columns(channels)
+        detectors = np.array(spillover.columns(channels))
         values[detectors] = spillover.matrix.T @ values[detectors]
     return SourceDraw(
         fingerprint=old.fingerprints[at],

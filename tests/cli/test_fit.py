@@ -5,7 +5,13 @@ import zlib
 from datetime import UTC, datetime
 from pathlib import Path
 
+import msgspec
+import numpy as np
 import pytest
+
+from cytoprop import __version__
+from cytoprop.store.model_file import read_model, write_model
+from cytoprop.workflows.learning import sources_of
 
 MODEL = ("--model", "panel.cytoprop")
 
@@ -94,3 +100,37 @@ def test_debug_shows_the_traceback_of_our_own_fault(estimate, monkeypatch):
     plain, debugged = estimate("a.fcs"), estimate("a.fcs", "--debug")
     assert ("Traceback" in plain.err, "--debug" in plain.err) == (False, True)
     assert "Traceback" in debugged.err
+
+
+def test_a_model_of_other_methods_is_learnt_again_and_says_so_once(cytoprop, fit, study, monkeypatch):
+    fit()
+    command = ("estimate", *MODEL, *study.targets, "--format", "json", "-q")
+    cached = cytoprop(*command)
+    monkeypatch.setattr("cytoprop.methods.labels.parameters.VERSION", 99)
+    again = cytoprop(*command)
+    assert "learnt again" not in cached.err
+    assert again.err.count(f"For the former ones, install cytoprop {__version__}") == 1
+    assert estimates(again) == estimates(cached)
+    assert json.loads(again.out)["method"]["labels"] == 99
+
+
+def test_a_cache_whose_fields_were_renamed_does_not_damage_the_model(cytoprop, fit, study):
+    fit()
+    before = cytoprop("estimate", *MODEL, "a.fcs", "--format", "json")
+    stored, cache, _ = read_model(Path("panel.cytoprop"))
+    renamed = msgspec.Raw(bytes(cache.learnt).replace(b"checks", b"cheque"))
+    write_model(Path("panel.cytoprop"), stored, msgspec.structs.replace(cache, learnt=renamed))
+    after = cytoprop("estimate", *MODEL, "a.fcs", "--format", "json")
+    assert "learnt again" in after.err
+    assert estimates(after) == estimates(before)
+
+
+def test_the_draw_of_a_large_source_is_fair_and_keeps_its_rare_population(cytoprop, fit, study, monkeypatch):
+    monkeypatch.setattr("cytoprop.store.draws.FAIR_EVENTS", 600)
+    study.write("source", (9000, 40, 3000))
+    fit()
+    (source,) = sources_of(read_model(Path("panel.cytoprop"))[0])
+    assert source.gating.class_counts.tolist() == [9000, 40, 3000]
+    assert np.bincount(source.gating.classes).tolist() == [pytest.approx(450, abs=30), 40, 200]
+    assert np.bincount(source.gating.classes[source.events.draw(600)])[1] < 10
+    assert cytoprop("estimate", *MODEL, "a.fcs").column("count", "a") == {"B": "300", "NK": "120", "T": "180"}

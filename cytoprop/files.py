@@ -25,7 +25,7 @@ from cytoprop.errors import OutputError, UsageError, failure_reason
 _HEAD_BYTES = 2**16
 _SEAL = b"<!-- cytoprop sha256 %s -->\n"
 _SEAL_BYTES = len(_SEAL % (b"0" * 64))
-# A model or a labelled FCS copy. Nobody edits these in place, and another program lays out its export differently.
+# A model, or a labelled FCS copy of releases up to 0.2.0. Nobody edits these in place.
 _BINARY_OUTPUT = re.compile(
     rb"cytoprop model \d|FCS3\.1.{52}(.)\$BEGINDATA\1\d{15}\1.*\1CYTOPROP\1labelled copy", re.DOTALL
 )

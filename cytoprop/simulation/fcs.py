@@ -1,12 +1,12 @@
 """Writing an array of simulated events as FCS."""
 
+from array import array
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from cytoprop.formats import fcs_writer
-from cytoprop.formats.channels import Channel
+from cytoprop.files import atomic_writer
 
 
 def write_fcs(
@@ -17,6 +17,9 @@ def write_fcs(
     keywords: Mapping[str, str] | None = None,
 ) -> None:
     """`values` are (events, channels). An empty marker is none. `keywords` are standard ones, without their $."""
-    named = [Channel(name, marker) for name, marker in zip(channels, markers or [""] * len(channels), strict=True)]
-    standard = {f"${key.upper()}": value for key, value in (keywords or {}).items()}
-    fcs_writer.write_fcs(path, named, len(values), [np.asarray(values)], keywords=standard)
+    import flowio
+
+    stored = array("f")
+    stored.frombytes(np.ascontiguousarray(values, np.float32).ravel().view(np.uint8).data)
+    with atomic_writer(path) as handle:
+        flowio.create_fcs(handle, stored, channels, markers, keywords)

@@ -121,10 +121,10 @@ def write_study(folder: Path, design: Design, seed: int, overwrite: bool = False
             for population, count in zip(design.populations, counts, strict=True)
         ]
     targets = sorted(tubes[1:], key=lambda tube: tube.name)
-    columns = 4 if len(design.group_proportions) > 1 else 3
-    sheet = [(tube.file, tube.name, tube.group, f"donor_{tube.donor}")[:columns] for tube in targets]
+    columns = None if len(design.group_proportions) > 1 else 3
+    sheet = [(t.file, t.name, t.group, f"donor_{t.donor}", 46 + 3 * (t.donor % 4), 10)[:columns] for t in targets]
     _write_table(folder / "truth.csv", ("sample", "population", "proportion", "count"), truth)
-    _write_table(folder / "samples.csv", ("file", "sample", "group", "donor")[:columns], sheet)
+    _write_table(folder / "samples.csv", ("file", "sample", "group", "donor", "volume_ul", "dilution")[:columns], sheet)
     _write_table(folder / "gated.csv", ("file", "labels"), [(t.file, t.labels) for t in (tubes[0], *targets)])
     if design.drawn_gates:
         tcell_gates.write_source_gates(folder / _WORKSPACE, folder / tubes[0].file)

@@ -12,6 +12,7 @@ from cytoprop.batch.sheet import SheetRow, read_sheet
 from cytoprop.errors import InputError
 from cytoprop.files import folded
 from cytoprop.formats.access import unreadable
+from cytoprop.formats.columns import is_blank
 from cytoprop.formats.opening import FCS_SUFFIXES, SAMPLE_SUFFIXES, open_sample
 from cytoprop.formats.sample import Sample
 from cytoprop.settings import Outputs
@@ -106,9 +107,9 @@ def sharing_gates(targets: Sequence[Target], column: str) -> list[Target]:
     """The targets, each with the group that has its value in a sheet's column. A blank cell joins no group."""
     groups = defaultdict(list)
     for target in sorted(targets, key=lambda target: target.sample):
-        if (value := target.covariates.get(column, "")) not in ("", "NA"):
-            groups[value.casefold()].append(target)
-    return [replace(each, group=tuple(groups[each.covariates.get(column, "").casefold()])) for each in targets]
+        if not is_blank(value := target.covariates.get(column, "")):
+            groups[value].append(target)
+    return [replace(each, group=tuple(groups[each.covariates.get(column, "")])) for each in targets]
 
 
 def absolute(path: Path) -> Path:

@@ -1,13 +1,15 @@
 """Events in an AnnData object, as readfcs and pytometry lay them out. The package itself is not needed."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from cytoprop.errors import InputError
-from cytoprop.formats.channels import Channel, Role, detector_key, name_key
+from cytoprop.formats.channels import LARGEST_LOGARITHM, Channel, Role, detector_key, name_key
 from cytoprop.formats.event_table import TableSample, from_array
+from cytoprop.formats.fcs import amplified
 from cytoprop.formats.numbers import parse_number
 from cytoprop.formats.spillover import Spillover, in_fractions, parse_spillover_keyword
 
@@ -31,13 +33,33 @@ def from_anndata(name: str, data: Any) -> TableSample:
     moved = _moved_to_obs(data.obs, keywords, channels)
     if moved:
         values = np.column_stack([values, *(np.asarray(data.obs[column]) for column in moved)])
-    sample = from_array(name, headings + list(moved.values()), values)
+    sample = _made_linear(from_array(name, headings + list(moved.values()), values), data.var, keywords)
     try:
         spillover = _spillover(meta.get("spill", meta.get("spillover")), sample.channels)
     except (ValueError, TypeError):
         return replace(sample, spillover_damaged=True)
     time_step = parse_number(keywords.get("timestep", "")) or 1.0
     return replace(sample, spillover=spillover, time_step=time_step, keywords=keywords)
+
+
+def _made_linear(sample: TableSample, var: Any, keywords: dict[str, str]) -> TableSample:
+    """readfcs gives values as they are stored, before $PnE and $PnG. Those that were transformed since stay."""
+    numbers = {name: key[1:-1] for key, name in keywords.items() if re.fullmatch(r"p\d+n", key)}
+    listed = {letter: _texts(var.get(f"Pn{letter.upper()}", [])) for letter in "reg"}
+    values, channels = sample.values, list(sample.channels)
+    for at, channel in enumerate(channels):
+        own = {
+            letter: cells[at] if at < len(cells) else keywords.get(f"p{numbers.get(channel.name)}{letter}", "")
+            for letter, cells in listed.items()
+        }
+        column = values[:, at]
+        is_float = keywords.get("datatype", "I").upper() != "I" or bool((column[:1000] % 1).any())
+        storage = amplified(own, 8, is_float=is_float, timed=channel.role is Role.TIME)
+        if (storage.range if storage.decades else storage.gain != 1) and (column > LARGEST_LOGARITHM).any():
+            values = values.astype(float) if values is sample.values else values
+            values[:, at] = storage.linear(values[:, at])
+            channels[at] = replace(channel, log_amplified=storage.decades > 0, gain=storage.gain)
+    return replace(sample, values=values, channels=tuple(channels))
 
 
 def _texts(cells: Any) -> list[str]:

@@ -8,17 +8,24 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import lru_cache
 
+LARGEST_LOGARITHM = 20.0  # No detector spans e ** 20, so arcsinh, logicle and log values stay below it.
 _COMPENSATED = re.compile(r"(?:fj)?comp[-_. ](.+)|<(.+)>", re.IGNORECASE)
 _NO_MARKER = {"", "na", "none", "null", "empty", "blank", "unused"}
 _TIME = re.compile(r"time(\d*|stamp|lsw|msw|\d*(s|ms|sec|seconds))|hdrt")
 _CLEAN_UP = re.compile(
     r"(event|cell)length|center|offset|width|residual|amplitude|beads?dist|mahalanobisdist|(bc)?separationdist"
+    # The shape and place of a cell in an image, as segmentation programs name them.
+    r"|(cell|nucleus|nuclear|nuc|cytoplasm)?(area|perimeter|eccentricity|solidity|circularity|orientation|extent"
+    r"|(convex|filled)area|area(convex|filled)|(major|minor)axis(length)?|axis(major|minor)length|equivalentdiameter"
+    r"|eulernumber|formfactor|compactness|aspectratio|(max|min)(caliper|diameter)|size|length)(μm\d?|um\d?|px|m\d\d)?"
+    r"|areashape.+|(location)?(cell)?([xyz](pos(ition)?|centroid|coord(inate)?|min|max)|(centroid|center|pos(ition)?)"
+    r"[xyz012]?)(μm|um|px)?|numberneighbors|percenttouching"
 )
 _BOOKKEEPING = re.compile(
     r"(hdr[a-z]{1,2}|doublet|sort(ed|ing|classifier|(enable|abort|result|decision|dest|dir|gate|mask|stream).*)?"
     r"|drop(phase|id)|(tray|plate|well|index)[xy]|saturated|regions?|waveformpresent|spectraleventwidth"
-    r"|(orig|original)?(event|cell|sample|file|row|well|tube|batch)?(id|no|nr|num|number|index|idx|count|counter)"
-    r"|events?|row|sample|file|batch|well|unnamed|(delta|elapsed|abs|absolute|acq|acquisition)time|clock"
+    r"|(orig|original)?(event|cell|sample|file|row|well|tube|batch|image|object|roi|fov)?(id|no|nr|num|number|index|idx|count|counter)"
+    r"|events?|roi|fov|row|sample|file|batch|well|unnamed|(delta|elapsed|abs|absolute|acq|acquisition)time|clock"
     r"|(tsne|optsne|fitsne|umap|flowsom|phenograph|leiden|louvain|kmeans|xshift).*|.*clusters?(id)?)\d*"
 )
 # FCS 3.2's $PnTYPE, as keys.
@@ -47,7 +54,10 @@ _MEASURES = {
     "tof": "W",
 }
 _PULSE = re.compile(rf"(.+)[-_. ]({'|'.join(_MEASURES)})", re.IGNORECASE)
-_METAL = re.compile(r"\(?[A-Z][a-z]?\d{2,3}(\.\d+)?\)?D[id]\b")
+_ELEMENT = "(In|La|Ce|Pr|Nd|Sm|Eu|Gd|Tb|Dy|Ho|Er|Tm|Yb|Lu|Ir)"
+_METAL = re.compile(
+    rf"^\(?[A-Z][a-z]?\d{{2,3}}(\.\d+)?\)?D[id]\b|(?<![A-Za-z\d])({_ELEMENT}1\d\d|1\d\d{_ELEMENT})(?![a-z\d])"
+)
 
 
 class Role(StrEnum):
@@ -94,7 +104,7 @@ class Channel:
 
     @property
     def metal(self) -> bool:
-        return bool(_METAL.match(self.name))
+        return bool(_METAL.search(self.name))
 
     @property
     def role(self) -> Role:

@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -157,15 +157,20 @@ def _storage(text: Text, number: int, name: str) -> Storage:
     bits = _whole(text, f"p{number}b")
     if not (1 <= bits <= 64 if kind == "I" else bits in (32, 64)):
         raise FcsError(f"has a damaged header: $P{number}B gives {bits:,} bits to a value of type {kind}. {_AGAIN}")
-    top = _positive(keywords.get(f"p{number}r", ""))
-    # Floats are linear, whatever $PnE says.
-    decades, log_zero = _amplification(keywords.get(f"p{number}e", "")) if kind == "I" else (0.0, 0.0)
-    if decades > 30 or (decades and not top):
-        raise FcsError(f"has a damaged header: $P{number}E and $P{number}R give no logarithmic scale. {_AGAIN}")
-    # A log amplifier has no gain, and some instruments put the time step in the gain of the time channel.
+    own = {letter: keywords.get(f"p{number}{letter}", "") for letter in "reg"}
     timed = Channel(name, declared=name_key(keywords.get(f"p{number}type", ""))).role is Role.TIME
-    gain = 1.0 if decades or timed else _positive(keywords.get(f"p{number}g", "")) or 1.0
-    return Storage(math.ceil(bits / 8), kind != "I", top, decades, log_zero or 1.0, gain)
+    storage = amplified(own, math.ceil(bits / 8), is_float=kind != "I", timed=timed)
+    if storage.decades > 30 or (storage.decades and not storage.range):
+        raise FcsError(f"has a damaged header: $P{number}E and $P{number}R give no logarithmic scale. {_AGAIN}")
+    return storage
+
+
+def amplified(own: Mapping[str, str], size: int, *, is_float: bool, timed: bool) -> Storage:
+    """`own` has a channel's $PnR, $PnE and $PnG, under their last letters. Floats are linear, whatever $PnE says."""
+    decades, log_zero = (0.0, 0.0) if is_float else _amplification(own["e"])
+    # A log amplifier has no gain, and some instruments put the time step in the gain of the time channel.
+    gain = 1.0 if decades or timed else _positive(own["g"]) or 1.0
+    return Storage(size, is_float, _positive(own["r"]), decades, log_zero or 1.0, gain)
 
 
 def _amplification(text: str) -> tuple[float, float]:

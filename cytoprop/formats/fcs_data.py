@@ -29,7 +29,9 @@ class Storage:
 
     def decode(self, raw: np.ndarray, order: str) -> np.ndarray:
         """Linear values from this channel's bytes, (events, size)."""
-        values = raw.view(f"{order}f{self.size}")[:, 0] if self.is_float else self._integers(raw, order)
+        return self.linear(raw.view(f"{order}f{self.size}")[:, 0] if self.is_float else self._integers(raw, order))
+
+    def linear(self, values: np.ndarray) -> np.ndarray:
         if self.decades:
             return 10 ** (values * (self.decades / self.range)) * self.log_zero
         return values if self.gain == 1 else values / np.float64(self.gain)

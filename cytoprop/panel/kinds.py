@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cytoprop.formats.channels import Channel, Role
+from cytoprop.formats.channels import LARGEST_LOGARITHM, Channel, Role
 from cytoprop.panel.evidence import arcsinh_advantage
 from cytoprop.panel.scales import Kind, fluorescence_cofactors
 
-LARGEST_LOGARITHM = 20.0  # No detector spans e ** 20, so arcsinh, logicle and log values stay below it.
 _LONGEST_AXIS = 2**14  # Display scales run to 256, 1,024, 4,096 or 10,000.
 # Nats an event by which the way that values are written counts for or against their being raw. It decides where the
 # scales fit alike: raw stains gain 0.5 to 2.5 from arcsinh, and transformed ones -0.3 to 0.15.
 _PRIOR = 0.25
+_CLEAR = 0.05  # A single peak loses less than this to arcsinh, and a displayed stain with two peaks far more.
 _EVIDENCE_EVENTS = 5000
 
 
@@ -65,11 +65,19 @@ def channel_kinds(
     signals = [index for index, channel in enumerate(channels) if channel.role is Role.SIGNAL and index not in ignored]
     varied = [index for index in signals if shapes[index].width]
     amplified = [index for index in signals if channels[index].log_amplified]
+    raw_scatter = any(
+        channel.role is Role.SCATTER and shape.p999 > _LONGEST_AXIS
+        for channel, shape in zip(channels, shapes, strict=True)
+    )
     transformed = set()
     for group in _written_alike([index for index in varied if index not in amplified], shapes):
         stored = values[:, group]
-        advantage = arcsinh_advantage(stored, np.array(fluorescence_cofactors(stored)), classes).mean()
-        if advantage + _prior([shapes[index] for index in group], bool(amplified)) < 0:
+        cofactors, own = np.array(fluorescence_cofactors(stored)), [shapes[index] for index in group]
+        if arcsinh_advantage(stored, cofactors, classes).mean() + _prior(own, bool(amplified)) >= 0:
+            continue
+        # Dim peaks fit any scale. Beside an instrument's own scatter they are raw, unless some stain shows otherwise.
+        unproven = raw_scatter and not any(shape.small for shape in own) and len(group) == len(varied)
+        if not unproven or arcsinh_advantage(stored, cofactors).min() < -_CLEAR:
             transformed.update(group)
     if transformed == set(varied) and not amplified:
         transformed = set(signals)  # An empty channel shows nothing, and goes with the rest.

@@ -20,9 +20,12 @@ _TAG = re.compile(
     r"|fitc|r?pe|percp|apc|ecd|cy ?\d([.-]5)?|pc\d([.-]5)?|h7|pacific ?(blue|orange)|amcyan|texas ?red|vio(blue|green)"
     r"|(89|1\d\d|20\d)[a-z]{1,2}|(?!cd)[a-z]{2}(1\d\d|209)(di)?"
     r"|(spark|kiravia|starbright|nova ?fluor|real|zombie|super ?bright|brilliant|cfluor)[ -]?([a-z]+[ -]?)?[3-8]\d\d"
-    r"|ko|kro|krome ?orange|pb|pacb|a?a7[05]0|apc7[05]0|(pe|apc|percp)(cy\d(\.?5)?|h7|cf594|r700)"
+    r"|ko|kro|pb|(ko|pb|violet|n?uv|pe)-?[3-8]\d\d|krome ?orange|pacb"
+    r"|a?a7[05]0|apc7[05]0|(pe|apc|percp)(cy\d(\.?5)?|h7|cf594|r700)"
     r")(?![a-z0-9])"
 )
+# Before a pulse's ending, a last word with a wavelength names the detector, whatever the dye: `CD19 Y585-PE-A`.
+_DETECTOR = re.compile(r" (?!cd)[a-z][a-z-]*[3-8]\d\d(?!\d)\S*$")
 
 
 @dataclass(frozen=True)
@@ -172,7 +175,10 @@ class _Keys:
     def antibody(self, name: str, channel_name: str = "") -> str:
         """The name without its dye or metal; empty if it is nothing else."""
         stem, measure = split_pulse(name.split(";")[0])
-        rest = _TAG.sub(" ", stem.casefold())
+        rest = stem.casefold()
+        if measure and measure == split_pulse(channel_name)[1]:
+            rest = _DETECTOR.sub("", rest)
+        rest = _TAG.sub(" ", rest)
         if len(name_key(rest)) < 2:
             return ""
         # The area is meant unless the name says otherwise. Without a dye, the ending may be the antibody's: HLA-A.

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from cytoprop.errors import InputError, some_of
+from cytoprop.formats.channels import LARGEST_LOGARITHM
 from cytoprop.formats.sample import Sample
-from cytoprop.panel.kinds import LARGEST_LOGARITHM, Shape, channel_kinds, shapes_of
+from cytoprop.panel.kinds import Shape, channel_kinds, shapes_of
 from cytoprop.panel.marker import Marker
 from cytoprop.panel.scales import RAW, Kind
 

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from cytoprop.errors import InputError, UsageError
-from cytoprop.formats.channels import Channel, Role, split_pulse
+from cytoprop.formats.channels import Channel, Role, name_key, split_pulse
 from cytoprop.formats.sample import Sample
 from cytoprop.panel.matching import usable_columns
 
@@ -43,11 +43,15 @@ def find_bookkeeping(
     among_fractions = 2 * whole[linear].sum() < len(linear)
     unmixed = any(channel.declared == "unmixedfluorescence" for channel in source.channels)
 
+    imaged = any(
+        name_key(channel.name).endswith("area") and channel.role is Role.CLEAN_UP for channel in source.channels
+    )
+
     def is_bookkeeping(column: int, channel: Channel) -> bool:
         values = probe[:, column]
         if unmixed and channel.declared == "rawfluorescence":
             return True
-        if channel.role is Role.CLEAN_UP:
+        if channel.role is Role.CLEAN_UP or (imaged and name_key(channel.name) in ("x", "y")):
             return classes is None or not _is_gated_on(values, classes)
         if channel.role is not Role.SIGNAL:
             return channel.role in (Role.TIME, Role.BOOKKEEPING)

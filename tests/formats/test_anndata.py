@@ -42,3 +42,17 @@ def test_every_channel_is_found_and_compensated_once(values, spill, in_x, kind):
     assert is_anndata(data)
     assert sorted(panel.markers) == sorted(NAMES[:5])
     assert np.allclose(panel.events(sample).linear(), TRUE[:, [NAMES.index(name) for name in panel.markers]])
+
+
+@pytest.mark.parametrize("place", ["var", "meta"])
+def test_gains_and_log_amplifiers_are_undone_as_in_the_file(place):
+    stored = TRUE.copy()
+    stored[:, 3] = 512
+    data = annotated(stored, list(range(6)), None)
+    for key, at, text in (("PnG", 0, "4.0"), ("PnG", 5, "0.01"), ("PnE", 3, "4,1"), ("PnR", 3, "1024")):
+        if place == "var":
+            data.var.loc[NAMES[at], key] = text
+        else:
+            data.uns["meta"][f"p{at + 1}{key[-1].lower()}"] = text
+    assert np.allclose(from_anndata("x", data).read([0, 3, 5]), stored[:, [0, 3, 5]] * [1 / 4, 100 / 512, 1])
+    assert np.array_equal(data.X, stored)

@@ -47,7 +47,14 @@ def test_another_marker_on_the_same_detector_is_no_match(other):
 
 
 @pytest.mark.parametrize(
-    ("one", "other"), [("CD127", "CD123"), ("IL-17A", "IL-17F"), ("CD45RA", "CD45RO"), ("PE-Cy5-5-A", "PerCP-Cy5-5-A")]
+    ("one", "other"),
+    [
+        ("Tet NP366", "Tet NP396"),
+        ("CD127", "CD123"),
+        ("IL-17A", "IL-17F"),
+        ("CD45RA", "CD45RO"),
+        ("PE-Cy5-5-A", "PerCP-Cy5-5-A"),
+    ],
 )
 def test_leaving_out_the_dye_never_joins_two_markers(one, other):
     with pytest.raises(InputError):
@@ -112,3 +119,9 @@ def test_the_plain_name_of_a_marker_means_its_area():
 def test_dyes_and_endings_in_the_channel_s_own_name_are_seen_through():
     source = sample("CD4 PE-A", "CD4 PE-H", "CD8 APC-Cy7-A")
     assert match("CD8 BV421-A", "CD4 FITC-H", "CD4 FITC-A", source=source).columns == [2, 1, 0]
+
+
+@pytest.mark.parametrize("dye", ["PB450", "KO525", "V450-PB", "Y585-PE", "Violet610", "APC-A750", "NovaB610"])
+def test_a_detector_named_in_the_marker_is_seen_through(dye):
+    source = sample(f"FL4-A :: CD19 {dye}-A", f"FL4-H :: CD19 {dye}-H")
+    assert match("FL4-H :: CD19 BV421-H", "FL4-A :: CD19 BV421-A", source=source).columns == [1, 0]

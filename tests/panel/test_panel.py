@@ -263,3 +263,34 @@ def test_non_finite_events_are_dropped_and_counted(tmp_path):
 )
 def test_public_files_are_recognised(shared, name, expected):
     assert re.search(expected, panel_of(open_sample(shared / name)).describe())
+
+
+@pytest.mark.parametrize("colours", [1, 2, 3])
+@pytest.mark.parametrize("brightness", [100, 3000])
+def test_one_dim_peak_beside_raw_scatter_is_raw(colours, brightness):
+    stains = brightness * np.random.default_rng(0).lognormal(0, 0.3, (3000, colours))
+    sample = from_array("x", CHANNELS[: 2 + colours], np.column_stack([TRUE[:, :2], stains]))
+    assert panel_of(sample).logarithmic[2:].all()
+
+
+@pytest.mark.parametrize("scale", [displayed, channel_numbers])
+def test_stains_on_a_display_scale_beside_raw_scatter_are_left_alone(scale):
+    sample = from_array("x", CHANNELS[:5], np.column_stack([TRUE[:, :2], scale(TRUE[:, 2:5])]))
+    assert not panel_of(sample).logarithmic.any()
+
+
+def test_the_shape_and_place_of_segmented_cells_are_no_markers():
+    others = [
+        "Area",
+        "Eccentricity",
+        "X_position",
+        "Y",
+        "centroid-0",
+        "Cell: Perimeter",
+        "ObjectNumber",
+        "axis_major_length",
+    ]
+    stains = ["Cell_CD3_Er170", "Cell_CD4_Gd156", "Cell_CD8_Dy162", "Cell_CD20_Dy161"]
+    shapes = np.random.default_rng(0).normal(0, 300, (3000, len(others)))
+    panel = panel_of(from_array("x", stains + others, np.column_stack([ion_counts(), shapes])))
+    assert {entry.name: entry.cofactor for entry in panel.entries} == dict.fromkeys(stains, 5)

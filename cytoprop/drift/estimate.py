@@ -12,6 +12,7 @@ from cytoprop.formats.spillover import Spillover
 from cytoprop.panel.events import Events
 
 CHANNEL_EVENTS = 6000  # Enough for the histogram of an ungated channel.
+SOURCE_EVENTS = 4 * CHANNEL_EVENTS
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,9 +25,10 @@ class Reference:
     voltages: np.ndarray
 
     @classmethod
-    def of(cls, events: Events, first: "Reference | None") -> "Reference":
+    def of(cls, events: Events, first: "Reference | None", rows: np.ndarray | None = None) -> "Reference":
         """Its channels get the bins of the `first` source, so that a target's histograms serve for all."""
-        rows, mixed = events.draw(4 * CHANNEL_EVENTS), events.compensation.spillover is not None
+        rows = events.draw(SOURCE_EVENTS) if rows is None else rows
+        mixed = events.compensation.spillover is not None
 
         def profile(read: Events, like: Profile | None) -> Profile:
             linear, kinds = read.linear(rows), [each.kind for each in read.markers]

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cytoprop.drift.estimate import Drift, Reference, find_drift
+from cytoprop.drift.estimate import SOURCE_EVENTS, Drift, Reference, find_drift
+from cytoprop.formats.gating import REMOVED
 from cytoprop.methods.gated import GatedSource, GatedTarget
 from cytoprop.panel.events import Events
 from cytoprop.trust.acquisition import Acquisition
@@ -15,6 +16,8 @@ from cytoprop.trust.signal import Signal, summarise_signal
 
 # Events are not lost at random, so losing more than this share can move a proportion.
 TOLERATED_LOSS = 0.05
+_MATERIAL = 0.05  # Of a population's size.
+_COMPARED_EVENTS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,9 +30,13 @@ class Checks:
     @classmethod
     def learn(cls, sources: Sequence[GatedSource]) -> "Checks":
         references: list[Reference] = []
+        signals = []
         for source in sources:
-            references.append(Reference.of(source.events, references[0] if references else None))
-        return cls(tuple(references), tuple(summarise_signal(source.events) for source in sources))
+            rows = source.events.draw(SOURCE_EVENTS)
+            rows = rows[source.gating.classes[rows] != REMOVED]
+            references.append(Reference.of(source.events, references[0] if references else None, rows))
+            signals.append(summarise_signal(source.events, rows))
+        return cls(tuple(references), tuple(signals))
 
     def of_sources(self, chosen: Sequence[int]) -> "Checks":
         return Checks(tuple(self.references[at] for at in chosen), tuple(self.signals[at] for at in chosen))
@@ -48,7 +55,7 @@ class Checks:
         return replace(
             gated,
             events=replace(gated.events, notes=(*gated.events.notes, *acquisition.notes, *notes)),
-            flags=(*causes, *gated.flags),
+            flags=(*causes, *_change_flags(gated, acquisition), *gated.flags),
             trace=acquisition.trace,
             drift=drift,
         )
@@ -59,3 +66,16 @@ def _reading_flags(gated: GatedTarget) -> Iterator[Flag]:
         yield Flag(text, text.partition(": ")[0])
     if (lost := 1 - gated.usable / gated.events.stable_count) > TOLERATED_LOSS:
         yield Flag(f"{lost:.0%} of events have missing or infinite values", "many events have missing values")
+
+
+def _change_flags(gated: GatedTarget, acquisition: Acquisition) -> Iterator[Flag]:
+    """For the populations whose size would be another without the stretches that were kept in spite of a change."""
+    if acquisition.change:
+        rows = gated.events.draw(_COMPARED_EVENTS)
+        changed = np.searchsorted(np.ravel(acquisition.changed), rows, "right") % 2 == 1
+        members = gated.members(rows)
+        whole, steady = members.mean(axis=1), members[:, ~changed].sum(axis=1) / max((~changed).sum(), 1)
+        chance = 3 * np.sqrt(np.maximum(whole, steady) * changed.sum()) / len(rows)
+        altered = np.abs(whole - steady) > np.maximum(_MATERIAL * whole, chance)
+        if altered.any():
+            yield replace(acquisition.change, populations=tuple(np.flatnonzero(altered).tolist()))

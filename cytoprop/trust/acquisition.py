@@ -1,20 +1,24 @@
-"""The stretches of an acquisition whose signal departs enough to change the answer: a lost laser, a clog, fading."""
+"""The stretches of an acquisition whose signal departs enough to change the answer, and what is done about them."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cytoprop.formats.channels import Role
+from cytoprop.formats.channels import Role, name_key
 from cytoprop.formats.gating import runs_of
 from cytoprop.formats.sample import Sample
 from cytoprop.panel.events import Events, Stretch
 from cytoprop.panel.marker import Marker
 from cytoprop.panel.scales import arcsinh
-from cytoprop.trust.faults import TOLERANCE, faulty_segments
+from cytoprop.trust.faults import Segments, judge
 from cytoprop.trust.flags import Flag, Trace
 from cytoprop.trust.segments import steady_segments
 from cytoprop.trust.signal import brightness_units
 
+_TOLERANCE = 0.25  # A change of 28% in brightness, which the gap between two populations absorbs.
+_MUCH_LOST = 1 / 3
+_TUBE_COLUMN = re.compile(r"(orig|original)?(sample|file|tube|well|batch)")
 _BIN_EVENTS = 100
 _MIN_BINS, _USUAL_BINS, _MAX_BINS = 5, 64, 128
 _MAX_BIN_EVENTS = 400
@@ -25,12 +29,17 @@ _BEYOND_ANY_DETECTOR = 1e15  # Such values are damage, and their squares would o
 
 @dataclass(frozen=True)
 class Acquisition:
-    """`unstable` is for `Events.unstable`. A file whose rows are not in order of time has no trace."""
+    """`unstable` is for `Events.unstable`. A file whose rows are not in order of time has no trace.
+
+    `changed` are stretches that depart but are kept, and `change` is the flag for the populations that they alter.
+    """
 
     unstable: tuple[Stretch, ...] = ()
     trace: Trace | None = None
     notes: tuple[str, ...] = ()
     flags: tuple[Flag, ...] = ()
+    changed: tuple[Stretch, ...] = ()
+    change: Flag | None = None
 
 
 def check_acquisition(events: Events, used: np.ndarray) -> Acquisition:
@@ -42,38 +51,79 @@ def check_acquisition(events: Events, used: np.ndarray) -> Acquisition:
     size = min(count // bins, int(np.clip(count // (10 * bins), _BIN_EVENTS, _MAX_BIN_EVENTS)))
     rows = np.linspace(0, count - 1, bins * size).astype(np.int64)
     times = _clock(events.sample, rows)
-    if times is None:
-        return Acquisition()
-    linear = _without_outliers(events.linear(rows, markers))
+    linear = _without_outliers(events.linear(rows, markers, np.float32))
     values = _in_tolerances(linear, [events.markers[marker] for marker in markers])
     edges = steady_segments(values, bins) * size
-    moved = np.ptp(values.reshape(bins, size, -1).mean(axis=1), axis=0)
-    stretches: tuple[Stretch, ...] = ()
-    notes, flags = [], []
+    found, moved = Acquisition(), np.ptp(values.reshape(bins, size, -1).mean(axis=1), axis=0)
     if len(edges) > 2:
-        gaps, doubt = faulty_segments(events, markers, rows, values, edges)
-        if gaps.any():
-            moved = np.diff(edges) @ gaps
-            # A fault starts within a bin, and may be too small a part of it to be seen there.
-            stretches = _stretches(edges[:-1][gaps.any(axis=1)], edges[1:][gaps.any(axis=1)], size // 2, rows, count)
-            culprits = markers[np.argsort(-moved)[: min(np.count_nonzero(moved), _TRACED_MARKERS)]].tolist()
-            lost = sum(stop - start for start, stop in stretches)
-            names = ", ".join(events.markers[marker].name for marker in culprits)
-            text = f"{lost:,} events ({lost / count:.0%}) were left out, as the signal of {names} changed over time"
-            if doubt:
-                advice = "Look at the sample against time; --no-clean keeps every event"
-                flags.append(Flag(f"{text}; {doubt}. {advice}", "unstable acquisition", markers=tuple(culprits)))
-            else:
-                notes.append(text)
+        verdict = judge(values, _segments(events, rows, edges, times))
+        departing = verdict.gaps.any(axis=1)
+        # Without a clock the rows may be in any order, and no gate could repeat the cut in FlowJo.
+        faulty = verdict.faulty & (times is not None)
+        kept = departing & ~faulty & (times is not None or not verdict.other_cells)
+        if departing.any():
+            moved = np.diff(edges) @ verdict.gaps
+
+        def describe(chosen: np.ndarray, margin: int) -> tuple[tuple[Stretch, ...], tuple[int, ...]]:
+            gaps = np.diff(edges)[chosen] @ verdict.gaps[chosen]
+            culprits = markers[np.argsort(-gaps)[: min(np.count_nonzero(gaps), _TRACED_MARKERS)]].tolist()
+            return _stretches(edges[:-1][chosen], edges[1:][chosen], margin, rows, count), tuple(culprits)
+
+        # A fault starts within a bin, and may be too small a part of it to be seen there.
+        found = _left_out(events, *describe(faulty, size // 2)) if faulty.any() else found
+        if kept.any():
+            stretches, culprits = describe(kept, 0)
+            found = replace(found, changed=stretches, change=_kept(events, stretches, culprits, times is not None))
+    if times is None:
+        return found
     traced = [(events.markers[markers[at]], linear[:, at]) for at in np.argsort(-moved)[:_TRACED_MARKERS]]
     levels = {marker.name: marker.scale(column).reshape(bins, size).mean(axis=1) for marker, column in traced}
-    return Acquisition(stretches, _trace(rows, times, bins, levels, stretches), tuple(notes), tuple(flags))
+    return replace(found, trace=_trace(rows, times, bins, levels, found.unstable))
+
+
+def _left_out(events: Events, stretches: tuple[Stretch, ...], culprits: tuple[int, ...]) -> Acquisition:
+    lost = sum(stop - start for start, stop in stretches)
+    share, names = lost / events.sample.event_count, ", ".join(events.markers[marker].name for marker in culprits)
+    text = f"{lost:,} events ({share:.0%}) were left out, as the signal of {names} changed over time"
+    if share < _MUCH_LOST:
+        return Acquisition(stretches, notes=(text,))
+    text += "; that is much of the tube. Look at the sample against time; --no-clean keeps every event"
+    return Acquisition(stretches, flags=(Flag(text, "unstable acquisition", markers=culprits),))
+
+
+def _kept(events: Events, stretches: tuple[Stretch, ...], culprits: tuple[int, ...], timed: bool) -> Flag:
+    share = sum(stop - start for start, stop in stretches) / events.sample.event_count
+    names = ", ".join(events.markers[marker].name for marker in culprits)
+    text = f"the signal of {names} is different in {share:.0%} of the tube. Those events were kept, since " + (
+        "a response or joined tubes can look so too. If the instrument did it, gate them out on time"
+        if timed
+        else "the file has no clock that runs through one tube. If it was a clog or a lost laser, cut them out"
+    )
+    return Flag(text, "changes during the tube", markers=culprits)
+
+
+def _segments(events: Events, rows: np.ndarray, edges: np.ndarray, times: np.ndarray | None) -> Segments:
+    """With every marker, since one that no gate uses can show what a laser did."""
+    markers = [marker for marker, present in zip(events.markers, events.present, strict=True) if present]
+    columns = [column for column in events.columns if column is not None]
+    # Noise that narrows has fewer values far below zero, which is no gain of light.
+    readings = events.linear(rows, np.flatnonzero(events.present)), events.sample.read(columns, rows).clip(0)
+    compensated, measured = (_in_tolerances(_without_outliers(each), markers) for each in readings)
+    stains = np.array([marker.channel.role is Role.SIGNAL for marker in markers])
+    times = rows if times is None else times
+    # A coarse clock may not tick within a segment.
+    spans = np.maximum(times[edges[1:] - 1] - times[edges[:-1]], np.diff(np.unique(times)).min())
+    return Segments(compensated, measured, edges, stains, np.diff(edges) / spans)
 
 
 def _clock(sample: Sample, rows: np.ndarray) -> np.ndarray | None:
-    """Seconds from the first event, if the rows are in the order in which they were acquired."""
-    columns = [column for column, channel in enumerate(sample.channels) if channel.role is Role.TIME]
-    for ticks in sample.read(columns, rows).T:
+    """Seconds from the first event, if the rows are one tube's, in the order in which they were acquired."""
+    roles = [channel.role for channel in sample.channels]
+    for column, channel in enumerate(sample.channels):
+        joined = channel.role is Role.BOOKKEEPING and _TUBE_COLUMN.match(name_key(channel.name))
+        if joined and np.ptp(sample.read([column], rows)) > 0:
+            return None
+    for ticks in sample.read([column for column, role in enumerate(roles) if role is Role.TIME], rows).T:
         if np.isfinite(ticks).all() and ticks[-1] > ticks[0]:
             latest = np.maximum.accumulate(ticks)
             # Some instruments store neighbouring events slightly out of turn.
@@ -96,7 +146,7 @@ def _in_tolerances(linear: np.ndarray, markers: list[Marker]) -> np.ndarray:
     for place, (marker, unit) in enumerate(zip(markers, brightness_units(markers), strict=True)):
         column = linear[:, place]
         values[:, place] = arcsinh(column, _NOISE_ZONE * marker.cofactor) if marker.cofactor else column / unit
-    return values / TOLERANCE
+    return values / _TOLERANCE
 
 
 def _stretches(starts: np.ndarray, stops: np.ndarray, margin: int, rows: np.ndarray, count: int) -> tuple[Stretch, ...]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from cytoprop.formats.channels import Role
 from cytoprop.panel.marker import Marker
-from cytoprop.trust.flags import Flag
+from cytoprop.trust.flags import Flag, FlagKind
 from cytoprop.trust.signal import Signal
 
 _ENOUGH_EVENTS = 300
@@ -16,16 +16,16 @@ _GONE = 1.8  # A sixth.
 _STAINED_PANEL = 4  # With fewer stains, sorted cells may well have only one.
 _PILED, _PILED_ON_SCATTER = 0.02, 0.25  # Clumps and granulocytes often run off a scatter axis.
 _PILED_BADLY = 0.1
-_ADVICE = "If so, leave it out of the study"
 
 
 def find_control(signal: Signal, stained: Sequence[Signal], markers: Sequence[Marker]) -> Flag | None:
-    """What kind of control a tube looks like beside every one of the `stained` samples, if any."""
+    """What a tube lacks beside every one of the `stained` samples. Its values cannot show whether it is meant to."""
     if signal.events < _ENOUGH_EVENTS:
         return None
     spreads = [each.scatter_spread for each in stained if each.scatter_spread is not None]
     if spreads and signal.scatter_spread is not None and signal.scatter_spread < min(_BEAD_SPREAD, min(spreads) / 1.5):
-        return Flag(f"looks like beads: its scatter varies by only {signal.scatter_spread:.0%}. {_ADVICE}", "beads")
+        text = f"looks like beads: its scatter varies by only {signal.scatter_spread:.0%}. Check what the tube holds"
+        return Flag(text, "beads", kind=FlagKind.LIKE_CONTROL)
 
     bright = np.min([each.bright for each in stained], axis=0)
     dyes = np.array([marker.channel.role is Role.SIGNAL for marker in markers]) & np.isfinite(signal.bright + bright)
@@ -35,10 +35,12 @@ def find_control(signal: Signal, stained: Sequence[Signal], markers: Sequence[Ma
     # A few bright events are enough to show that a dye is there: sorted samples are never quite pure.
     lit = np.flatnonzero(telling & (signal.brightest > bright - _FADED)).tolist()
     if not lit and telling.sum() >= 2:
-        return Flag(f"looks like an unstained control: no marker has positive cells. {_ADVICE}", "unstained control")
+        text = "no marker has positive cells, as in an unstained tube. Check what the tube holds"
+        return Flag(text, "no positive cells", kind=FlagKind.LIKE_CONTROL)
     if len(lit) == 1 and telling.sum() >= _STAINED_PANEL:
-        text = f"looks like a single-stain control: only {markers[lit[0]].name} has positive cells. {_ADVICE}"
-        return Flag(text, "single-stain control", markers=tuple(lit))
+        name = markers[lit[0]].name
+        text = f"only {name} has positive cells, as in a single stain or a very pure sample. Check what the tube holds"
+        return Flag(text, f"only {name} is positive", markers=tuple(lit), kind=FlagKind.LIKE_CONTROL)
 
     # Resting cells lack an activation marker too, but keep a few positives, and sorting changes the other markers.
     common = np.min([each.body[-1] for each in stained], axis=0)
@@ -47,10 +49,10 @@ def find_control(signal: Signal, stained: Sequence[Signal], markers: Sequence[Ma
     if len(missing) == 1 and len(lit) >= 2 and min(np.nanmax(change) for change in changes) < _FADED:
         name = markers[missing[0]].name
         text = (
-            f"looks like a fluorescence-minus-one control for {name}, or a tube in which that stain failed: it has no "
-            f"{name}-positive cells, while the other markers are as usual. {_ADVICE}"
+            f"it has no {name}-positive cells, while the other markers are as usual. Either such cells are absent, as "
+            "after a depletion, and its figures stand; or that stain failed or was left out"
         )
-        return Flag(text, f"no {name} stain", markers=tuple(missing))
+        return Flag(text, f"no {name}-positive cells", markers=tuple(missing), kind=FlagKind.LIKE_CONTROL)
     return None
 
 

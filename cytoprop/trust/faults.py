@@ -1,79 +1,97 @@
-"""Which of an acquisition's segments are faulty: those unlike its steady state, which the source helps to choose."""
+"""Which of an acquisition's segments show what only an instrument does. Arrays only.
 
-from itertools import pairwise
+A lost laser, a clog or a drifting laser delay takes light from every cell, in more than one dye. A bubble or a burst
+of debris disturbs scatter and flow together. Anything else may be the cells: a response, or another tube.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 
-from cytoprop.formats.channels import Role
-from cytoprop.panel.events import Events
 from cytoprop.trust.segments import cumulative_angles, departures
-from cytoprop.trust.signal import brightness_units
 
-TOLERANCE = 0.25  # A change of 28% in brightness, which the gap between two populations absorbs.
-_STANDARD_ERRORS = 3.0
 _CANDIDATES = 12
-_LEAST_KEPT = 0.05
-_MUCH_LOST, _MOST_LOST = 0.2, 0.5
-_OTHER_CELLS = 1.0  # in log brightness
+_BRIEF = 0.05  # Of the tube.
+_TOP = 0.05  # The share of events that shows how bright the positive cells are, however many those are.
+_DIMMED = 1.6  # In tolerances: to two thirds of the light.
+_ONE_DYE = 0.95  # The correlation above which detectors may see one dye, by its spill or as area and height.
+_OTHER_FLOW = np.log(1.3)
+_LONGEST_BURST = 0.2  # Of the tube. Tubes that were joined differ in scatter and flow too.
 
 
-def faulty_segments(
-    events: Events, markers: np.ndarray, rows: np.ndarray, values: np.ndarray, edges: np.ndarray
-) -> tuple[np.ndarray, str]:
-    """The gaps, (segments, markers), that put segments out, zero for those kept; and any reason to doubt the choice.
+@dataclass(frozen=True, eq=False)
+class Segments:
+    """`compensated` and `measured` are every marker's values in tolerances, (events, markers).
 
-    `values` are those of `rows` and `markers`, in tolerances. `edges` are places in `rows`.
+    `edges` are places among the events, `stains` marks the markers that are no scatter, and `rates` are the segments'.
     """
-    angles, sizes = cumulative_angles(values, edges), np.diff(edges)
-    shares = sizes / sizes.sum()
 
-    def telling_gaps(reference: int) -> np.ndarray:
-        gaps = departures(angles, reference)
-        chance = 0.5 * np.sqrt(1 / sizes + 1 / sizes[reference])
-        return gaps * (gaps > _STANDARD_ERRORS * chance[:, None])
+    compensated: np.ndarray
+    measured: np.ndarray
+    edges: np.ndarray
+    stains: np.ndarray
+    rates: np.ndarray
 
-    candidates = np.argsort(-sizes, kind="stable")[:_CANDIDATES].tolist()
-    support = {each: shares[~departures(angles, each).any(axis=1)].sum() for each in candidates}
+
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    """`gaps`, (segments, used markers), are from the steady state. Of the segments that have any, some are `faulty`.
+
+    Long stretches of `other_cells`, brighter in one stain and dimmer in another, are tubes or populations in turn.
+    """
+
+    gaps: np.ndarray
+    faulty: np.ndarray
+    other_cells: bool
+
+
+def judge(used: np.ndarray, segments: Segments) -> Verdict:
+    """`used` are the compensated values of the markers that the gates depend on, in tolerances."""
+    edges, stains = segments.edges, segments.stains
+    sizes = np.diff(edges)
+    shares, angles = sizes / sizes.sum(), cumulative_angles(used, edges)
+    detectors = cumulative_angles(segments.measured, edges)
+    parts = [np.sort(part, axis=0) for part in np.split(segments.measured, edges[1:-1])]
+    tops = np.array([part[int((1 - _TOP) * len(part)) :].mean(axis=0) for part in parts])
+    brief = shares < _BRIEF
+
+    def gaps_from(reference: int) -> np.ndarray:
+        return departures(angles, sizes, reference).max(axis=0)
+
+    def dimmed_dyes(reference: int) -> np.ndarray:
+        """(segments, markers): where two dyes or more lost light in every cell, and no stain did anything else."""
+        dimmer, brighter = (departures(detectors, sizes, reference) > 0) & stains
+        # A brief segment has sound events too, which keep its top up.
+        fall = (tops[reference] - tops) * stains
+        whole = (fall > _DIMMED) | (dimmer & ((fall > 1) | brief[:, None]))
+        whole &= ~(brighter | (dimmer > whole)).any(axis=1, keepdims=True)
+        with np.errstate(all="ignore"):
+            apart = np.corrcoef(segments.compensated[edges[reference] : edges[reference + 1]].T) < _ONE_DYE
+        return whole & (whole @ np.atleast_2d(apart) & whole).any(axis=1, keepdims=True)
+
     # Its own length counts too, or the early part of a fade would outvote the steady signal before it.
-    usual = max(candidates, key=lambda each: support[each] + shares[each])
-    gaps = telling_gaps(usual)
-    out, moved = gaps.sum(axis=1) > 0, markers[gaps.any(axis=0)]
-    if not out.any():
-        return gaps, ""
+    candidates = np.argsort(-sizes, kind="stable")[:_CANDIDATES].tolist()
+    steady = max(candidates, key=lambda each: shares[~gaps_from(each).any(axis=1)].sum() + shares[each])
+    # A laser may be out for most of a tube.
+    opening = int(np.argmin(brief))
+    if dimmed_dyes(opening)[steady].any():
+        steady = opening
+    gaps, dimmed = gaps_from(steady), dimmed_dyes(steady).sum(axis=1)
+    departing, long = gaps.any(axis=1), [each for each in candidates if not brief[each]]
+    other_cells = any(
+        departures(detectors, sizes, each)[:, long][..., stains].any(axis=2).all(axis=0).any() for each in long
+    )
 
-    # A fault dims stains or brightens them. Long runs that each have a stain of their own are sorted populations.
-    offsets = _offsets_from_source(events, moved, rows, edges)
-    stains = [events.markers[marker].channel.role is Role.SIGNAL for marker in moved]
-    long = offsets[[each for each in candidates if shares[each] >= _LEAST_KEPT]][:, 2, stains]
-    brighter = (long[:, None] > long + _OTHER_CELLS).any(axis=2)
-    if (brighter & brighter.T).any():
-        return np.zeros_like(gaps), ""
-
-    # The longest state is not always the right one: a laser may be out for most of a tube.
-    distances = np.sqrt((offsets**2).mean(axis=(1, 2)))
-    better = [each for each in candidates if out[each] and _much_nearer(distances[each], distances[usual])]
-    if ample := [each for each in better if support[each] >= _LEAST_KEPT]:
-        return telling_gaps(min(ample, key=distances.__getitem__)), "the smaller part is kept, being like the source"
-    if better:
-        return gaps, "they are more like the source than those kept, so the fault may be in the rest"
-    if shares[out].sum() > _MOST_LOST:
-        return gaps, "that is most of the tube"
-    confirmed = _much_nearer(distances[usual], np.average(distances[out], weights=shares[out]))
-    return gaps, "" if confirmed or shares[out].sum() < _MUCH_LOST else "it is not clear which part is right"
+    # The state in which a tube opens may be the baseline of a response, which a few dyes would show.
+    baseline = ~gaps_from(opening).any(axis=1) & (dimmed <= max(2, stains.sum() / 2))
+    faulty = departing & (dimmed > 0) & (brief | ~(baseline | other_cells))
+    # The bins in which a change starts and ends are mixtures, and go with it.
+    faulty &= ~(brief & _beside(departing & ~brief & ~faulty))
+    other_flow = np.abs(np.log(segments.rates / segments.rates[steady])) > _OTHER_FLOW
+    bursts = departing & other_flow & departures(detectors, sizes, steady)[..., ~stains].any(axis=(0, 2))
+    faulty |= bursts & (shares[bursts].sum() < _LONGEST_BURST) & (not other_cells)
+    return Verdict(gaps, faulty | (departing & brief & _beside(faulty)), other_cells)
 
 
-def _offsets_from_source(events: Events, markers: np.ndarray, rows: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """The detectors' 50th, 75th, 90th and 99th percentiles less the source's, (segments, 4, markers), as logs."""
-    chosen = [events.markers[marker] for marker in markers]
-    stored = events.sample.read([events.columns[marker] or 0 for marker in markers], rows)
-    stored = np.nan_to_num(stored, posinf=0, neginf=0)
-    found = np.array([np.quantile(stored[start:stop], (0.5, 0.75, 0.9, 0.99), 0) for start, stop in pairwise(edges)])
-    for place, marker in enumerate(chosen):
-        source = marker.scale(np.array([marker.shape.median, marker.shape.p75, marker.shape.p90, marker.shape.p99]))
-        found[:, :, place] = marker.scale(found[:, :, place].ravel()).reshape(len(found), -1) - source
-    return found / brightness_units(chosen)
-
-
-def _much_nearer(distance: float, other: float) -> bool:
-    """By more than ordinary drift between tubes would explain."""
-    return distance < other - 2 * TOLERANCE and distance < 0.7 * other
+def _beside(chosen: np.ndarray) -> np.ndarray:
+    return np.convolve(chosen, [1, 1, 1])[1:-1] > 0

@@ -5,6 +5,7 @@ import numpy as np
 _CELLS_PER_TOLERANCE = 3
 _MAX_CELLS = 96
 _USUAL_GAPS = (0.06, 0.15)  # In angle: a population of 0.4% coming or going, and 15% of events around the median.
+_STANDARD_ERRORS = 3.0
 _SURPRISE = 7.0  # Chance alone makes a cut about once in e^7 tries.
 
 
@@ -52,9 +53,11 @@ def cumulative_angles(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
     return np.arcsin(np.sqrt(shares))
 
 
-def departures(angles: np.ndarray, reference: int) -> np.ndarray:
-    """For each segment and marker, the gap to the reference that neither a shift of one tolerance nor the usual ebb
-    and flow of debris explains. That may treble or quadruple a small share, but moves few events in all.
+def departures(angles: np.ndarray, sizes: np.ndarray, reference: int) -> np.ndarray:
+    """How much dimmer, and how much brighter, than the reference each segment is: (2, segments, markers).
+
+    It is zero where chance explains the gap, or a shift of one tolerance, or the usual ebb and flow of debris. That may
+    treble or quadruple a small share, but moves few events in all.
     """
     step = _CELLS_PER_TOLERANCE
     gaps = []
@@ -62,4 +65,5 @@ def departures(angles: np.ndarray, reference: int) -> np.ndarray:
         above, below = upper[..., :-step], lower[..., step:]
         larger_tail = np.minimum(above, np.pi / 2 - below)
         gaps.append((above - below - (larger_tail / 2).clip(*_USUAL_GAPS)).max(axis=2))
-    return np.maximum(*gaps).clip(0)
+    chance = 0.5 * np.sqrt(1 / sizes + 1 / sizes[reference])
+    return np.where(np.array(gaps) > _STANDARD_ERRORS * chance[:, None], gaps, 0)

@@ -43,8 +43,8 @@ def brightness_units(markers: Sequence[Marker]) -> np.ndarray:
     return np.where([marker.cofactor is None for marker in markers] & (units > 0), units, 1.0)
 
 
-def summarise_signal(events: Events) -> Signal:
-    rows = events.draw(_PROBE)
+def summarise_signal(events: Events, rows: np.ndarray | None = None) -> Signal:
+    rows = events.draw(_PROBE) if rows is None else rows[:: -(-len(rows) // _PROBE)]
     scaled = events.scaled(rows)
     if (finite := np.isfinite(scaled).all(axis=1)).any():
         rows, scaled = rows[finite], scaled[finite]

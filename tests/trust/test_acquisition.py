@@ -10,7 +10,7 @@ from cytoprop.trust.flags import Trace
 from tests.builders import CHANNELS, MARKERS, stained, write
 
 EVENTS = 20_000
-HLA_DR = 4
+HLA_DR, LASER = 4, (3, 4)
 
 
 @pytest.fixture
@@ -18,14 +18,14 @@ def check(tmp_path):
     panel = choose_panel(open_sample(write(tmp_path / "source.fcs", stained(seed=1), markers=MARKERS)), PanelSettings())
 
     def check(values, unused=()):
-        path = write(tmp_path / "target.fcs", values, CHANNELS[: values.shape[1]], MARKERS)
+        path = write(tmp_path / "target.fcs", values, (*CHANNELS, "SampleID")[: values.shape[1]], MARKERS)
         events = panel.events(open_sample(path))
         return check_acquisition(events, ~np.isin(panel.markers, unused))
 
     return check
 
 
-def dimmed(start, stop, gain=0.01, columns=(HLA_DR,)):
+def dimmed(start, stop, gain=0.01, columns=LASER):
     values = stained(EVENTS)
     values[start:stop, columns] *= gain
     return values
@@ -40,14 +40,14 @@ def assert_left_out(found, start, stop):
 def test_a_stable_tube_loses_nothing(check, events):
     for seed in range(4):
         found = check(stained(events, seed))
-        assert (found.unstable, found.notes, found.flags) == ((), (), ())
+        assert (found.unstable, found.notes, found.flags) == ((), (), ()) and not found.change
 
 
 def test_a_lost_laser_is_left_out_and_named(check):
     found = check(dimmed(14_000, EVENTS))
     assert_left_out(found, 14_000, EVENTS)
     assert "HLA-DR" in found.notes[0] and not found.flags
-    assert next(iter(found.trace.levels)) == "HLA-DR"
+    assert set(list(found.trace.levels)[:2]) == {"CD4", "HLA-DR"}
     assert found.trace.left_out[0] == pytest.approx(found.unstable[0], rel=1e-3)
     assert msgspec.json.decode(msgspec.json.encode(found.trace), type=Trace) == found.trace
 
@@ -61,34 +61,87 @@ def test_the_end_of_a_fade_is_left_out(check):
     assert 12_000 < first < 17_000 and last == EVENTS
 
 
-def test_the_source_tells_that_the_majority_is_the_faulty_part(check):
+def test_a_laser_lost_for_most_of_the_tube_is_left_out_and_flagged(check):
     found = check(dimmed(4000, EVENTS))
     assert_left_out(found, 4000, EVENTS)
-    assert "smaller part is kept" in found.flags[0].text
+    assert "much of the tube" in found.flags[0].text
 
 
-def test_a_laser_lost_almost_at_once_is_flagged(check):
-    assert "fault may be in the rest" in check(dimmed(600, EVENTS)).flags[0].text
+def test_a_marker_that_no_gate_uses_shows_that_the_laser_failed(check):
+    assert_left_out(check(dimmed(14_000, EVENTS), unused=["CD4"]), 14_000, EVENTS)
 
 
-def test_two_states_equally_like_the_source_are_flagged(check):
-    values = dimmed(12_000, EVENTS, 0.25)
-    values[:, HLA_DR] *= 2
-    assert "not clear which part" in check(values).flags[0].text
+def test_a_clog_as_the_tube_opens_is_left_out(check):
+    assert_left_out(check(dimmed(0, 3000, 0.3, (2, 3, 4))), 0, 3000)
+
+
+def test_a_burst_of_debris_is_left_out_if_the_flow_changed_too(check):
+    values = stained(EVENTS)
+    values[9000:11_000:2, :2] *= 0.2
+    assert check(values).change and not check(values).unstable
+    values[:, -1] = np.where((values[:, -1] >= 9000) & (values[:, -1] < 11_000), 0.3, 1).cumsum()
+    assert_left_out(check(values), 9100, 10_900)
+
+
+def responding(start, stop, share, columns):
+    values = stained(EVENTS)
+    values[:, columns] = np.random.default_rng(1).lognormal(6.5, 0.3, (EVENTS, len(columns)))
+    values[start + np.flatnonzero(np.random.default_rng(2).random(stop - start) < share)[:, None], columns] *= 15
+    return values
+
+
+def efflux_seen_by_two_detectors():
+    values = dimmed(14_000, EVENTS, 0.1, (3,))
+    values[:, 4] = 0.3 * values[:, 3]
+    return values
+
+
+def two_donors():
+    values = stained(EVENTS)
+    values[14_000:, 2], values[14_000:, 3] = values[14_000:, 2] * 3, values[14_000:, 3] * 0.3
+    return values
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        responding(12_000, EVENTS, 0.4, [4]),
+        responding(4000, EVENTS, 1, [3, 4]),
+        responding(3000, 15_000, 1, [3, 4]),
+        responding(9000, 9700, 1, [3, 4]),
+        dimmed(14_000, EVENTS, columns=(HLA_DR,)),
+        dimmed(600, EVENTS),
+        efflux_seen_by_two_detectors(),
+        two_donors(),
+    ],
+    ids=["late", "early", "passing", "spike", "one dye lost", "lost at once", "efflux", "two donors"],
+)
+def test_what_cells_could_have_done_is_kept_and_flagged(check, values):
+    found = check(values)
+    assert not found.unstable and "were kept" in found.change.text
 
 
 def test_changes_that_move_no_count_cost_nothing(check):
     assert not check(dimmed(14_000, EVENTS, 0.85)).unstable
-    assert not check(dimmed(14_000, EVENTS), unused=["HLA-DR"]).unstable
+    assert not check(dimmed(14_000, EVENTS), unused=["CD4", "HLA-DR"]).unstable
 
 
-def test_rows_that_are_not_in_order_of_time_lose_nothing(check):
-    faulty, stable = dimmed(14_000, EVENTS), stained(EVENTS)
-    by_population = stable[np.argsort(stable[:, HLA_DR] > 2000, kind="stable")]
-    stopped_clock = np.column_stack([faulty[:, :-1], np.zeros(EVENTS)])
-    for values in (np.random.default_rng(0).permutation(faulty), by_population, stopped_clock, faulty[:, :-1]):
+def test_without_one_running_clock_a_clog_is_kept_and_flagged(check):
+    clogged = dimmed(9000, 13_000, 0.2, (2, 3, 4))
+    restarting, stopped = (np.column_stack([clogged[:, :-1], clogged[:, -1] % ticks]) for ticks in (7000, 1))
+    joined = np.column_stack([clogged, np.searchsorted([9000, 13_000], clogged[:, -1])])
+    for values in (clogged[:, :-1], restarting, stopped, joined):
         found = check(values)
-        assert not found.unstable and found.trace is None
+        assert not found.unstable and found.trace is None and "no clock" in found.change.text
+        assert found.changed[0] == pytest.approx((9000, 13_000), abs=400)
+
+
+def test_rows_in_another_order_are_no_fault(check):
+    stable = stained(EVENTS)
+    by_population = stable[np.argsort((stable[:, 2:5] > 2000) @ [1, 2, 4], kind="stable")]
+    for values in (np.random.default_rng(0).permutation(dimmed(14_000, EVENTS)), by_population):
+        found = check(values)
+        assert not found.unstable and not found.change
 
 
 def test_populations_one_after_another_are_no_fault_even_under_a_running_clock(check):

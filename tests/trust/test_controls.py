@@ -57,10 +57,10 @@ def beads():
     return values
 
 
-def test_controls_are_named_for_what_they_are(study):
-    assert study.control(tube(without=DYES)) == "unstained control"
-    assert study.control(tube(without=[dye for dye in DYES if dye != "CD4"])) == "single-stain control"
-    assert study.control(tube(without=["CD8"])) == "no CD8 stain"
+def test_what_a_control_lacks_is_named(study):
+    assert study.control(tube(without=DYES)) == "no positive cells"
+    assert study.control(tube(without=[dye for dye in DYES if dye != "CD4"])) == "only CD4 is positive"
+    assert study.control(tube(without=["CD8"])) == "no CD8-positive cells"
     assert study.control(beads()) == "beads"
 
 

@@ -17,9 +17,18 @@ from cytoprop.errors import UsageError
 from cytoprop.files import check_outputs
 from cytoprop.formats.gating import NO_LABEL
 from cytoprop.methods.partition import label_events, member_blocks
-from cytoprop.output.tables import Measure, Table, check_measure, check_wide, long_table, medians_table, wide_table
+from cytoprop.output.tables import (
+    Measure,
+    Table,
+    check_measure,
+    check_wide,
+    drift_table,
+    long_table,
+    medians_table,
+    wide_table,
+)
 from cytoprop.runtime import one_thread
-from cytoprop.settings import ModelSettings, Outputs, PanelSettings
+from cytoprop.settings import Assay, ModelSettings, Outputs, PanelSettings
 from cytoprop.settings.parsing import parse_member, parse_settings, split_names, whole_number
 from cytoprop.store.results import Run, SampleResult, Status
 from cytoprop.workflows import fit as fitting
@@ -29,15 +38,15 @@ from cytoprop.workflows.estimate import Request, estimate_study
 from cytoprop.workflows.in_memory import FilePath, gated_samples, named_targets
 from cytoprop.workflows.outputs import grouping_column, write_outputs
 from cytoprop.workflows.sources import input_files
-from cytoprop.workflows.target import gate_target
+from cytoprop.workflows.target import Estimator
 
 _SETTINGS = {field.name for kind in (PanelSettings, ModelSettings) for field in fields(kind)}
-_FILES = ("report", "medians", "gates_out", "event_labels", "fcs_out")
+_FILES = ("report", "medians", "drift", "gates_out", "event_labels", "fcs_out")
 _OUTPUTS = (*_FILES, "group_by", "gate_columns", "disjoint")
 _WHOLE_COLUMNS = ("count", "events", "dropped_events", "unstable_events", "iterations", "solver_iterations")
 _FRACTION_COLUMNS = (
     "proportion", "low", "high", "of_parent", "of_parent_low", "of_parent_high", "unmoved", "transport",
-    "unexplained", "reg", "median", "median_corrected",
+    "unexplained", "reg", "median", "median_corrected", "net_of_parent", "net_low", "net_high", "per_ul", "gain",
 )  # fmt: skip
 
 
@@ -46,6 +55,7 @@ class Results:
     """Gated targets, from which every output can be had."""
 
     _analysis: fitting.Analysis
+    _assay: Assay
     _targets: dict[str, Target]
 
     def __repr__(self) -> str:
@@ -61,8 +71,13 @@ class Results:
         """The table of `--medians`."""
         return self._frame(medians_table(self._run))
 
+    @property
+    def drift(self) -> pd.DataFrame:
+        """The table of `--drift`."""
+        return self._frame(drift_table(self._run))
+
     def wide(self, measure: str = "count", *, disjoint: bool = False) -> pd.DataFrame:
-        """A row per sample and a column per population, of `count`, `proportion` or `of_parent`."""
+        """A row per sample and a column per population, of any measure that `--wide` takes."""
         chosen = Measure(str(parse_member("wide", measure, Measure)))
         check_wide(chosen, disjoint)
         check_measure(chosen, self._run)
@@ -98,7 +113,9 @@ class Results:
         if sample not in self._targets:
             raise UsageError(f"There is no target named {sample!r}. See the table's `sample` column.")
         with one_thread():
-            return np.hstack(list(member_blocks(gate_target(self._analysis.model, self._targets[sample]))))
+            return np.hstack(
+                list(member_blocks(Estimator(self._analysis.model, self._assay).gate(self._targets[sample])))
+            )
 
     def _write(self, outputs: Outputs) -> None:
         targets = list(self._targets.values())
@@ -108,10 +125,15 @@ class Results:
     def _frame(self, table: Table) -> pd.DataFrame:
         header, rows = table
         types = dict.fromkeys(_WHOLE_COLUMNS, "Int64") | dict.fromkeys(_FRACTION_COLUMNS, "float64")
-        types = {column: kind for column, kind in (types | {"converged": "boolean"}).items() if column in header}
+        types = {
+            column: kind
+            for column, kind in (types | dict.fromkeys(("converged", "responder"), "boolean")).items()
+            if column in header
+        }
         frame, run = pd.DataFrame(list(rows), columns=header).astype(types), self._run
         notes = [*run.notes, *(f"{result.sample}: {note}" for result in run.results for note in result.notes)]
         frame.attrs = {"version": run.version, "settings": run.settings, "notes": notes, "model": run.model_sha256}
+        frame.attrs["methods"] = run.methods_paragraph
         return frame
 
 
@@ -267,7 +289,7 @@ def _fit(
 
 
 def _run(model: FittedModel, given: Any, options: dict[str, Any], *, keep: bool) -> Results:
-    _refuse_unknown(options, (*_OUTPUTS, "sheet", "columns", "jobs", "share_gates"))
+    _refuse_unknown(options, (*_OUTPUTS, "sheet", "columns", "jobs", *(field.name for field in fields(Assay))))
     sheet = _path("sheet", options)
     chosen: dict[str, Any] = {
         name: _path(name, options) if name in _FILES else value for name in _OUTPUTS if (value := options.get(name))
@@ -280,13 +302,13 @@ def _run(model: FittedModel, given: Any, options: dict[str, Any], *, keep: bool)
         inputs=input_files(gated, [], parse_settings(PanelSettings, options), sheet),
         jobs=whole_number("jobs", options.get("jobs", 1)),
         sheet=sheet,
-        share_gates=options.get("share_gates"),
+        assay=parse_settings(Assay, options),
     )
     listener = _Warnings()
     study = estimate_study(request, lambda: analysis, listener)
     for message in listener:
         warnings.warn(message, stacklevel=3)
-    return Results(study.analysis, {target.sample: target for target in study.targets})
+    return Results(study.analysis, study.assay, {target.sample: target for target in study.targets})
 
 
 class _Warnings(list[str]):

@@ -126,7 +126,8 @@ class ResultFolder:
 
 def recipe_of(model_recipe: str, run: Run) -> str:
     """Changes with anything, other than the targets, that can change an estimate."""
-    return _digest_of([__version__, model_recipe, run.settings["requested"].get("share_gates")])
+    assay = [run.settings["requested"].get(name) for name in ("share_gates", "controls", "control_tail")]
+    return _digest_of([__version__, run.method, model_recipe, assay])
 
 
 def batch_name(paths: Sequence[Path], sheet: Path | None) -> str:

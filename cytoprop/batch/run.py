@@ -91,7 +91,10 @@ class Runner:
             self.origin,
             target_path=str(absolute(target.path)),
             target_sha256=checksum,
-            group_sha256=tuple(file_digest(tube.path) for tube in target.group),
+            group_sha256=(
+                *(file_digest(tube.path) for tube in (*target.group, *target.controls)),
+                *(", ".join(control.negative_for) for control in target.controls),
+            ),
         )
 
     def _good_result(self, target: Target) -> StoredResult | None:

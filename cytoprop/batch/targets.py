@@ -29,13 +29,18 @@ _LONGEST_STEM_BYTES = 200
 
 @dataclass(frozen=True)
 class Target:
-    """`events` stands in for the file of a target that is already in memory. `group` shares its gates."""
+    """`events` stands in for the file of a target that is already in memory. `group` shares its gates.
+
+    Its `controls` set its thresholds, each for the markers that it is `negative_for`.
+    """
 
     sample: str
     path: Path
     covariates: dict[str, str] = field(default_factory=dict)
     events: Sample | None = None
     group: tuple["Target", ...] = ()
+    negative_for: tuple[str, ...] = ()
+    controls: tuple["Target", ...] = ()
 
     def open(self, dataset: int | None) -> Sample:
         return self.events or open_sample(self.path, dataset)

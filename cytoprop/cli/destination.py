@@ -14,8 +14,17 @@ from typer import Option
 from cytoprop.cli.messages import discard
 from cytoprop.errors import OutputError, UsageError
 from cytoprop.files import csv_start, rescue, write_output
+from cytoprop.formats.columns import sheet_column
 from cytoprop.output.documents import for_reading, json_text
-from cytoprop.output.tables import Measure, check_wide, csv_text, evaluation_table, long_table, wide_table
+from cytoprop.output.tables import (
+    Measure,
+    check_wide,
+    covariate_names,
+    csv_text,
+    evaluation_table,
+    long_table,
+    wide_table,
+)
 from cytoprop.store.results import Evaluation, Run
 
 
@@ -23,13 +32,14 @@ class Format(StrEnum):
     CSV = "csv"
     JSON = "json"
     TABLE = "table"
+    XLSX = "xlsx"
 
 
 _output = partial(Option, rich_help_panel="Results")
 
 Output = Annotated[
     Path | None,
-    _output("--output", "-o", metavar="FILE", help="A .csv or .json file.", show_default="standard output"),
+    _output("--output", "-o", metavar="FILE", help="A .csv, .json or .xlsx file.", show_default="standard output"),
 ]
 OutputFormat = Annotated[
     Format | None,
@@ -46,7 +56,8 @@ Wide = Annotated[
     _output(
         metavar="MEASURE",
         case_sensitive=False,
-        help="CSV with a row per sample and a column per population, of count, proportion or of_parent.",
+        help="CSV with a row per sample and a column per population, of count, proportion, of_parent, "
+        "net_of_parent or per_ul.",
     ),
 ]
 Disjoint = Annotated[
@@ -67,10 +78,12 @@ class Destination:
     ) -> "Destination":
         if path is None:
             chosen = asked or (Format.TABLE if sys.stdout.isatty() and not wide else Format.CSV)
-        elif (suffix := path.suffix.lower()) in (".csv", ".json"):
+        elif (suffix := path.suffix.lower()) in (".csv", ".json", ".xlsx"):
             chosen = Format(suffix[1:])
         else:
-            raise UsageError(f"--output must end in .csv or .json, not {path.name!r}.")
+            raise UsageError(f"--output must end in .csv, .json or .xlsx, not {path.name!r}.")
+        if chosen is Format.XLSX and not path:
+            raise UsageError("A workbook needs a name. Give -o FILE.xlsx in place of --format.")
         if asked not in (None, chosen):
             raise UsageError(f"--format {asked} contradicts --output {path}. Leave --format out.")
         if wide and chosen is not Format.CSV:
@@ -82,11 +95,17 @@ class Destination:
         if self.path is None and sys.__stdout__ is None:
             raise OutputError("Standard output is closed. Name a file for the results with -o.")
 
-    def write_run(self, run: Run) -> None:
+    def write_run(self, run: Run, group_by: str | None = None) -> None:
         if self.format is Format.TABLE:
             from cytoprop.output.terminal import print_run
 
             print_run(run)
+        elif self.path and self.format is Format.XLSX:
+            from cytoprop.output.workbook import run_workbook
+
+            write_output(
+                self.path, run_workbook(run, group_by and sheet_column("--group-by", group_by, covariate_names(run)))
+            )
         elif self.format is Format.JSON:
             self.write(json_text(for_reading(run)))
         else:
@@ -101,6 +120,8 @@ class Destination:
             self.write(json_text(evaluation) if self.format is Format.JSON else csv_text(*evaluation_table(evaluation)))
 
     def write(self, text: str) -> None:
+        if self.format is Format.XLSX:
+            raise UsageError("Only estimate, merge and compare write .xlsx. Give an --output that ends in .csv.")
         start = csv_start(text) if self.format is Format.CSV else b""
         if self.path:
             write_output(self.path, start + text.encode())

@@ -11,6 +11,12 @@ from cytoprop.batch.shards import parse_shard
 from cytoprop.cli.destination import Destination, Disjoint, Output, OutputFormat, Wide
 from cytoprop.cli.messages import Narrator, quoted, tally
 from cytoprop.cli.options import (
+    Absolute,
+    Background,
+    Combine,
+    Controls,
+    ControlTail,
+    Drift,
     GatesOut,
     GivenOptions,
     GroupBy,
@@ -20,14 +26,14 @@ from cytoprop.cli.options import (
     ModelFile,
     Quiet,
     Report,
+    ShareGates,
     Sheet,
     Sources,
     Targets,
 )
 from cytoprop.errors import UsageError
-from cytoprop.output.tables import check_measure
 from cytoprop.runtime import cpus_given
-from cytoprop.settings import Outputs, PanelSettings
+from cytoprop.settings import Assay, Outputs, PanelSettings
 from cytoprop.settings.parsing import parse_settings
 
 _output = partial(Option, rich_help_panel="Other outputs")
@@ -48,6 +54,7 @@ def estimate(
     group_by: GroupBy = None,
     gates_out: GatesOut = None,
     medians: Medians = None,
+    drift: Drift = None,
     event_labels: Annotated[
         Path | None, _output(metavar="DIR", help="Each event's population, in DIR/SAMPLE.predicted.csv.")
     ] = None,
@@ -58,9 +65,12 @@ def estimate(
         Path | None, _output(metavar="DIR", help="A copy of each target with a population channel.")
     ] = None,
     sheet: Sheet = None,
-    share_gates: Annotated[
-        str | None, _batch(metavar="COLUMN", help="Samples with one value in this sheet column get the same gates.")
-    ] = None,
+    share_gates: ShareGates = None,
+    controls: Controls = None,
+    control_tail: ControlTail = None,
+    background: Background = None,
+    combine: Combine = None,
+    absolute: Absolute = None,
     out_dir: Annotated[
         Path | None, _batch(metavar="DIR", help="Keep a JSON file per target, to resume from and to join with merge.")
     ] = None,
@@ -80,6 +90,7 @@ def estimate(
         report=report,
         group_by=group_by,
         medians=medians,
+        drift=drift,
         gates_out=gates_out,
         event_labels=event_labels,
         gate_columns=gate_columns,
@@ -87,6 +98,7 @@ def estimate(
         out_dir=out_dir,
         disjoint=disjoint,
     )
+    assay = parse_settings(Assay, locals())
     share = None if shard is None else parse_shard(shard, os.environ)
 
     wants_table = bool(output or output_format or wide or not out_dir)
@@ -96,13 +108,8 @@ def estimate(
     from cytoprop.batch.folder import ResultFolder, batch_name
     from cytoprop.batch.targets import gather_targets
     from cytoprop.workflows.estimate import Request, estimate_study
-    from cytoprop.workflows.fit import Analysis, fit_or_load
+    from cytoprop.workflows.fit import fit_or_load
     from cytoprop.workflows.sources import input_files
-
-    def analyse() -> Analysis:
-        analysis = fit_or_load(source or [], labels or [], model, options, previews=bool(report or out_dir))
-        check_measure(wide, analysis.run)
-        return analysis
 
     request = Request(
         targets=gather_targets(paths or [], sheet),
@@ -110,12 +117,14 @@ def estimate(
         inputs=input_files(source or [], labels or [], parse_settings(PanelSettings, options), sheet, model),
         jobs=jobs or cpus_given(),
         sheet=sheet,
-        share_gates=share_gates,
+        assay=assay,
+        measure=wide,
         shard=share,
         batch=batch_name(paths or [], sheet),
         table=output,
-        write_table=destination.write_run if wants_table else None,
+        write_table=partial(destination.write_run, group_by=group_by) if wants_table else None,
     )
+    analyse = partial(fit_or_load, source or [], labels or [], model, options, previews=bool(report or out_dir))
     narrator = Narrator(quiet)
     study = estimate_study(request, analyse, narrator)
     if len(results := study.analysis.run.results) > 1 or study.reused:

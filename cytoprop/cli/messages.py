@@ -59,7 +59,8 @@ def announce_status(result: SampleResult | SampleAccuracy) -> None:
 
 def tally(samples: Iterable[SampleResult | SampleAccuracy]) -> str:
     counts = Counter(sample.status for sample in samples)
-    return f"{counts[Status.OK]} ok, {counts[Status.CHECK]} to check, {counts[Status.FAILED]} failed"
+    excluded = f", {counts[Status.EXCLUDED]} excluded" * bool(counts[Status.EXCLUDED])
+    return f"{counts[Status.OK]} ok, {counts[Status.CHECK]} to check, {counts[Status.FAILED]} failed{excluded}"
 
 
 @dataclass(frozen=True)

@@ -11,13 +11,14 @@ from typing import Annotated, Any, NewType
 from typer import Argument, Option
 
 from cytoprop.errors import DEBUG_VARIABLE
-from cytoprop.settings import Loss, ModelSettings, Normalize, PanelSettings, Solver, Transform
+from cytoprop.settings import Assay, Loss, ModelSettings, Normalize, PanelSettings, Solver, Transform
 from cytoprop.settings.parsing import parse_settings
 
 GivenOptions = NewType("GivenOptions", dict[str, Any])
 
 _source_option = functools.partial(Option, rich_help_panel="Gated samples", readable=False)
 _output_option = functools.partial(Option, rich_help_panel="Other outputs")
+_assay_option = functools.partial(Option, rich_help_panel="Assay")
 _marker_option = functools.partial(Option, rich_help_panel="Markers")
 _drift_option = functools.partial(Option, rich_help_panel="Drift and cleaning", case_sensitive=False)
 _loss_option = functools.partial(Option, rich_help_panel="Transport losses", case_sensitive=False)
@@ -59,6 +60,31 @@ Medians = Annotated[Path | None, _output_option(metavar="FILE", help="Each popul
 GatesOut = Annotated[
     Path | None,
     _output_option(metavar="FILE|DIR", help="Each target's moved gates: a FlowJo .wsp, or a folder of Gating-ML."),
+]
+
+Drift = Annotated[Path | None, _output_option(metavar="FILE", help="Each detector's gain in each sample, as CSV.")]
+ShareGates = Annotated[
+    str | None, _assay_option(metavar="COLUMN", help="Samples with one value in this sheet column get the same gates.")
+]
+Controls = Annotated[
+    str | None,
+    _assay_option(metavar="COLUMN", help="Sheet column with the markers that each control tube is negative for."),
+]
+ControlTail = Annotated[
+    str | None,
+    _assay_option(
+        metavar="FRACTION", help="Of a control's events, left positive.", show_default=str(Assay.control_tail)
+    ),
+]
+Background = Annotated[
+    str | None, _assay_option(metavar="COLUMN=VALUE", help="The tube to subtract from those that share its gates.")
+]
+Combine = Annotated[
+    list[str] | None,
+    _assay_option(metavar="A,B,C", help="Gates of one parent, to count in each combination. Repeat it for several."),
+]
+Absolute = Annotated[
+    str | None, _assay_option(metavar="volume|GATE", help="Cells a microlitre, from the volume or a gate of beads.")
 ]
 
 # None stands for an option that was not given, so the defaults are spelled out.

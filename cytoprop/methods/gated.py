@@ -9,7 +9,7 @@ import numpy as np
 from cytoprop.drift.estimate import Drift
 from cytoprop.formats.drawing import GateState
 from cytoprop.formats.gating import Gating
-from cytoprop.gates.tree import GateTree
+from cytoprop.gates.tree import GateTree, Plot
 from cytoprop.panel.events import Events
 from cytoprop.settings import ModelSettings
 from cytoprop.solver.losses import TransportLoss
@@ -55,6 +55,23 @@ class LossCounts:
     in_gates: np.ndarray
 
 
+@dataclass(frozen=True)
+class Threshold:
+    """Along one `side` of a plot, its `positive` gates begin at this `place` on the display, as the `controls` have it.
+
+    `events` are their parent's in those tubes, which may be too `few` to have a tail.
+    """
+
+    plot: Plot
+    side: int
+    marker: int
+    positive: tuple[int, ...]
+    place: float
+    controls: tuple[str, ...]
+    events: int
+    few: bool
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class GatedTarget:
     """One target with its gates in place. Every output derives from this.
@@ -85,6 +102,7 @@ class GatedTarget:
     drift: Drift | None = None
     states: tuple[GateState, ...] = ()
     rules: tuple[str, ...] = ()
+    thresholds: tuple[Threshold, ...] = ()
 
     @property
     def marker_names(self) -> list[str]:

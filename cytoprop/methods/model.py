@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from cytoprop.errors import UsageError
-from cytoprop.formats.channels import detector_key
 from cytoprop.methods.checks import Checks
 from cytoprop.methods.drawn.gater import DrawnGater
 from cytoprop.methods.gated import GatedTarget, Gater
 from cytoprop.methods.labels.gater import Classifier
 from cytoprop.methods.losses.estimate import Transport
 from cytoprop.panel.events import Events, Stretch
+from cytoprop.panel.matching import spelling_of
 from cytoprop.panel.panel import Panel
 from cytoprop.settings import ModelSettings, Normalize
 from cytoprop.store.results import GatedPopulation, Source, parent_places
@@ -98,11 +98,14 @@ def fixed_markers(panel: Panel, settings: ModelSettings) -> np.ndarray:
     """For each marker, whether no drift is corrected along it."""
     fixed = np.full(len(panel.markers), settings.normalize is not Normalize.AUTO or settings.fixed_markers == ("all",))
     for name in () if settings.fixed_markers == ("all",) else settings.fixed_markers:
-        named = [
-            detector_key(name) in (detector_key(marker.name), detector_key(marker.channel.name))
-            for marker in panel.entries
-        ]
-        if not any(named):
+        named = named_markers(panel, name)
+        if not named:
             raise UsageError(f"--fixed-markers must be all, or among {', '.join(panel.markers)}; not {name!r}.")
-        fixed |= named
+        fixed[named] = True
     return fixed
+
+
+def named_markers(panel: Panel, name: str) -> list[int]:
+    """The places of those that have this name, or that are on the channel of this name."""
+    spellings = [(spelling_of(marker.name), spelling_of(marker.channel.name)) for marker in panel.entries]
+    return [place for place, own in enumerate(spellings) if spelling_of(name) in own]

@@ -5,6 +5,7 @@ import io
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import astuple, fields
 from enum import StrEnum
+from itertools import chain
 from operator import attrgetter
 from typing import Any
 
@@ -20,12 +21,15 @@ class Measure(StrEnum):
     COUNT = "count"
     PROPORTION = "proportion"
     OF_PARENT = "of_parent"
+    NET_OF_PARENT = "net_of_parent"
+    PER_UL = "per_ul"
 
 
 _POPULATION_COLUMNS = (
     "proportion", "low", "high", "count", "parent", "of_parent", "of_parent_low", "of_parent_high", "unmoved",
     "transport", "doubt",
 )  # fmt: skip
+_ASSAY_COLUMNS = {"background": ("net_of_parent", "net_low", "net_high", "responder"), "absolute": ("per_ul",)}
 _SAMPLE_COLUMNS = ("unexplained", "events", "dropped_events", "unstable_events", "file")
 _SOLVER_COLUMNS = ("reg", "iterations", "solver_iterations", "converged")
 _LONG_COLUMNS = (
@@ -43,6 +47,12 @@ _LONG_COLUMNS = (
 def long_table(run: Run) -> Table:
     """A row per sample and population. A failed sample has one row, without a population."""
     covariates = covariate_names(run)
+    later = [
+        "gate_state",
+        "rule",
+        *(name for key in _ASSAY_COLUMNS if run.settings.get(key) for name in _ASSAY_COLUMNS[key]),
+    ]
+    last = ["spillover_rescaled", *["negative_for"] * bool(run.settings.get("controls"))]
 
     def rows() -> Iterator[list[Cell]]:
         for result in run.results:
@@ -56,12 +66,15 @@ def long_table(run: Run) -> Table:
                 *astuple(result.timings),
                 result.seconds_transport,
             ]
-            for population in result.populations:
-                yield [*before, population.name, *(getattr(population, name) for name in _POPULATION_COLUMNS), *after]
+            own: list[Cell] = [bool(result.rescaled_spillover), "; ".join(result.negative_for)]
+            for population in result.rows:
+                figures, more = attrgetter(*_POPULATION_COLUMNS)(population), attrgetter(*later)(population)
+                yield [*before, population.name, *figures, *after, *more, *own[: len(last)]]
             if not result.populations:
-                yield [*before, None, *[None] * len(_POPULATION_COLUMNS), *after]
+                yield [*before, None, *[None] * len(_POPULATION_COLUMNS), *after, *[None] * len(later + last)]
 
-    return ["sample", *_apart(covariates, _LONG_COLUMNS, "sheet_"), *_LONG_COLUMNS], rows()
+    columns = [*_LONG_COLUMNS, *later, *last]
+    return ["sample", *_apart(covariates, columns, "sheet_"), *columns], rows()
 
 
 def check_wide(measure: Measure | None, disjoint: bool) -> None:
@@ -70,6 +83,9 @@ def check_wide(measure: Measure | None, disjoint: bool) -> None:
 
 
 def check_measure(measure: Measure | None, run: Run) -> None:
+    for option, columns in _ASSAY_COLUMNS.items():
+        if measure in columns and not run.settings.get(option):
+            raise UsageError(f"--wide {measure} needs --{option}.")
     if measure is Measure.OF_PARENT and not any(gate.parent for gate in run.sources[0].populations):
         raise UsageError("--wide of_parent needs nested gates, and these labels are flat. Use --wide proportion.")
 
@@ -80,8 +96,8 @@ def wide_table(run: Run, measure: Measure, disjoint: bool = False) -> Table:
     if disjoint:
         populations, cells = _disjoint_cells(run, measure)
     else:
-        populations = [population.name for population in run.sources[0].populations]
-        cells = [{each.name: getattr(each, measure) for each in result.populations} for result in run.results]
+        cells = [{each.name: getattr(each, measure) for each in result.rows} for result in run.results]
+        populations = list(dict.fromkeys(chain((each.name for each in run.sources[0].populations), *cells)))
     headings = _apart(populations, ("sample", "status"), "population_")
     rows = (
         [result.sample, *map(result.covariates.get, covariates), result.status.value, *map(values.get, populations)]
@@ -98,6 +114,11 @@ def medians_table(run: Run) -> Table:
         for median in result.medians or ()
     )
     return ["sample", *_apart(covariates, columns, "sheet_"), *columns], rows
+
+
+def drift_table(run: Run) -> Table:
+    rows = ([result.sample, *astuple(gain), result.acquired] for result in run.results for gain in result.gains)
+    return ["sample", "marker", "gain", "low", "high", "date"], rows
 
 
 def evaluation_table(evaluation: Evaluation) -> Table:

@@ -12,7 +12,7 @@ from rich.text import Text
 from cytoprop.output.text import printable
 from cytoprop.store.results import Evaluation, Run, SampleResult, Status
 
-_STATUS_STYLES = {Status.OK: "green", Status.CHECK: "bold yellow", Status.FAILED: "bold red"}
+_STATUS_STYLES = {Status.OK: "green", Status.CHECK: "bold yellow", Status.FAILED: "bold red", Status.EXCLUDED: "dim"}
 
 
 def print_table(
@@ -93,17 +93,22 @@ def _population_rows(result: SampleResult) -> tuple[list[str], list[list[str]]]:
     nested = any(population.parent for population in result.populations)
     # A rare population must not read as an absent one.
     decimals = 3 if any(each.count and each.proportion < 1e-3 for each in result.populations) else 2
+    net = any(each.net_of_parent is not None for each in result.populations)
+    absolute = any(each.per_ul is not None for each in result.populations)
     depths: dict[str | None, int] = {}
     rows = []
-    for each in result.populations:
+    for each in result.rows:
         depth = depths[each.name] = depths.get(each.parent, -1) + 1
         name, of_all = " " * depth + each.name + " ?" * bool(each.doubt), _percent(each.proportion, decimals)
         if nested:
             figures = [of_all, _percent(each.of_parent), _span(each.of_parent_low, each.of_parent_high)]
         else:
             figures = [of_all, _span(each.low, each.high, decimals)]
+        figures += [_percent(each.net_of_parent, 3) + "*" * bool(each.responder)] * net
+        figures += ["" if each.per_ul is None else f"{each.per_ul:,.1f}"] * absolute
         rows.append([name, f"{each.count:,}", *figures])
-    return ["Population", "Events", "% of all", *["% of parent"] * nested, "95% interval"], rows
+    added = [*["Net % (* responder)"] * net, *["Per µl"] * absolute]
+    return ["Population", "Events", "% of all", *["% of parent"] * nested, "95% interval", *added], rows
 
 
 def _hanging(cell: str) -> Padding:

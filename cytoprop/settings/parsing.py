@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from cytoprop.errors import UsageError
-from cytoprop.settings import Loss, ModelSettings, Normalize, PanelSettings, Solver, Transform
+from cytoprop.settings import Assay, Loss, ModelSettings, Normalize, PanelSettings, Solver, Transform
 
-Settings = TypeVar("Settings", PanelSettings, ModelSettings)
+Settings = TypeVar("Settings", PanelSettings, ModelSettings, Assay)
 
 # The transport kernels are in single precision, which holds nothing useful beyond these.
 _SMALLEST_NUMBER, _LARGEST_NUMBER = 1e-12, 1e12
@@ -127,6 +127,24 @@ def _compensation(option: str, value: str | Path) -> str | Path:
     return _word(value) if _word(value) in ("auto", "none") else Path(value)
 
 
+def _text(option: str, value: object) -> str:
+    if not (isinstance(value, str) and value.strip()):
+        raise _refusal(option, value, ["a name"])
+    return value.strip()
+
+
+def _tail(option: str, value: object) -> float:
+    if not 0 < _number(value) < 0.5:
+        raise _refusal(option, value, ["a fraction between 0 and 0.5, such as 0.001"])
+    return _number(value)
+
+
+def _gate_lists(option: str, value: str | Iterable[str | Iterable[str]]) -> tuple[str, ...]:
+    """One list of gates, as text or as names, or several lists."""
+    lists = [value] if isinstance(value, str) else [each if isinstance(each, str) else ",".join(each) for each in value]
+    return tuple(lists) if all("," in each for each in lists) else (",".join(lists),)
+
+
 def _word(value: object) -> str:
     return value.strip().lower() if isinstance(value, str) else ""
 
@@ -163,4 +181,10 @@ _PARSERS: dict[str, Callable[[str, Any], Any]] = {
     "fixed_markers": _fixed_markers,
     "clean": _switch,
     "seed": partial(whole_number, least=0),
+    "share_gates": _text,
+    "controls": _text,
+    "control_tail": _tail,
+    "background": _text,
+    "combine": _gate_lists,
+    "absolute": _text,
 }

@@ -138,6 +138,10 @@ class SampleResult:
     controlled: tuple[ControlledGates, ...] = ()
     combinations: tuple[Combination, ...] = ()
 
+    @property
+    def rows(self) -> tuple[PopulationEstimate, ...]:
+        return (*self.populations, *self.combinations)
+
 
 @dataclass(frozen=True)
 class GatedPopulation:

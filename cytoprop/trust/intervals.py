@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 NORMAL_QUANTILE = 1.96
+# Of fewer events than this, one alone is over 5%, and a frequency would be noise.
+FEWEST_IN_PARENT = 20
 
 
 @dataclass(frozen=True, eq=False)

@@ -42,7 +42,7 @@ def check_run_files(
 ) -> None:
     """The same for the outputs that are made from a whole run, which `merge` writes too."""
     _check_suffixes(outputs)
-    written = [*others, table, outputs.medians]
+    written = [*others, table, outputs.medians, outputs.drift]
     folders = output_folders(outputs)
     if outputs.gates_out and not _workspace(outputs):
         written += [outputs.gates_out / f"{file_stem(sample)}.xml" for sample in samples]
@@ -54,6 +54,7 @@ def check_run_files(
 
 def _check_suffixes(outputs: Outputs) -> None:
     check_suffix("--medians", outputs.medians, ".csv")
+    check_suffix("--drift", outputs.drift, ".csv")
     if outputs.gates_out and outputs.gates_out.suffix.lower() in _GATE_FILES and not outputs.gates_out.is_dir():
         raise UsageError(
             f"--gates-out must end in .wsp, or be a folder for each target's Gating-ML, not {outputs.gates_out.name!r}."
@@ -64,11 +65,13 @@ def _check_suffixes(outputs: Outputs) -> None:
 
 def run_files(outputs: Outputs, table: Path | None) -> list[Path]:
     """The files that hold all the targets of a run."""
-    return [path for path in (table, outputs.medians, outputs.report, _workspace(outputs)) if path]
+    return [path for path in (table, outputs.medians, outputs.drift, outputs.report, _workspace(outputs)) if path]
 
 
 def without_run_files(outputs: Outputs) -> Outputs:
-    return replace(outputs, medians=None, report=None, gates_out=None if _workspace(outputs) else outputs.gates_out)
+    return replace(
+        outputs, medians=None, drift=None, report=None, gates_out=None if _workspace(outputs) else outputs.gates_out
+    )
 
 
 def _workspace(outputs: Outputs) -> Path | None:

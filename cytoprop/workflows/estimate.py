@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Protocol
@@ -13,17 +13,19 @@ from cytoprop.batch.listing import announce, recall
 from cytoprop.batch.parts import folder_keeps, keep_earlier, shard_claims
 from cytoprop.batch.run import Outcome, Runner
 from cytoprop.batch.shards import Shard
-from cytoprop.batch.targets import Target, sharing_gates
+from cytoprop.batch.targets import Target
 from cytoprop.errors import OutputError, some_of
 from cytoprop.files import make_folder, write_each
 from cytoprop.output.event_labels import write_key
-from cytoprop.settings import Outputs
+from cytoprop.output.tables import Measure, check_measure
+from cytoprop.settings import Assay, Outputs
 from cytoprop.store.results import Run, SampleResult, Status
+from cytoprop.workflows.assay import in_sheet_names, on_record, related, sheet_of, with_derived
 from cytoprop.workflows.checks import KEY_FILE, check_files, output_folders, run_files, without_run_files
 from cytoprop.workflows.fit import Analysis
 from cytoprop.workflows.gates_out import check_gates_out
-from cytoprop.workflows.outputs import grouping_column, sheet_column, write_outputs
-from cytoprop.workflows.target import estimate_target
+from cytoprop.workflows.outputs import grouping_column, write_outputs
+from cytoprop.workflows.target import Estimator
 
 
 class Listener(Protocol):
@@ -40,7 +42,7 @@ class Listener(Protocol):
 class Request:
     """`inputs` are the other files that it reads, and `batch` names the command in a result folder.
 
-    `write_table` writes the results, to `table` if that is given.
+    `write_table` writes the results, to `table` if that is given, and with this `measure` if it is wide.
     """
 
     targets: Sequence[Target]
@@ -48,7 +50,8 @@ class Request:
     inputs: Sequence[Path]
     jobs: int
     sheet: Path | None = None
-    share_gates: str | None = None
+    assay: Assay = field(default_factory=Assay)
+    measure: Measure | None = None
     shard: Shard | None = None
     batch: str = ""
     table: Path | None = None
@@ -60,6 +63,7 @@ class Study:
     """The analysis with this shard's results, all the targets, and how the run went."""
 
     analysis: Analysis
+    assay: Assay
     targets: Sequence[Target]
     reused: int
     failed: bool
@@ -71,11 +75,14 @@ def estimate_study(request: Request, analyse: Callable[[], Analysis], listener: 
     if outputs.out_dir:
         targets = recall(ResultFolder(outputs.out_dir), request.batch, targets)
     check_files(targets, outputs, request.table, request.inputs, request.batch)
-    group_by, files = grouping_column(outputs, targets[0].covariates), run_files(outputs, request.table)
-    shared = request.share_gates and sheet_column("--share-gates", request.share_gates, targets[0].covariates)
-    targets = sharing_gates(targets, shared) if shared else targets
-
-    analysis = _on_record(analyse(), request.sheet, shared)
+    group_by, files = grouping_column(outputs, targets[0].covariates, request.table), run_files(outputs, request.table)
+    assay, analysis = in_sheet_names(request.assay, targets), analyse()
+    targets, warnings = related(targets, assay, analysis.model)
+    header = replace(
+        analysis.run, sheet=str(request.sheet) if request.sheet else None, warnings=(*analysis.run.warnings, *warnings)
+    )
+    analysis = replace(analysis, run=on_record(header, assay))
+    check_measure(request.measure, analysis.run)
     if outputs.gates_out:
         check_gates_out(analysis.model, outputs.gates_out)
     for note in analysis.run.notes:
@@ -97,24 +104,23 @@ def estimate_study(request: Request, analyse: Callable[[], Analysis], listener: 
             names = some_of([*map(str, files)])
             listener.warn(f"{names}: left to another shard, whose part alone is there. Use merge for all.")
             outputs, write_table = without_run_files(outputs), None if request.table else write_table
-        runner = _start(analysis, targets, outputs, shard, origin)
+        runner = _start(analysis, assay, targets, outputs, shard, origin)
         if request.shard:
             listener.say(f"Shard {shard.index}/{shard.count}: {len(runner.targets)} of {len(targets)} targets")
         running = runner.run(request.jobs, only_to_folder=not (write_table or files))
         outcomes = _collect(runner.targets, running, listener, previews=bool(outputs.report or outputs.keep_all))
         run = replace(analysis.run, results=tuple(outcome.result for outcome in outcomes))
+        run = with_derived(run, assay, sheet_of(targets))
+        for warning in run.warnings[len(analysis.run.warnings) :]:
+            listener.warn(warning)
         write_each(partial(write_outputs, run, outputs, group_by), lambda: write_table and write_table(run))
     failed = any(outcome.fault or outcome.result.status is Status.FAILED for outcome in outcomes)
-    return Study(replace(analysis, run=run), targets, sum(outcome.reused for outcome in outcomes), failed)
+    return Study(replace(analysis, run=run), assay, targets, sum(outcome.reused for outcome in outcomes), failed)
 
 
-def _on_record(analysis: Analysis, sheet: Path | None, share_gates: str | None) -> Analysis:
-    settings, shared = analysis.run.settings, {"share_gates": share_gates} if share_gates else {}
-    settings = settings | shared | {"requested": settings["requested"] | shared}
-    return replace(analysis, run=replace(analysis.run, settings=settings, sheet=str(sheet) if sheet else None))
-
-
-def _start(analysis: Analysis, targets: Sequence[Target], outputs: Outputs, shard: Shard, origin: Origin) -> Runner:
+def _start(
+    analysis: Analysis, assay: Assay, targets: Sequence[Target], outputs: Outputs, shard: Shard, origin: Origin
+) -> Runner:
     for each in output_folders(outputs):
         make_folder(each)
     folder = ResultFolder(outputs.out_dir) if outputs.out_dir else None
@@ -124,7 +130,7 @@ def _start(analysis: Analysis, targets: Sequence[Target], outputs: Outputs, shar
         write_key(outputs.fcs_out / KEY_FILE, analysis.model.populations)
     own = shard.select([target.sample for target in targets])
     chosen = [target for target in targets if target.sample in own]
-    estimate = partial(estimate_target, analysis.model)
+    estimate = Estimator(analysis.model, assay).estimate
     return Runner(estimate, analysis.run, chosen, outputs, folder, origin if folder else None)
 
 

@@ -4,34 +4,29 @@ from collections.abc import Callable, Collection
 from functools import partial
 from pathlib import Path
 
-from cytoprop.errors import InputError, UsageError, some_of
+from cytoprop.errors import InputError, UsageError
 from cytoprop.files import write_csv, write_each
-from cytoprop.output.tables import csv_text, medians_table
+from cytoprop.formats.columns import sheet_column
+from cytoprop.output.tables import csv_text, drift_table, medians_table
 from cytoprop.settings import Outputs
 from cytoprop.store.results import Run
 from cytoprop.workflows.gates_out import write_gates_out
 
 
-def sheet_column(option: str, typed: str, columns: Collection[str]) -> str:
-    """The column that an option names, as the sheet spells it."""
-    alike = [typed] if typed in columns else [name for name in columns if name.casefold() == typed.casefold()]
-    if len(alike) != 1:
-        known = f"one of {some_of(list(columns))}" if columns else "a column of a --sheet"
-        raise UsageError(f"{option} must be {known}, not {typed!r}.")
-    return alike[0]
-
-
-def grouping_column(outputs: Outputs, columns: Collection[str]) -> str | None:
+def grouping_column(outputs: Outputs, columns: Collection[str], table: Path | None = None) -> str | None:
     if outputs.group_by is None:
         return None
-    if not outputs.report:
-        raise UsageError("--group-by arranges the report. Add --report FILE, or leave it out.")
+    if not (outputs.report or (table and table.suffix.lower() == ".xlsx")):
+        raise UsageError(
+            "--group-by arranges the report and the workbook. Add --report or -o FILE.xlsx, or leave it out."
+        )
     return sheet_column("--group-by", outputs.group_by, columns)
 
 
 def write_outputs(run: Run, outputs: Outputs, group_by: str | None) -> None:
     writers: list[tuple[Path | None, Callable[[Path, Run], None]]] = [
         (outputs.medians, _write_medians),
+        (outputs.drift, _write_drift),
         (outputs.gates_out, write_gates_out),
         (outputs.report, partial(_write_report, group_by=group_by)),
     ]
@@ -42,6 +37,12 @@ def _write_medians(path: Path, run: Run) -> None:
     if any(result.populations and result.medians is None for result in run.results):
         raise InputError(f"{path}: these results hold no medians. Estimate them again.")
     write_csv(path, csv_text(*medians_table(run)))
+
+
+def _write_drift(path: Path, run: Run) -> None:
+    if any(result.populations and not result.gains for result in run.results):
+        raise InputError(f"{path}: these results hold no gains. Estimate them again.")
+    write_csv(path, csv_text(*drift_table(run)))
 
 
 def _write_report(path: Path, run: Run, group_by: str | None) -> None:

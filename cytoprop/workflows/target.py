@@ -3,29 +3,70 @@
 import math
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import partial
+from typing import Any
 
 from cytoprop.batch.targets import Target, target_files
 from cytoprop.errors import InputError
 from cytoprop.files import write_each
-from cytoprop.methods.gated import GatedTarget
+from cytoprop.formats.columns import sheet_dates
+from cytoprop.formats.numbers import parse_number
+from cytoprop.formats.sample import Sample
+from cytoprop.methods.gated import GatedTarget, Threshold
 from cytoprop.methods.model import Model
 from cytoprop.methods.partition import counted_blocks, disjoint_counts, member_blocks
+from cytoprop.methods.thresholds import Control, find_thresholds, with_thresholds
 from cytoprop.output.event_labels import write_fcs_copy, write_gate_columns, write_populations
 from cytoprop.panel.events import Events
 from cytoprop.report.plots import target_plots
 from cytoprop.runtime import StageTimer
-from cytoprop.settings import Outputs
+from cytoprop.settings import Assay, Outputs
 from cytoprop.stats.medians import population_medians
-from cytoprop.store.results import PopulationEstimate, SampleResult, Status, Timings
+from cytoprop.store.results import ControlledGates, Gain, PopulationEstimate, SampleResult, Status, Timings
+from cytoprop.trust.flags import FlagKind
+from cytoprop.trust.intervals import FEWEST_IN_PARENT
 from cytoprop.workflows.gates_out import stored_gates
 
-# Of fewer events than this, one alone is over 5%, and a frequency would be noise.
-FEWEST_IN_PARENT = 20
+
+@dataclass(frozen=True, eq=False)
+class Estimator:
+    """A model applied to a study's targets. It remembers the thresholds of each set of controls."""
+
+    model: Model
+    assay: Assay = field(default_factory=Assay)
+    _thresholds: dict[tuple[str, ...], list[Threshold]] = field(default_factory=dict)
+
+    def estimate(self, outputs: Outputs, target: Target) -> SampleResult:
+        timer = StageTimer()
+        return self.result(outputs, target, self.gate(target, timer), timer)
+
+    def gate(self, target: Target, timer: StageTimer | None = None) -> GatedTarget:
+        gated = gate_target(self.model, target, timer)
+        if target.negative_for:
+            gated = replace(gated, flags=tuple(flag for flag in gated.flags if flag.kind is not FlagKind.LIKE_CONTROL))
+        if not (target.controls and self.model.drawn and gated.gates):
+            return gated
+        if (key := tuple(control.sample for control in target.controls)) not in self._thresholds:
+            self._thresholds[key] = find_thresholds([*map(self._control, target.controls)], self.assay.control_tail)
+        pinned = [gated.gates.places[path] for path in self.model.drawn.drawing.pinned]
+        return with_thresholds(gated, self._thresholds[key], pinned)
+
+    def result(self, outputs: Outputs, target: Target, gated: GatedTarget, timer: StageTimer) -> SampleResult:
+        """It also writes the target's own files."""
+        return _result(self.model, self.assay, outputs, target, gated, timer)
+
+    def _control(self, tube: Target) -> Control:
+        try:
+            gated = gate_target(self.model, tube)
+        except InputError as fault:
+            raise InputError(f"its control {tube.sample} cannot be used: {fault}") from fault
+        return Control(tube.sample, gated, frozenset(map(self.model.panel.markers.index, tube.negative_for)))
 
 
 def gate_target(model: Model, target: Target, timer: StageTimer | None = None) -> GatedTarget:
+    """As the sources have it, whatever its controls say."""
     timer = timer or StageTimer()
 
     def read(tube: Target) -> Events:
@@ -42,9 +83,9 @@ def gate_target(model: Model, target: Target, timer: StageTimer | None = None) -
         return model.gate(events, group)
 
 
-def estimate_target(model: Model, outputs: Outputs, target: Target) -> SampleResult:
-    timer = StageTimer()
-    gated = gate_target(model, target, timer)
+def _result(
+    model: Model, assay: Assay, outputs: Outputs, target: Target, gated: GatedTarget, timer: StageTimer
+) -> SampleResult:
     events, transport = gated.events, gated.transport
     timings = Timings(**timer.seconds, total=timer.total)
     flags, names = tuple(flag.text for flag in gated.flags), [population.name for population in model.populations]
@@ -73,10 +114,22 @@ def estimate_target(model: Model, outputs: Outputs, target: Target) -> SampleRes
         seconds_transport=round(transport.seconds, 4),
         populations=tuple(_populations(model, gated)),
         date=datetime.now(UTC).isoformat(timespec="seconds"),
-        disjoint=_disjoint(model, gated) if model.nested and (outputs.whole or outputs.disjoint) else None,
+        disjoint=_disjoint(model, gated)
+        if model.nested and (outputs.whole or outputs.disjoint or assay.combine)
+        else None,
         medians=population_medians(gated, names) if outputs.whole or outputs.medians else None,
         gates=stored_gates(model, events, gated.gates, gated.counts) if with_gates and gated.gates else None,
         preview=target_plots(model, gated) if outputs.whole or outputs.report else None,
+        acquired=_acquired(events.sample) if outputs.whole or outputs.report or outputs.drift else None,
+        volume_ul=_microlitres(events.sample),
+        gains=tuple(_gains(gated)),
+        rescaled_spillover=_rescaled(gated),
+        negative_for=target.negative_for,
+        controlled=tuple(
+            ControlledGates(control, model.panel.markers[each.marker], tuple(names[at] for at in each.plot.gates))
+            for each in gated.thresholds
+            for control in each.controls
+        ),
     )
 
 
@@ -104,6 +157,33 @@ def _populations(model: Model, gated: GatedTarget) -> Iterator[PopulationEstimat
 
 def _disjoint(model: Model, gated: GatedTarget) -> dict[str, int]:
     return disjoint_counts(counted_blocks(gated, member_blocks(gated)), model.populations)
+
+
+def _gains(gated: GatedTarget) -> Iterator[Gain]:
+    assert gated.drift
+    for name, *figures in zip(gated.marker_names, *gated.drift.gains(), strict=True):
+        if all(map(math.isfinite, figures)):
+            yield Gain(name, *(float(f"{each:.4g}") for each in figures))
+
+
+def _rescaled(gated: GatedTarget) -> dict[str, Any] | None:
+    used = gated.events.compensation.spillover
+    if not (used and gated.drift and gated.drift.matrix and used.same_as(gated.drift.matrix)):
+        return None
+    return {"channels": list(used.channels), "rows": used.matrix.round(6).tolist()}
+
+
+def _acquired(sample: Sample) -> str | None:
+    written = sample.keywords.get("begindatetime", "")[:10] or sample.keywords.get("date", "")
+    with suppress(ValueError):  # A date that could be either of two is none.
+        if (days := sheet_dates([written])) and days[0]:
+            return f"{days[0]:%Y-%m-%d}"
+    return None
+
+
+def _microlitres(sample: Sample) -> float | None:
+    nanolitres = _finite(parse_number(sample.keywords.get("vol", "")))
+    return nanolitres / 1000 if nanolitres and nanolitres > 0 else None
 
 
 def _finite(value: float | None) -> float | None:

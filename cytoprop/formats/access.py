@@ -16,12 +16,12 @@ def unreadable(path: Path, error: OSError) -> InputError:
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[BinaryIO]:
+def opened(path: Path, buffer_bytes: int = -1) -> Iterator[BinaryIO]:
     """Inputs are read more than once, and a pipe that nobody writes to would stall a whole batch."""
     try:
         if not stat.S_ISREG(path.stat().st_mode):
             raise InputError(f"{path}: is a folder, pipe or device. Give an ordinary file.")
-        with path.open("rb") as handle:
+        with path.open("rb", buffer_bytes) as handle:
             yield handle
     except OSError as error:
         raise unreadable(path, error) from error

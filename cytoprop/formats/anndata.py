@@ -48,13 +48,13 @@ def _made_linear(sample: TableSample, var: Any, keywords: dict[str, str]) -> Tab
     listed = {letter: _texts(var.get(f"Pn{letter.upper()}", [])) for letter in "reg"}
     values, channels = sample.values, list(sample.channels)
     for at, channel in enumerate(channels):
-        own = {
-            letter: cells[at] if at < len(cells) else keywords.get(f"p{numbers.get(channel.name)}{letter}", "")
+        top, logarithmic, gain = (
+            cells[at] if at < len(cells) else keywords.get(f"p{numbers.get(channel.name)}{letter}", "")
             for letter, cells in listed.items()
-        }
+        )
         column = values[:, at]
         is_float = keywords.get("datatype", "I").upper() != "I" or bool((column[:1000] % 1).any())
-        storage = amplified(own, 8, is_float=is_float, timed=channel.role is Role.TIME)
+        storage = amplified(top, logarithmic, gain, 8, is_float=is_float, timed=channel.role is Role.TIME)
         if (storage.range if storage.decades else storage.gain != 1) and (column > LARGEST_LOGARITHM).any():
             values = values.astype(float) if values is sample.values else values
             values[:, at] = storage.linear(values[:, at])

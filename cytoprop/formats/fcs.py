@@ -3,8 +3,9 @@
 import math
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -28,11 +29,7 @@ class FcsSample(Sample):
     data: DataSegment
 
     def read(self, columns: Sequence[int], rows: np.ndarray | None = None, dtype: type = np.float64) -> np.ndarray:
-        with opened(self.path) as handle:
-            try:
-                return self.data.read(handle, columns, np.arange(self.event_count) if rows is None else rows, dtype)
-            except EOFError as error:
-                raise InputError(f"{self.path}: became shorter while it was being read. Run again.") from error
+        return self.data.read(columns, np.arange(self.event_count) if rows is None else rows, dtype)
 
 
 def read_datasets(path: Path) -> list[FcsSample]:
@@ -119,7 +116,7 @@ def _dataset(path: Path, text: Text, offset: int, file_size: int) -> FcsSample:
         keywords=keywords,
         time_step=_positive(keywords.get("timestep", "")) or 1.0,
         version=text.version,
-        data=DataSegment(offset + start, order, storage),
+        data=DataSegment(path, offset + start, events, order, storage),
     )
 
 
@@ -157,20 +154,21 @@ def _storage(text: Text, number: int, name: str) -> Storage:
     bits = _whole(text, f"p{number}b")
     if not (1 <= bits <= 64 if kind == "I" else bits in (32, 64)):
         raise FcsError(f"has a damaged header: $P{number}B gives {bits:,} bits to a value of type {kind}. {_AGAIN}")
-    own = {letter: keywords.get(f"p{number}{letter}", "") for letter in "reg"}
-    timed = Channel(name, declared=name_key(keywords.get(f"p{number}type", ""))).role is Role.TIME
-    storage = amplified(own, math.ceil(bits / 8), is_float=kind != "I", timed=timed)
+    top, logarithmic, gain, declared = (keywords.get(f"p{number}{key}", "") for key in ("r", "e", "g", "type"))
+    timed = Channel(name, declared=name_key(declared)).role is Role.TIME
+    storage = amplified(top, logarithmic, gain, math.ceil(bits / 8), is_float=kind != "I", timed=timed)
     if storage.decades > 30 or (storage.decades and not storage.range):
         raise FcsError(f"has a damaged header: $P{number}E and $P{number}R give no logarithmic scale. {_AGAIN}")
     return storage
 
 
-def amplified(own: Mapping[str, str], size: int, *, is_float: bool, timed: bool) -> Storage:
-    """`own` has a channel's $PnR, $PnE and $PnG, under their last letters. Floats are linear, whatever $PnE says."""
-    decades, log_zero = (0.0, 0.0) if is_float else _amplification(own["e"])
+@lru_cache(maxsize=1000)
+def amplified(top: str, logarithmic: str, gain: str, size: int, *, is_float: bool, timed: bool) -> Storage:
+    """From a channel's $PnR, $PnE and $PnG. Floats are linear, whatever $PnE says."""
+    decades, log_zero = (0.0, 0.0) if is_float else _amplification(logarithmic)
     # A log amplifier has no gain, and some instruments put the time step in the gain of the time channel.
-    gain = 1.0 if decades or timed else _positive(own["g"]) or 1.0
-    return Storage(size, is_float, _positive(own["r"]), decades, log_zero or 1.0, gain)
+    factor = 1.0 if decades or timed else _positive(gain) or 1.0
+    return Storage(size, is_float, _positive(top), decades, log_zero or 1.0, factor)
 
 
 def _amplification(text: str) -> tuple[float, float]:

@@ -1,6 +1,7 @@
 """The DATA segment of an FCS data set, as linear values.
 
-It is read a window at a time and never mapped: a mapped file that shrinks ends the process with a bus error.
+One that is read all over is held as it is stored, up to a size; any other is read a window at a time. It is never
+mapped: a mapped file that shrinks ends the process with a bus error.
 """
 
 import math
@@ -8,12 +9,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
+from pathlib import Path
 from typing import BinaryIO
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from cytoprop.errors import InputError
+from cytoprop.formats.access import opened
+
 _WINDOW_BYTES = 2**19  # small enough to be turned into columns within the processor's cache
 _GAP_BYTES = 2**14  # Rows further apart than this are cheaper to fetch one by one.
+_MOST_HELD_BYTES = 2**27  # by all the samples of a process together
+
+_held: WeakKeyDictionary["DataSegment", np.ndarray] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -48,9 +57,11 @@ class Storage:
         return words & (2**bits - 1) if self.range > 1 and bits < 8 * self.size else words
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class DataSegment:
+    path: Path
     start: int
+    event_count: int
     byte_order: str
     storage: tuple[Storage, ...]
 
@@ -59,39 +70,63 @@ class DataSegment:
         """Of each channel within a row, and of the row's end."""
         return [0, *accumulate(each.size for each in self.storage)]
 
-    def read(self, handle: BinaryIO, columns: Sequence[int], rows: np.ndarray, dtype: type) -> np.ndarray:
-        """(rows, columns), with each column contiguous. Raises EOFError if the file ends early."""
+    @cached_property
+    def _plain_type(self) -> str | None:
+        """That of every channel, if they are all floats that need no decoding."""
+        sizes = {each.size if each.is_float and each.gain == 1 else 0 for each in self.storage}
+        return f"{self.byte_order}f{max(sizes)}" if len(sizes) == 1 and max(sizes) else None
+
+    def read(self, columns: Sequence[int], rows: np.ndarray, dtype: type) -> np.ndarray:
+        """(rows, columns), with each column contiguous."""
         values: np.ndarray = np.empty((len(columns), len(rows)), dtype)
-        step = max(1, _WINDOW_BYTES // self.offsets[-1])
         with np.errstate(all="ignore"):  # non-finite events are counted later
-            for first in range(0, len(rows), step):
-                raw = self._fetch(handle, rows[first : first + step])
-                for out, column in zip(values[:, first : first + step], columns, strict=True):
+            for part, raw in self._windows(rows):
+                if self._plain_type:
+                    values[:, part] = raw.view(self._plain_type).T[list(columns)]
+                    continue
+                for out, column in zip(values[:, part], columns, strict=True):
                     own = raw[:, self.offsets[column] : self.offsets[column + 1]]
                     out[:] = self.storage[column].decode(own, self.byte_order)
         return values.T
 
+    def _windows(self, rows: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+        """Parts of these sorted rows, each with its bytes, (rows, bytes)."""
+        size, step = self.event_count * self.offsets[-1], max(1, _WINDOW_BYTES // self.offsets[-1])
+        parts = [slice(first, first + step) for first in range(0, len(rows), step)]
+        if (held := _held.get(self)) is None:
+            with opened(self.path, self.offsets[-1] + 1) as handle:
+                if size > min(_MOST_HELD_BYTES, 4 * len(rows) * _GAP_BYTES):  # A draw is seldom the last.
+                    yield from ((part, self._fetch(handle, rows[part])) for part in parts)
+                    return
+                if size + sum(each.size for each in list(_held.values())) > _MOST_HELD_BYTES:
+                    _held.clear()
+                held = _held[self] = self._fill(handle, 0, np.empty((self.event_count, self.offsets[-1]), np.uint8))
+        for part in parts:
+            own = rows[part]
+            yield part, held[own[0] : own[-1] + 1] if _is_run(own) else held.take(own, axis=0)
+
     def _fetch(self, handle: BinaryIO, rows: np.ndarray) -> np.ndarray:
-        """The bytes of these sorted rows, (rows, bytes)."""
         row_bytes = self.offsets[-1]
         raw = np.empty((len(rows), row_bytes), np.uint8)
-        for low, high, first, count, contiguous in self._runs(rows):
-            window = raw[low:high] if contiguous else np.empty((count, row_bytes), np.uint8)
-            handle.seek(self.start + first * row_bytes)
-            if handle.readinto(window) < window.size:  # type: ignore[attr-defined]
-                raise EOFError
-            if not contiguous:
-                raw[low:high] = window[rows[low:high] - first]
+        if _is_run(rows):
+            return self._fill(handle, int(rows[0]), raw)
+        apart = (np.diff(rows) * row_bytes > _GAP_BYTES) | (np.diff(rows * row_bytes // _WINDOW_BYTES) > 0)
+        listed = rows.tolist()
+        for low, high in pairwise([0, *(np.flatnonzero(apart) + 1).tolist(), len(rows)]):
+            first = listed[low]
+            if high - low == 1:
+                self._fill(handle, first, raw[low:high])
+            else:
+                window = self._fill(handle, first, np.empty((listed[high - 1] - first + 1, row_bytes), np.uint8))
+                raw[low:high] = window.take(rows[low:high] - first, axis=0)
         return raw
 
-    def _runs(self, rows: np.ndarray) -> Iterator[tuple[int, int, int, int, bool]]:
-        """Rows to fetch at once: their ends in `rows`, the first row and the count spanned, and if none is skipped."""
-        gaps = np.diff(rows)
-        if (gaps == 1).all():
-            yield 0, len(rows), int(rows[0]), len(rows), True
-            return
-        windows = rows * self.offsets[-1] // _WINDOW_BYTES
-        cuts = np.flatnonzero((gaps * self.offsets[-1] > _GAP_BYTES) | (np.diff(windows) > 0)) + 1
-        listed = rows.tolist()
-        for low, high in pairwise([0, *cuts.tolist(), len(rows)]):
-            yield low, high, listed[low], listed[high - 1] - listed[low] + 1, high - low == 1
+    def _fill(self, handle: BinaryIO, first_row: int, raw: np.ndarray) -> np.ndarray:
+        handle.seek(self.start + first_row * self.offsets[-1])
+        if handle.readinto(raw) < raw.size:  # type: ignore[attr-defined]
+            raise InputError(f"{self.path}: became shorter while it was being read. Run again.")
+        return raw
+
+
+def _is_run(rows: np.ndarray) -> bool:
+    return rows[-1] - rows[0] == len(rows) - 1 and bool((rows[1:] > rows[:-1]).all())

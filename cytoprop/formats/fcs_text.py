@@ -7,7 +7,7 @@ from typing import BinaryIO
 HEADER_BYTES = 58
 MAX_TEXT_BYTES = 16 * 2**20
 # TEXT is UTF-8 by the standard. A byte that is not, as older instruments write µ, is kept as the letter of its number.
-_LATIN_1 = {0xDC00 + byte: byte for byte in range(128, 256)}
+_NOT_UTF_8 = re.compile("[\udc80-\udcff]")
 
 
 class FcsError(Exception):
@@ -68,18 +68,11 @@ def _supplement(handle: BinaryIO, offset: int, start: int, end: int, delimiter: 
 
 def _parse(segment: bytes) -> dict[str, str]:
     """Not by flowio, which loses keywords to empty values, padded keys and vendor keys that shadow standard ones."""
-    text = segment.decode(errors="surrogateescape").translate(_LATIN_1)
+    text = _NOT_UTF_8.sub(lambda match: chr(ord(match[0]) - 0xDC00), segment.decode(errors="surrogateescape"))
     delimiter = text[0]
-    tokens = text[1:].split(delimiter)
-    standard: dict[str, str] = {}
-    vendor: dict[str, str] = {}
-    at = 0
-    while at + 1 < len(tokens):
-        key, pieces = tokens[at].strip().lower(), [tokens[at + 1]]
-        at += 2
-        # After a key, a doubled delimiter is an empty value; inside a value, it is the delimiter itself.
-        while at + 1 < len(tokens) and not tokens[at]:
-            pieces.append(tokens[at + 1])
-            at += 2
-        (standard if key.startswith("$") else vendor)[key.removeprefix("$")] = delimiter.join(pieces).strip()
-    return vendor | standard
+    # After a key, a doubled delimiter is an empty value; inside a value, it is the delimiter itself.
+    one = re.escape(delimiter)
+    pairs = re.findall(f"(?<![^{one}])([^{one}]*){one}([^{one}]*(?:{one}{one}[^{one}]*)*){one}?", text[1:])
+    found = {key.strip().lower(): value.replace(delimiter * 2, delimiter).strip() for key, value in pairs}
+    standard = {key[1:]: value for key, value in found.items() if key[:1] == "$"}
+    return {key: value for key, value in found.items() if key[:1] != "$"} | standard

@@ -48,7 +48,7 @@ def fluorescence_cofactors(values: np.ndarray) -> list[float]:
 
 
 def arcsinh(values: np.ndarray, cofactor: float) -> np.ndarray:
-    """In single precision, through the logarithm, which NumPy computes several times faster than its own arcsinh."""
+    """In single precision. NumPy's own is faster with AVX-512, but three times slower with AVX2."""
     ratio = np.multiply(values, 1 / cofactor, dtype=np.float32)
     sign = ratio.view(np.uint32) & _SIGN_BIT  # np.copysign takes as long as all the rest
     scaled = np.square(ratio)

@@ -112,8 +112,9 @@ def test_floats_are_linear_whatever_their_amplification_is_said_to_be(opened):
     assert not sample.channels[0].log_amplified
 
 
-@pytest.mark.parametrize("gap", [0, 24, 10_000])
-def test_only_the_rows_and_columns_asked_for_come_back_across_windows(opened, monkeypatch, gap):
+@pytest.mark.parametrize(("gap", "held"), [(0, 0), (24, 0), (10_000, 0), (10_000, 10_000)])
+def test_only_the_rows_and_columns_asked_for_come_back_across_windows(opened, monkeypatch, gap, held):
+    monkeypatch.setattr(fcs_data, "_MOST_HELD_BYTES", held)
     monkeypatch.setattr(fcs_data, "_WINDOW_BYTES", 50)
     monkeypatch.setattr(fcs_data, "_GAP_BYTES", gap)
     sample = opened(fcs_bytes(VALUES, NAMES))

@@ -132,11 +132,11 @@ def evaluation_table(evaluation: Evaluation) -> Table:
             after: list[Cell] = [*attrgetter(*overall)(sample), sample.status.value, "; ".join(sample.flags)]
             for each in sample.populations:
                 figures = [*attrgetter(*compared)(each), *attrgetter(*limits)(agreements[each.name])]
-                yield [sample.sample, each.name, *figures, *after]
+                yield [sample.sample, each.name, *figures, *after, each.manual_events]
             if not sample.populations:
-                yield [sample.sample, None, *[None] * len(compared + limits), *after]
+                yield [sample.sample, None, *[None] * len(compared + limits), *after, None]
 
-    return ["sample", "population", *compared, *limits, *overall, "status", "flags"], rows()
+    return ["sample", "population", *compared, *limits, *overall, "status", "flags", "manual_events"], rows()
 
 
 def covariate_names(run: Run) -> list[str]:

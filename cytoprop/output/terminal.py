@@ -64,7 +64,7 @@ def print_evaluation(evaluation: Evaluation) -> None:
                 sample.status,
                 _percent(sample.error, 3),
                 *[_percent(sample.unmoved_error, 3)] * drawn,
-                _score(sample.mean_f1),
+                _score(sample.large_f1),
                 _percent(sample.coverage, 0),
             ]
             for sample in evaluation.samples
@@ -73,19 +73,25 @@ def print_evaluation(evaluation: Evaluation) -> None:
     )
     print_table(
         "Estimate minus manual gating, in % of all events",
-        ["Population", "Manual", "Bias", "Limits of agreement", "F1", "In interval %"],
+        ["Population", "Events", "Manual", "Bias", "Limits of agreement", "F1", "In interval %"],
         (
             [
                 population.name,
+                _event_range(evaluation, population.name),
                 _percent(population.mean_manual, 3),
                 _percent(population.bias, 3),
                 _span(population.lower_limit, population.upper_limit, 3),
                 _score(population.mean_f1),
                 _percent(population.coverage, 0),
             ]
-            for population in evaluation.populations
+            for population in sorted(evaluation.populations, key=lambda each: -abs(each.bias))
         ),
     )
+
+
+def _event_range(evaluation: Evaluation, name: str) -> str:
+    found = [each.manual_events or 0 for own in evaluation.samples for each in own.populations if each.name == name]
+    return f"{min(found):,} to {max(found):,}"
 
 
 def _population_rows(result: SampleResult) -> tuple[list[str], list[list[str]]]:

@@ -191,6 +191,7 @@ class Run:
     preview: dict[str, Any] | None = None
     method: dict[str, int] = field(default_factory=dict)
     methods_paragraph: str = ""
+    named_sources: int | None = None  # The first so many were given as --source, and their workspace added the rest.
 
 
 @dataclass(frozen=True)
@@ -208,6 +209,7 @@ class Comparison:
     f1: float | None = None
     unmoved: float | None = None
     unmoved_f1: float | None = None
+    manual_events: int | None = None
 
     @property
     def covered(self) -> bool:
@@ -226,6 +228,7 @@ class SampleAccuracy:
     populations: tuple[Comparison, ...] = ()
     mean_f1: float | None = None
     unmoved_error: float | None = None
+    large_f1: float | None = None  # The mean over the gates that hold enough manual events to have one.
 
 
 @dataclass(frozen=True)
@@ -255,6 +258,8 @@ class Evaluation:
     mean_f1: float | None = None
     unmoved_error: float | None = None
     unmoved_f1: float | None = None
+    large_f1: float | None = None
+    unmoved_large_f1: float | None = None
 
 
 @dataclass(frozen=True)

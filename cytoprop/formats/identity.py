@@ -58,6 +58,12 @@ class Acquisition(Struct, frozen=True):
             return bool(shared.intersection(_CLOCK)) and (not differing or self.likeness(file) > 0)
         return self.likeness(file) > 0
 
+    def is_unchanged_in(self, sample: Sample) -> bool:
+        """Unlike a processed copy, it has the very values, where those are known."""
+        if _VALUES in self.marks:
+            return self.marks[_VALUES] == sample.fingerprint
+        return self.is_acquisition_of(Acquisition.of(sample))
+
 
 def find_acquisition(file: Acquisition, listed: Sequence[Acquisition]) -> list[int]:
     """The places of the entries that are this acquisition, under whatever name; of several, the best named."""

@@ -1,15 +1,19 @@
 """One sample's own gates, with all that is needed to write them when its file is no longer at hand."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
+from cytoprop.formats.drawing import GateState
 from cytoprop.formats.identity import Acquisition
+from cytoprop.formats.spillover import Spillover
 from cytoprop.gates.axis import Matrix
+from cytoprop.gates.shapes import GatePath
 from cytoprop.gates.tree import GateTree
 
 
@@ -40,6 +44,10 @@ class SampleGates(Struct, frozen=True, omit_defaults=True):
     duration: float = 0.0  # the time of the last event, in seconds
     unstable: tuple[Unstable, ...] = ()
 
+    @property
+    def spillover(self) -> Spillover | None:
+        return self.matrix and Spillover(self.matrix.channels, np.array(self.matrix.rows))
+
     def with_gain(self, wanted: bool) -> "SampleGates":
         """The same gates for a program that leaves $PnG in the values, or for one that divides it out."""
         if all(parameter.with_gain == wanted for parameter in self.tree.parameters):
@@ -56,11 +64,39 @@ class SampleGates(Struct, frozen=True, omit_defaults=True):
         return replace(self, tree=tree, matrix=Matrix.of(self.matrix.channels, self.matrix.rows * own / own[:, None]))
 
 
+NO_GATES = SampleGates(GateTree((), ()), (), (), Acquisition(None, (), {}))
+
+
+class Record(Struct, frozen=True, omit_defaults=True):
+    """What people decided about a sample.
+
+    `taught` are its gates as they stood at its last correction. It teaches from those, so that placing its other gates
+    again changes no model.
+    """
+
+    states: tuple[GateState, ...] = ()  # for each gate; none if all are proposed
+    source: int = 0  # its place among the sources, from 1
+    taught: GateTree | None = None
+    pinned: GateTree | None = None  # templates for the whole study, without their parents
+    excluded: str = ""
+    notes: dict[str, Any] = {}  # the editor's own
+
+
 @dataclass(frozen=True)
 class GatedFile:
-    """A sample to be written. A relative `file` is taken from the workspace's folder."""
+    """A sample of a workspace. A relative `file` is taken from the workspace's folder."""
 
     name: str
     file: Path
-    gates: SampleGates
+    gates: SampleGates = NO_GATES
     groups: Sequence[str] = ()
+    record: Record = field(default_factory=Record)
+
+    @property
+    def states(self) -> dict[GatePath, GateState]:
+        paths = self.gates.tree.places
+        return dict.fromkeys(paths, GateState.PROPOSED) | dict(zip(paths, self.record.states, strict=False))
+
+    @property
+    def teaches(self) -> list[GatePath]:
+        return [path for path, state in self.states.items() if state in (GateState.DRAWN, GateState.CORRECTED)]

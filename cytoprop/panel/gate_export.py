@@ -21,17 +21,19 @@ from cytoprop.panel.matching import Aliases, find_named
 
 def sample_gates(tree: GateTree, events: Events, counts: np.ndarray, aliases: Aliases | None = None) -> SampleGates:
     """`tree` is the sample's own, and `counts` begin with those of its gates."""
-    return _describe(tree, parameter_reader(tree, events, aliases), counts, events.unstable)
+    return describe_gates(tree, parameter_reader(tree, events, aliases), counts, events.unstable)
 
 
-def gates_of_tree(tree: GateTree, sample: Sample) -> SampleGates:
-    """For a tree built in code, whose parameters name the sample's channels. The sample's own matrix is used."""
+def gates_of_tree(tree: GateTree, sample: Sample, spillover: Spillover | None = None) -> SampleGates:
+    """For a tree whose parameters name the sample's channels. `spillover` takes the place of the sample's own."""
     columns = tuple(find_named(sample, [parameter.channel], {})[0] for parameter in tree.parameters)
-    reader = ParameterReader(sample, tree.parameters, columns, effective(sample.spillover))
-    return _describe(tree, reader, tree.membership(reader.read()).sum(axis=1), ())
+    reader = ParameterReader(sample, tree.parameters, columns, spillover or effective(sample.spillover))
+    return describe_gates(tree, reader, tree.membership(reader.read()).sum(axis=1), ())
 
 
-def _describe(tree: GateTree, reader: ParameterReader, counts: np.ndarray, unstable: Sequence[Stretch]) -> SampleGates:
+def describe_gates(
+    tree: GateTree, reader: ParameterReader, counts: np.ndarray | Sequence[int], unstable: Sequence[Stretch]
+) -> SampleGates:
     sample, matrix = reader.sample, _in_own_names(reader.spillover, reader.sample)
 
     def renamed(parameter: Parameter, column: int | None) -> Parameter:

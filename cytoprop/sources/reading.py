@@ -1,5 +1,6 @@
 """Choosing the reader for a sample's gates."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import numpy as np
 from cytoprop.errors import InputError
 from cytoprop.files import same_file
 from cytoprop.formats.access import unreadable
-from cytoprop.formats.channels import LABEL_NAMES, name_key
+from cytoprop.formats.channels import LABEL_NAMES, detector_key, name_key, real_markers
 from cytoprop.formats.event_table import TableSample, open_event_table
 from cytoprop.formats.fcs import open_fcs
 from cytoprop.formats.gating import Gating, from_labels
@@ -24,6 +25,25 @@ def read_gating(labels: Path | str, sample: Sample) -> Gating:
     """From a table, a workspace, Gating-ML, a folder of exports, or the sample's own channel or column of that name."""
     gating = _read(labels, sample)
     return gating if gating.drawing else without_blank_stretches(gating, sample)
+
+
+def with_typed_markers(labels: Path, sample: Sample) -> Sample:
+    """The sample with the markers that were typed in a workspace for the channels that its file leaves unnamed."""
+    if labels.suffix.lower() not in XML_SUFFIXES or not labels.is_file():
+        return sample
+    from cytoprop.sources.workspace import typed_markers
+
+    return with_markers(sample, typed_markers(labels, sample))
+
+
+def with_markers(sample: Sample, markers: Mapping[str, str]) -> Sample:
+    typed = {detector_key(name): marker for name, marker in markers.items() if marker}
+    names = [channel.name for channel in sample.channels]
+    found = real_markers(names, [each.marker or typed.get(detector_key(each.name), "") for each in sample.channels])
+    channels = tuple(
+        each if each.marker else replace(each, marker=new) for each, new in zip(sample.channels, found, strict=True)
+    )
+    return sample if channels == sample.channels else replace(sample, channels=channels)
 
 
 def _read(labels: Path | str, sample: Sample) -> Gating:

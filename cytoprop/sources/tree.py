@@ -1,5 +1,6 @@
 """A file's drawn gates, applied to the source a block of events at a time."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from cytoprop.formats.spillover import Spillover
 from cytoprop.gates.cleaning import cut_for_time, marker_cuts
 from cytoprop.gates.tree import GateTree
 from cytoprop.panel.axes import ParameterReader
-from cytoprop.panel.events import BLOCK_ROWS
+from cytoprop.panel.events import BLOCK_ROWS, Stretch
 
 
 def check_gate_count(origin: Path, count: int) -> None:
@@ -26,7 +27,9 @@ def check_gate_count(origin: Path, count: int) -> None:
         )
 
 
-def apply_gates(origin: Path, builder: TreeBuilder, spillover: Spillover | None) -> Gating:
+def apply_gates(
+    origin: Path, builder: TreeBuilder, spillover: Spillover | None, left_out: Sequence[Stretch] = ()
+) -> Gating:
     """`spillover` is the matrix that the gates' file gives in place of the sample's own."""
     check_gate_count(origin, len(builder.gates) + len(builder.unusable))
     (tree, stable), sample = builder.finish(), builder.sample
@@ -36,9 +39,11 @@ def apply_gates(origin: Path, builder: TreeBuilder, spillover: Spillover | None)
             f"{origin}: has no gate that can be used on {sample.path}: {path[-1]!r} {fault}. "
             "Redraw it, or export a file per population and give their folder as --labels."
         )
-    reader = _reader(builder, tree)
+    reader = reader_of(builder, tree)
     cuts = marker_cuts(tree, reader.read(sample.probe_rows(BLOCK_ROWS))) if tree.time_gates else ()
-    blocks, removed = [], _unstable(builder, stable)
+    blocks, removed = [], unstable_rows(builder, stable)
+    for start, stop in left_out:
+        removed[start:stop] = True
     unstable = () if removed.all() else runs_of(removed)
     for start in range(0, sample.event_count, BLOCK_ROWS):
         rows = np.arange(start, min(start + BLOCK_ROWS, sample.event_count))
@@ -59,17 +64,17 @@ def apply_gates(origin: Path, builder: TreeBuilder, spillover: Spillover | None)
     return gating.without(removed, "a time gate leaves them out")
 
 
-def _reader(builder: TreeBuilder, tree: GateTree) -> ParameterReader:
+def reader_of(builder: TreeBuilder, tree: GateTree) -> ParameterReader:
     columns = tuple(builder.column(parameter.channel, False) for parameter in tree.parameters)
     return ParameterReader(builder.sample, tree.parameters, columns, builder.spillover)
 
 
-def _unstable(builder: TreeBuilder, stable: GateTree) -> np.ndarray:
+def unstable_rows(builder: TreeBuilder, stable: GateTree) -> np.ndarray:
     """The events that the gates written around unstable stretches leave out."""
     removed = np.zeros(builder.sample.event_count, bool)
     for gate in stable.gates:
         if stretch := stretch_of(gate, builder.unstable):
             removed[slice(*stretch.rows)] = True
         else:
-            removed |= ~gate.contains(_reader(builder, stable).read())
+            removed |= ~gate.contains(reader_of(builder, stable).read())
     return removed

@@ -1,6 +1,6 @@
 """A source gated by its entry in a FlowJo workspace."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -12,14 +12,16 @@ import numpy as np
 from cytoprop.errors import InputError
 from cytoprop.formats.drawing import Drawing, Listed
 from cytoprop.formats.gate_files.building import TreeBuilder
-from cytoprop.formats.gate_files.document import UnusableGateError
-from cytoprop.formats.gate_files.flowjo_gates import FlowJoGates
+from cytoprop.formats.gate_files.document import UnusableGateError, is_workspace
+from cytoprop.formats.gate_files.flowjo_gates import FlowJoGates, as_written
+from cytoprop.formats.gate_files.record import Saved, unpacked
 from cytoprop.formats.gate_files.stable import plain_path
 from cytoprop.formats.gate_files.workspace import WorkspaceSample, workspace_samples
 from cytoprop.formats.gating import Gating
 from cytoprop.formats.identity import Acquisition, best_named, find_acquisition
 from cytoprop.formats.sample import Sample
 from cytoprop.formats.spillover import Spillover
+from cytoprop.gates.shapes import GatePath
 from cytoprop.gates.tree import Gate, GateTree
 from cytoprop.sources.tree import apply_gates, check_gate_count
 
@@ -31,23 +33,10 @@ _OTHER_SAMPLE = 0.02  # of all events
 def read_workspace(path: Path, sample: Sample) -> Gating:
     entries = workspace_samples(path)
     entry = _entry_for(path, entries, sample)
-    scales, nodes = entry.unpack()
-    check_gate_count(path, len(nodes))
-    spillover = entry.matrix.spillover if entry.matrix else None
-    if entry.matrix and spillover is None:
-        raise InputError(f"{path}: the compensation matrix of {entry.name!r} is damaged. Apply it again.")
-    unstable = entry.unstable if entry.acquisition.events == sample.event_count else ()
-    builder = TreeBuilder(sample, spillover or sample.spillover, with_gain=True, unstable=unstable)
-    reader = FlowJoGates(builder, scales, entry.matrix, sample.time_step)
-    for node in nodes:
-        builder.add(node.path, partial(reader.gate, node, nodes))
-    if entry.matrix and entry.matrix.weighted:
-        reader.doubts.append(
-            "its matrix unmixes with weights, which are not used here, so counts may differ from FlowJo's"
-        )
-    gating = apply_gates(path, builder, spillover)
+    reader, recorded = read_entry(path, entry, sample)
+    builder = reader.builder
+    gating = apply_gates(path, builder, builder.spillover if entry.matrix else None)
     assert gating.drawing
-    recorded = {plain_path(node.path): node.count for node in nodes}
     gating = replace(
         gating,
         drawing=_with_others(gating.drawing, builder, [each for each in entries if each is not entry]),
@@ -58,14 +47,45 @@ def read_workspace(path: Path, sample: Sample) -> Gating:
     return replace(gating, warnings=(*gating.warnings, *(f"{path}: {doubt}" for doubt in doubts)))
 
 
+def read_entry(path: Path, entry: WorkspaceSample, sample: Sample) -> tuple[FlowJoGates, dict[GatePath, int | None]]:
+    """The reader, whose builder holds the entry's gates, and FlowJo's count of each."""
+    (scales, nodes), saved = entry.unpack(), unpacked(entry.record) or Saved(entry.name)
+    check_gate_count(path, len(nodes) or 1)
+    if entry.matrix and entry.spillover is None:
+        raise InputError(f"{path}: the compensation matrix of {entry.name!r} is damaged. Apply it again.")
+    unstable = entry.unstable if entry.acquisition.events == sample.event_count else ()
+    builder = TreeBuilder(sample, matrix_of(entry, saved)[0] or sample.spillover, with_gain=True, unstable=unstable)
+    reader = FlowJoGates(builder, scales, entry.matrix, sample.time_step, as_written(nodes, saved))
+    for node in nodes:
+        builder.add(node.path, partial(reader.gate, node, nodes))
+    if entry.matrix and entry.matrix.weighted:
+        reader.doubts.append(
+            "its matrix unmixes with weights, which are not used here, so counts may differ from FlowJo's"
+        )
+    counts = {plain_path(node.path): node.count for node in nodes}
+    if saved.written and len(reader.exact) < len(nodes):  # Counts that cytoprop wrote before an edit are out of date.
+        ours = dict(zip(saved.gates.tree.places, saved.gates.counts, strict=False))
+        counts = {at: None if count == ours.get(at) else count for at, count in counts.items()}
+    return reader, counts
+
+
+def typed_markers(path: Path, sample: Sample) -> Mapping[str, str]:
+    return _entry_for(path, workspace_samples(path), sample).markers if is_workspace(path) else {}
+
+
+def matrix_of(entry: WorkspaceSample, saved: Saved) -> tuple[Spillover | None, bool]:
+    """The entry's matrix, and whether it is the one that cytoprop wrote, which then keeps all its digits."""
+    now, written = entry.spillover, saved.gates.with_gain(True).spillover
+    same = now.same_as(written) if now and written else now is written
+    return written if same else now, same
+
+
 def _entry_for(path: Path, entries: Sequence[WorkspaceSample], sample: Sample) -> WorkspaceSample:
     """The user says that the file is there, so a name or an event count will do where the keywords settle nothing."""
     file, listed = Acquisition.of(sample), [each.acquisition for each in entries]
     counted = {at: each for at, each in enumerate(listed) if each.events == file.events}
     named = {at: each for at, each in enumerate(listed) if each.likeness(file)}
-    found = find_acquisition(file, listed) or best_named(file, counted or named)
-    here = (sample.path.resolve().as_posix().lstrip("/"), sample.path.absolute().as_posix().lstrip("/"))
-    found = [at for at in found if entries[at].file.lstrip("/") in here] or found
+    found = _likeliest(entries, find_acquisition(file, listed) or best_named(file, counted or named), sample)
     if len(found) == 1:
         return entries[found[0]]
     names = ", ".join(repr(entries[index].name) for index in (found or range(len(entries)))[:5]) or "none"
@@ -80,13 +100,27 @@ def _entry_for(path: Path, entries: Sequence[WorkspaceSample], sample: Sample) -
     )
 
 
+def entry_of(entries: Sequence[WorkspaceSample], sample: Sample) -> list[int]:
+    """The places of the entries that are this very acquisition; of several, those with gates."""
+    return _likeliest(entries, find_acquisition(Acquisition.of(sample), [each.acquisition for each in entries]), sample)
+
+
+def _likeliest(entries: Sequence[WorkspaceSample], found: list[int], sample: Sample) -> list[int]:
+    """A file may be loaded twice, and have gates on one copy or the same on both."""
+    here = (sample.path.resolve().as_posix().lstrip("/"), sample.path.absolute().as_posix().lstrip("/"))
+    found = [at for at in found if entries[at].file.lstrip("/") in here] or found
+    if len(found) > 1 and all(entries[at].acquisition == entries[found[0]].acquisition for at in found):
+        return list({entries[at].shapes(): at for at in reversed(found) if entries[at].shapes()}.values()) or found
+    return found
+
+
 def _with_others(drawing: Drawing, builder: TreeBuilder, others: Sequence[WorkspaceSample]) -> Drawing:
     """The other samples' matrices and time gates, in an order that does not depend on the workspace's."""
 
     def content(spillover: Spillover) -> tuple[tuple[str, ...], bytes]:
         return spillover.channels, spillover.matrix.tobytes()
 
-    spillovers = [entry.matrix.spillover if entry.matrix else None for entry in others]
+    spillovers = [entry.spillover for entry in others]
     matrices = {content(each): each for each in (*drawing.matrices, *sorted(filter(None, spillovers), key=content))}
     places = {key: place for place, key in enumerate(matrices)}
     listed = [

@@ -7,11 +7,13 @@ from typing import Any
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from cytoprop.batch.targets import absolute, file_stem
 from cytoprop.errors import InputError, UsageError
 from cytoprop.files import make_folder, remove_earlier
-from cytoprop.formats.sample_gates import GatedFile, SampleGates
+from cytoprop.formats.drawing import GateState
+from cytoprop.formats.sample_gates import GatedFile, Record, SampleGates
 from cytoprop.gates.tree import GateTree
 from cytoprop.methods.gated import GatedSource
 from cytoprop.methods.model import Model
@@ -31,17 +33,47 @@ class StoredGates(msgspec.Struct, frozen=True):
 
     path: str
     gates: SampleGates
+    record: Record = msgspec.field(default_factory=Record)
 
 
 def stored_gates(model: Model, events: Events, tree: GateTree, counts: np.ndarray) -> dict[str, Any]:
     gates = sample_gates(tree, events, counts, model.panel.aliases)
-    return {"path": str(absolute(events.sample.path)), "gates": msgspec.to_builtins(gates)}
+    return msgspec.to_builtins(StoredGates(str(absolute(events.sample.path)), gates, _record(model, events, gates)))
+
+
+def _record(model: Model, events: Events, gates: SampleGates) -> Record:
+    """What the model knows of this sample. Where it is a source and has no record, it was gated whole."""
+    assert model.drawn
+    listed, fingerprint = model.drawn.drawing.listed(events.sample), events.sample.fingerprint
+    place = model.fingerprints.index(fingerprint) + 1 if fingerprint in model.fingerprints else 0
+    settled = {each.gate.path: each.state for each in listed.settled} if listed else {}
+    states = tuple(
+        settled.get(at, GateState.DRAWN if place and not settled else GateState.PROPOSED) for at in gates.tree.places
+    )
+    source = place if place == 1 or {*states}.isdisjoint([GateState.PROPOSED, GateState.ACCEPTED]) else 0
+    taught = gates.tree if listed and listed.unstable is not None else None
+    return Record(states if settled or place else (), source, taught, excluded=listed.excluded if listed else "")
+
+
+def source_files(model: Model, sources: Sequence[GatedSource]) -> list[GatedFile]:
+    """The sources go into the workspace too, so that it alone can serve as `--labels`."""
+    files = []
+    for source in sources:
+        events, drawing = source.events, source.gating.drawing
+        if drawing and events.sample.path.is_file():
+            gates, file = (
+                sample_gates(drawing.tree, events, source.gating.counts, model.panel.aliases),
+                absolute(events.sample.path),
+            )
+            pinned = GateTree(gates.tree.parameters, drawing.pinned) if drawing.pinned else None
+            record = replace(_record(model, events, gates), pinned=pinned)
+            files.append(GatedFile(file.stem, file, gates, (SOURCE_GROUP,), record))
+    return files
 
 
 def source_gates(model: Model, sources: Sequence[GatedSource]) -> dict[str, Any]:
-    """The sources go into the workspace too, so that it alone can serve as `--labels` once a sample is corrected."""
-    drawn = [(each, each.gating.drawing) for each in sources if each.events.sample.path.is_file()]
-    return {"sources": [stored_gates(model, each.events, own.tree, each.gating.counts) for each, own in drawn if own]}
+    stored = [StoredGates(str(each.file), each.gates, each.record) for each in source_files(model, sources)]
+    return {"sources": msgspec.to_builtins(stored)}
 
 
 def names_workspace(path: Path) -> bool:
@@ -73,15 +105,19 @@ def write_gates_out(path: Path, run: Run) -> None:
             elif os.path.isfile(result.file):  # noqa: PTH113  (a drive that is away keeps its samples' gates)
                 remove_earlier(file)
         return
-    files = []
+    files, sources = (
+        [],
+        {each.path: each for each in (_parsed(path, each) for each in (run.gates or {}).get("sources", ()))},
+    )
     for result in run.results:
         if result.gates:
             stored, groups = _parsed(path, result.gates), (DOUBTFUL_GROUP,) * (result.status is Status.CHECK)
-            files.append(GatedFile(result.sample, Path(stored.path), stored.gates, groups))
-    listed = {each.file for each in files}
-    for source in (_parsed(path, each) for each in (run.gates or {}).get("sources", ())):
-        if (file := Path(source.path)) not in listed:
-            files.append(GatedFile(file.name, file, source.gates, (SOURCE_GROUP,)))
+            record = sources.pop(stored.path, stored).record
+            files.append(GatedFile(result.sample, Path(stored.path), stored.gates, groups, record))
+    files += [
+        GatedFile(Path(file).stem, Path(file), each.gates, (SOURCE_GROUP,), each.record)
+        for file, each in sources.items()
+    ]
     write_workspace(path, files)
 
 

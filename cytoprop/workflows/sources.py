@@ -1,16 +1,20 @@
 """The gated samples that a command is given."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 from cytoprop.errors import UsageError
+from cytoprop.formats.drawing import GateState
 from cytoprop.formats.gating import Gating
 from cytoprop.formats.opening import XML_SUFFIXES, open_sample
 from cytoprop.formats.sample import Sample
+from cytoprop.formats.sample_gates import GatedFile, Record
+from cytoprop.panel.gate_export import gates_of_tree
 from cytoprop.settings import PanelSettings
-from cytoprop.sources.reading import read_gating
+from cytoprop.sources.locating import open_listed
+from cytoprop.sources.reading import read_gating, with_markers, with_typed_markers
 
 Events = TypeVar("Events")
 
@@ -22,8 +26,100 @@ class GatedSample:
 
     @classmethod
     def open(cls, source: Path, labels: Path, dataset: int | None) -> "GatedSample":
-        sample = open_sample(source, dataset)
+        sample = with_typed_markers(labels, open_sample(source, dataset))
         return cls(sample, read_gating(labels, sample))
+
+
+def open_sources(
+    sources: Sequence[Path],
+    labels: Sequence[Path],
+    dataset: int | None,
+    targets: Sequence[Path] = (),
+    own_gates: bool = False,
+) -> list[GatedSample]:
+    """The named sources, and the samples that people have gated or corrected in the workspaces among `labels`."""
+    gate_files = [path for path in dict.fromkeys(labels) if path.suffix.lower() in XML_SUFFIXES and path.is_file()]
+    named = [GatedSample.open(*pair, dataset) for pair in pair_up(sources, labels)] if sources or not gate_files else []
+    return with_workspaces(named, gate_files, dataset, targets, own_gates)
+
+
+def with_workspaces(
+    named: Sequence[GatedSample],
+    gate_files: Sequence[Path],
+    dataset: int | None,
+    targets: Sequence[Path],
+    own_gates: bool,
+) -> list[GatedSample]:
+    """For sources that are open already."""
+    if not (gate_files or own_gates):
+        return list(named)
+    from cytoprop.formats.gate_files.document import is_workspace
+    from cytoprop.sources.own_gates import read_own_gates, unused_gates
+    from cytoprop.sources.study import check_settled, is_study, read_study
+
+    workspaces, files, warnings = list(filter(is_workspace, gate_files)), [], list[str]()
+    if own_gates and not workspaces:
+        raise UsageError("--own-gates needs a FlowJo workspace as --labels, since only there has each sample its own.")
+    for path in workspaces:
+        if own_gates:
+            files += read_own_gates(path, named[0].gating.gates if named else (), dataset, targets, warnings)
+        elif is_study(path):
+            files += read_study(path, dataset, targets)
+            check_settled(path, files, dataset, targets)
+        elif named:
+            warnings += unused_gates(path, [each.sample for each in named], dataset, targets)
+    if named and not own_gates:  # The named sources take the place of the workspace's.
+        files = [
+            file
+            for file in files
+            if not file.record.source or GateState.CORRECTED in file.record.states or file.record.pinned
+        ]
+    first, *rest = study_sources(gate_files[-1], files, dataset, targets, named)
+    return [replace(first, gating=replace(first.gating, warnings=(*first.gating.warnings, *warnings))), *rest]
+
+
+def study_sources(
+    workspace: Path,
+    files: Sequence[GatedFile],
+    dataset: int | None = None,
+    targets: Sequence[Path] = (),
+    named: Sequence[GatedSample] = (),
+) -> list[GatedSample]:
+    """The `named` sources, then the files that teach. The first one's drawing has what is settled in all the files."""
+    from cytoprop.sources.teaching import choose_teachers, teaching_gating, with_record
+
+    others = [file for file in files if not any(file.gates.acquisition.is_unchanged_in(each.sample) for each in named)]
+    teachers = fellows = choose_teachers(others)
+    if not (named or (teachers and (teachers[0].record.source or GateState.DRAWN in teachers[0].record.states))):
+        raise UsageError(
+            f"{workspace}: does not say which sample was gated by hand. Name that sample as --source, or add "
+            "--own-gates to use every sample's gates."
+        )
+    if named and teachers:
+        fellows = [_as_file(named[0]), *teachers]
+    gated = list(named)
+    for file in teachers:
+        sample = with_markers(
+            open_listed(workspace, file.file, file.gates.acquisition, dataset, targets),
+            {each.name: each.marker or "" for each in file.gates.channels},
+        )
+        gated.append(GatedSample(sample, teaching_gating(workspace, file, sample, fellows)))
+    if files:
+        pins = [
+            replace(file, record=Record(pinned=file.record.pinned))
+            for file in files
+            if file.record.pinned and file not in others
+        ]
+        gating = with_record(gated[0].gating, gated[0].sample, [*others, *pins], None if named else teachers[0])
+        gated[0] = replace(gated[0], gating=gating)
+    return gated
+
+
+def _as_file(source: GatedSample) -> GatedFile:
+    if not source.gating.drawing:
+        raise UsageError(f"{source.gating.origin}: has no drawn gates, so those of a workspace cannot join it.")
+    gates = gates_of_tree(source.gating.drawing.tree, source.sample, source.gating.spillover)
+    return GatedFile("", source.sample.path, gates, record=Record((GateState.DRAWN,) * len(gates.counts)))
 
 
 def pair_up(sources: Sequence[Events], labels: Sequence[Any]) -> list[tuple[Events, Any]]:

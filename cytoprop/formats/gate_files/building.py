@@ -1,6 +1,6 @@
 """Building a gate tree for a sample from a file's gates, leaving out those that cannot be used."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -99,7 +99,8 @@ class TreeBuilder:
 
     def _tree(self, gates: list[Gate]) -> GateTree:
         used = sorted({at for gate in gates for axis in gate.axes for at in axis.parameters})
-        return GateTree(tuple(self.parameters[at] for at in used), tuple(_renumbered(gate, used) for gate in gates))
+        places = {at: place for place, at in enumerate(used)}
+        return GateTree(tuple(self.parameters[at] for at in used), tuple(renumbered(gate, places) for gate in gates))
 
     def warnings(self) -> list[str]:
         """One for each gate that is at fault. Call it after `finish`."""
@@ -111,12 +112,12 @@ class TreeBuilder:
         return warnings
 
 
-def _renumbered(gate: Gate, used: list[int]) -> Gate:
+def renumbered(gate: Gate, places: Mapping[int, int]) -> Gate:
     axes = tuple(
         replace(
             axis,
-            parameter=used.index(axis.parameter),
-            ratio=axis.ratio and replace(axis.ratio, denominator=used.index(axis.ratio.denominator)),
+            parameter=places[axis.parameter],
+            ratio=axis.ratio and replace(axis.ratio, denominator=places[axis.ratio.denominator]),
         )
         for axis in gate.axes
     )

@@ -118,3 +118,8 @@ def points(parent: Element | None, least: int) -> tuple[tuple[float, float], ...
 
 def channel_names(shape: Element) -> list[str]:
     return [dimension.get(DATA_TYPE + "name", "") for dimension in shape.iter(DATA_TYPE + "fcs-dimension")]
+
+
+def coordinates(shape: Element) -> list[str]:
+    names = (GATING + "min", GATING + "max", DATA_TYPE + "value")
+    return [each.get(name) for each in shape.iter() for name in names if name in each.attrib]

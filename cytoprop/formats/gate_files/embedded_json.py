@@ -7,23 +7,23 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from cytoprop.formats.gate_files.document import DATA_TYPE, GATING, Element
+from cytoprop.formats.gate_files.document import Element, coordinates
 from cytoprop.formats.sample_gates import SampleGates, Unstable
 from cytoprop.gates.scales import is_usable
 from cytoprop.gates.shapes import Ellipse, Polygon, Rectangle
 from cytoprop.gates.tree import Gate
 
 REMARK = "cytoprop"
-_COORDINATES = (GATING + "min", GATING + "max", DATA_TYPE + "value")
 
 Remark = TypeVar("Remark")
 
 
-class SampleRemark(Struct, frozen=True):
+class SampleRemark(Struct, frozen=True, omit_defaults=True):
     """`marks` tell the acquisition from its namesakes, in place of keywords that could name a patient."""
 
     marks: dict[str, str] = {}
     unstable: tuple[Unstable, ...] = ()
+    record: bytes = b""  # in a workspace
 
 
 class _GateRemark(Struct, frozen=True):
@@ -33,12 +33,12 @@ class _GateRemark(Struct, frozen=True):
     gate: Gate
 
 
-def sample_remark(gates: SampleGates) -> str:
-    return msgspec.json.encode(SampleRemark(gates.acquisition.marks, gates.unstable)).decode()
+def sample_remark(gates: SampleGates, record: bytes = b"") -> str:
+    return msgspec.json.encode(SampleRemark(gates.acquisition.marks, gates.unstable, record)).decode()
 
 
 def read_sample_remark(text: str | None) -> SampleRemark:
-    return _decode(text, SampleRemark) or SampleRemark()
+    return _decode(text, SampleRemark) or SampleRemark(record=b"damaged" * ('"record"' in (text or "")))
 
 
 def gate_remark(gate: Gate, written: Element) -> str:
@@ -50,9 +50,13 @@ def exact_gate(read: Gate, written: Element, text: str | None) -> Gate:
     remark = _decode(text, _GateRemark)
     if remark is None or remark.written != _digest(written) or not _fits(remark.gate, len(read.axes)):
         return read
-    pairs = zip(remark.gate.axes, read.axes, strict=True)
-    axes = tuple(replace(exact, parameter=own.parameter, ratio=own.ratio) for exact, own in pairs)
-    return replace(read, shape=remark.gate.shape, axes=axes)
+    return shaped_like(read, remark.gate)
+
+
+def shaped_like(read: Gate, exact: Gate) -> Gate:
+    pairs = zip(exact.axes, read.axes, strict=True)
+    axes = tuple(replace(axis, parameter=own.parameter, ratio=own.ratio) for axis, own in pairs)
+    return replace(read, shape=exact.shape, axes=axes)
 
 
 def _fits(gate: Gate, axes: int) -> bool:
@@ -63,8 +67,7 @@ def _fits(gate: Gate, axes: int) -> bool:
 
 
 def _digest(written: Element) -> str:
-    coordinates = [each.get(name) for each in written.iter() for name in _COORDINATES if name in each.attrib]
-    return hashlib.blake2b(" ".join(coordinates).encode(), digest_size=8).hexdigest()
+    return hashlib.blake2b(" ".join(coordinates(written)).encode(), digest_size=8).hexdigest()
 
 
 def _decode(text: str | None, kind: type[Remark]) -> Remark | None:

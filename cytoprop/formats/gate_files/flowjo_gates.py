@@ -1,9 +1,11 @@
 """FlowJo's scales and gates, by FlowJo's rules."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
+from msgspec.structs import replace
 
 from cytoprop.formats.channels import Channel
 from cytoprop.formats.gate_files.building import TreeBuilder
@@ -18,7 +20,8 @@ from cytoprop.formats.gate_files.document import (
     points,
     sides,
 )
-from cytoprop.formats.gate_files.embedded_json import REMARK, exact_gate
+from cytoprop.formats.gate_files.embedded_json import REMARK, exact_gate, shaped_like
+from cytoprop.formats.gate_files.record import Saved, Written
 from cytoprop.formats.gate_files.workspace import OPERATORS, Node, WorkspaceMatrix
 from cytoprop.gates.axis import Axis
 from cytoprop.gates.scales import Arcsinh, Biex, Linear, Log, Logicle, Scale, is_usable
@@ -27,6 +30,7 @@ from cytoprop.gates.tree import Gate
 
 DISPLAY = 256  # An ellipse's coordinates run from 0 to this.
 _MAX_GRID = 1024
+_ROUNDED = 4e-4  # of the display: more than rewriting a number moves a gate, and less than a pixel
 
 # Each scale's attributes, in the order of its fields.
 SCALES: dict[str, tuple[type[Scale], tuple[str, ...]]] = {
@@ -46,6 +50,7 @@ class FlowJoGates:
     scales: Mapping[str, Element]
     matrix: WorkspaceMatrix | None
     time_step: float
+    exact: Mapping[GatePath, Gate] = field(default_factory=dict)  # from `as_written`
     doubts: list[str] = field(default_factory=list)
 
     def gate(self, node: Node, nodes: Sequence[Node]) -> Gate:
@@ -66,6 +71,8 @@ class FlowJoGates:
         if isinstance(shape, Polygon) and (unknown := [name for name in unscaled if self._scale_of(name) is not None]):
             self.doubts.append(f"the scale of {unknown[0]!r} is not supported, so {path[-1]!r} is approximate")
         gate = Gate(path, shape, axes, inverted=element.get("eventsInside") == "0")
+        if path in self.exact:
+            return shaped_like(gate, self.exact[path])
         units = [self._unit(name, axis) for name, axis in zip(names, axes, strict=True)]
         return exact_gate(gate.times(units), element, element.getparent().get(REMARK))
 
@@ -94,6 +101,42 @@ class FlowJoGates:
             return 1.0
         gain = number(scale, "gain", 1)
         return self.time_step / gain if gain > 0 and gain != 1 else 1.0
+
+
+def as_written(nodes: Sequence[Node], saved: Saved) -> dict[GatePath, Gate]:
+    """For each population that no one has moved, the gate that cytoprop wrote it for, perhaps under another path."""
+    by_path, paths, kept = {each.gate.path: each for each in saved.written}, {node.path for node in nodes}, {}
+    renamed = [each for each in saved.written if each.gate.path not in paths]
+    for node in nodes:
+        for each in [by_path[node.path]] if node.path in by_path else renamed:
+            with suppress(UnusableGateError):
+                if _is_unmoved(node, nodes, each):
+                    kept[node.path] = each.gate
+                    renamed = [other for other in renamed if other is not each]
+                    break
+    return kept
+
+
+def _is_unmoved(node: Node, nodes: Sequence[Node], written: Written) -> bool:
+    element, before = node.shape, replace(written.gate, shape=written.shape)
+    if element is None or isinstance(before.shape, Boolean):
+        return node.element.tag in OPERATORS and _boolean(node, nodes) == before.shape
+    if tuple(channel_names(element)) != written.names or (element.get("eventsInside") == "0") != before.inverted:
+        return False
+    shape = _shape(element, len(before.axes), ())
+    if shape == before.shape:
+        return True
+    if isinstance(shape, Polygon) and isinstance(before.shape, Polygon):
+        shape = replace(shape, grid=before.shape.grid)
+    axes = tuple(replace(axis, floor=0.0, ceiling=1.0) for axis in before.axes)
+    now, then = shape.outline(axes), before.shape.outline(axes)
+    # FlowJo keeps an ellipse's edge in whole cells.
+    tolerance = 1 / DISPLAY if isinstance(shape, Ellipse) and _in_whole_cells(element) else _ROUNDED
+    return now.shape == then.shape and bool(np.abs(now - then).max() < tolerance)
+
+
+def _in_whole_cells(ellipse: Element) -> bool:
+    return not (np.array(points(ellipse.find(GATING + "edge"), 4)) % 1).any()
 
 
 def _scale(element: Element | None) -> Scale | None:

@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Literal
 from urllib.parse import unquote
@@ -16,7 +17,15 @@ from msgspec.structs import replace
 
 from cytoprop.errors import InputError
 from cytoprop.formats.access import read_bytes
-from cytoprop.formats.gate_files.document import DATA_TYPE, GATING, TRANSFORMS, Element, growing_root
+from cytoprop.formats.gate_files.document import (
+    DATA_TYPE,
+    GATING,
+    TRANSFORMS,
+    Element,
+    channel_names,
+    coordinates,
+    growing_root,
+)
 from cytoprop.formats.gate_files.embedded_json import REMARK, read_sample_remark
 from cytoprop.formats.identity import KEYWORDS, Acquisition
 from cytoprop.formats.numbers import parse_number
@@ -60,14 +69,32 @@ class WorkspaceSample:
     name: str
     file: str  # as a path on the computer that saved the workspace
     acquisition: Acquisition
+    markers: dict[str, str]  # by channel, as in the file or as typed in FlowJo
     time_step: float | None
     matrix: WorkspaceMatrix | None
     unstable: tuple[Unstable, ...]
+    record: bytes  # if cytoprop wrote it
     packed: bytes  # its scales and populations, as compressed XML
 
     @property
     def file_name(self) -> str:
         return _file_name(self.file)
+
+    @property
+    def path(self) -> Path:
+        """Java puts a slash before a drive's letter, and two more before a server's name."""
+        return Path(re.sub(r"^/+(?=[A-Za-z]:)|^//(?=/)", "", self.file))
+
+    @property
+    def spillover(self) -> Spillover | None:
+        return self.matrix.spillover if self.matrix else None
+
+    def shapes(self) -> tuple[tuple[GatePath, tuple[str, ...]], ...]:
+        """Each population with its channels and coordinates, to tell whether two samples have the same gates."""
+        return tuple(
+            (node.path, () if node.shape is None else (*channel_names(node.shape), *coordinates(node.shape)))
+            for node in self.unpack()[1]
+        )
 
     def unpack(self) -> tuple[dict[str, Element], list[Node]]:
         """Each channel's scale, and the populations, parents before their children."""
@@ -105,13 +132,13 @@ def _read(path: Path, version: tuple[int, ...]) -> tuple[WorkspaceSample, ...]:
 
 
 def _sample(element: Element, matrices: dict[bytes, Spillover | None]) -> WorkspaceSample:
-    keywords = {
-        _WANTED[name]: each.get("value", "")
-        for each in element.iter("Keyword")
-        if (name := each.get("name")) in _WANTED
-    }
+    listed = {each.get("name", ""): each.get("value", "") for each in element.iter("Keyword")}
+    keywords = {key: listed[name] for name, key in _WANTED.items() if name in listed}
+    names = takewhile(listed.__contains__, map("$P{}N".format, count(1)))
+    markers = {listed[name]: marker for name in names if (marker := listed.get(name[:-1] + "S"))}
     name = element.xpath("string(SampleNode/@name)", smart_strings=False)
-    file = unquote(element.xpath("string(DataSet/@uri)", smart_strings=False)).removeprefix("file:")
+    file = unquote(element.xpath("string(DataSet/@uri)", smart_strings=False), errors="surrogateescape")
+    file = file.removeprefix("file:")
     events = _count(element.xpath("string(SampleNode/@count)")) or _count(keywords.get("tot", ""))
     # No name may hold the matrix's element, or lxml takes ten times as long to strip it.
     matrix = _matrix(element.find(TRANSFORMS + "spilloverMatrix"), matrices)
@@ -122,9 +149,11 @@ def _sample(element: Element, matrices: dict[bytes, Spillover | None]) -> Worksp
         name,
         file,
         replace(acquisition, marks=acquisition.marks | remark.marks),
+        markers,
         parse_number(keywords.get("timestep", "")),
         matrix,
         remark.unstable,
+        remark.record,
         zlib.compress(etree.tostring(element, with_tail=False), 1),
     )
 

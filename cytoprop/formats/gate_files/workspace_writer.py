@@ -1,7 +1,6 @@
 """A FlowJo workspace in which every sample has its own gates, scales and matrix."""
 
 import uuid
-from collections import Counter
 from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
@@ -14,15 +13,17 @@ from msgspec.structs import astuple, replace
 from cytoprop.errors import InputError
 from cytoprop.files import write_gates
 from cytoprop.formats.gate_files.document import DATA_TYPE, GATING, NAMESPACES, TRANSFORMS, Element
-from cytoprop.formats.gate_files.embedded_json import REMARK, gate_remark, sample_remark
+from cytoprop.formats.gate_files.embedded_json import REMARK, sample_remark
 from cytoprop.formats.gate_files.flowjo_gates import DISPLAY, SCALES
+from cytoprop.formats.gate_files.record import Saved, Written
 from cytoprop.formats.gate_files.stable import under_stable_gate
 from cytoprop.formats.gate_files.workspace import OPERATORS
 from cytoprop.formats.gate_files.writing import add, add_points, text, written_sides, written_vertices
+from cytoprop.formats.gating import unique_names
 from cytoprop.formats.sample_gates import GatedFile, SampleGates
 from cytoprop.gates.axis import Axis, Matrix, Parameter
 from cytoprop.gates.scales import Hyperlog, Linear, Logicle, Scale
-from cytoprop.gates.shapes import Boolean, Ellipse, GatePath, Polygon, Rectangle
+from cytoprop.gates.shapes import Boolean, Ellipse, GatePath, Polygon, Rectangle, Region
 from cytoprop.gates.tree import Gate, GateTree
 
 _PREFIX = "Comp-"
@@ -45,31 +46,53 @@ def check_writable(path: Path, tree: GateTree) -> None:
 def write_workspace(path: Path, samples: Sequence[GatedFile]) -> None:
     for sample in samples:
         check_writable(path, sample.gates.tree)
-    # All samples get the gate or none does, so that a population has one path in FlowJo's tables.
-    any_unstable = any(sample.gates.unstable for sample in samples)
-    gated = [sample.gates.with_gain(True) for sample in samples]
-    matrices = {
-        matrix: number for number, matrix in enumerate(dict.fromkeys(each.matrix for each in gated if each.matrix), 1)
-    }
-    root = etree.Element("Workspace", version="20.0", flowJoVersion="10.8.1", curGroup="All Samples", nsmap=NAMESPACES)
-    files = Counter(sample.file.name for sample in samples)
-    parts = [etree.tostring(root, encoding="UTF-8", xml_declaration=True).removesuffix(b"/>"), b">\n<Matrices>\n"]
-    for matrix, number in matrices.items():
-        _add_matrix(root, matrix, number)
-        parts.append(_taken(root))
-    _add_groups(root, samples)
-    parts += [b"</Matrices>\n", _taken(root), b"<SampleList>\n"]
-    for number, (sample, gates) in enumerate(zip(samples, gated, strict=True), 1):
-        element = add(root, "Sample")
+    write_gates(path, WorkspaceWriter().render(samples))
+
+
+class WorkspaceWriter:
+    """It keeps each sample's text, so that a workspace in which few samples have changed is quickly made again."""
+
+    def __init__(self) -> None:
+        self._root = etree.Element(
+            "Workspace", version="20.0", flowJoVersion="10.8.1", curGroup="All Samples", nsmap=NAMESPACES
+        )
+        self._matrices: dict[Matrix, tuple[int, bytes]] = {}
+        self._samples: dict[int, tuple[tuple[GatedFile, str, bool], Matrix | None, bytes]] = {}
+
+    def render(self, samples: Sequence[GatedFile]) -> bytes:
+        # All samples get the gate or none does, so that a population has one path in FlowJo's tables.
+        any_unstable = any(sample.gates.unstable for sample in samples)
+        made, parts = [], []
+        for number, (sample, name) in enumerate(zip(samples, _names(samples), strict=True), 1):
+            if number not in self._samples or self._samples[number][0] != (sample, name, any_unstable):
+                self._samples[number] = (sample, name, any_unstable), *self._sample(sample, name, number, any_unstable)
+            made.append(self._samples[number])
+        parts += [etree.tostring(self._root, encoding="UTF-8", xml_declaration=True).removesuffix(b"/>")]
+        matrices = dict.fromkeys(self._matrices[matrix][1] for _, matrix, _ in made if matrix)
+        _add_groups(self._root, samples)
+        parts += [b">\n<Matrices>\n", *matrices, b"</Matrices>\n", _taken(self._root), b"<SampleList>\n"]
+        return b"".join([*parts, *(written for *_, written in made), b"</SampleList>\n</Workspace>\n"])
+
+    def _sample(self, sample: GatedFile, name: str, number: int, stable: bool) -> tuple[Matrix | None, bytes]:
+        gates = sample.gates.with_gain(True)
+        if gates.matrix and gates.matrix not in self._matrices:
+            _add_matrix(self._root, gates.matrix, len(self._matrices) + 1)
+            self._matrices[gates.matrix] = len(self._matrices) + 1, _taken(self._root)
+        element = add(self._root, "Sample")
         add(element, "DataSet", uri=_uri(sample.file), sampleID=number)
-        if gates.matrix:
-            _add_matrix(element, gates.matrix, matrices[gates.matrix])
-        name = sample.file.name if files[sample.file.name] == 1 else sample.name + sample.file.suffix
-        _add_sample(element, name, number, under_stable_gate(gates) if any_unstable else gates)
+        written = _add_sample(element, name, number, under_stable_gate(gates) if stable and gates.tree.gates else gates)
+        saved = Saved(text(sample.name), sample.gates, tuple(sample.groups), sample.record, tuple(written))
+        add(element.find("Keywords"), "Keyword", name=REMARK.upper(), value=sample_remark(gates, saved.packed()))
         if sample.name != Path(name).stem:  # The name that results give it, by which users will look for it.
             element.find("SampleNode").set("annotation", text(sample.name))
-        parts.append(_taken(root))
-    write_gates(path, b"".join([*parts, b"</SampleList>\n</Workspace>\n"]))
+        head, tag, rest = _taken(self._root).partition(b"<Transformations")
+        return gates.matrix, head + (self._matrices[gates.matrix][1] if gates.matrix else b"") + tag + rest
+
+
+def _names(samples: Sequence[GatedFile]) -> list[str]:
+    """The files' names, with as many of their folders as set them apart."""
+    names = unique_names([sample.file.parts for sample in samples])
+    return [names[sample.file.parts].strip("/").replace("/", "_") for sample in samples]
 
 
 def _taken(root: Element) -> bytes:
@@ -125,8 +148,8 @@ def _add_matrix(parent: Element, matrix: Matrix, number: int) -> None:
             add(spill, TRANSFORMS + "coefficient", {DATA_TYPE + "parameter": detector, TRANSFORMS + "value": value})
 
 
-def _add_sample(element: Element, name: str, number: int, gates: SampleGates) -> None:
-    tree, scales = gates.tree, _add_scales(element, gates)
+def _add_sample(element: Element, name: str, number: int, gates: SampleGates) -> list[Written]:
+    tree, scales, written = gates.tree, _add_scales(element, gates), []
     keywords = add(element, "Keywords")
     for key, value in _keywords(name, gates).items():
         if value is not None:
@@ -145,15 +168,16 @@ def _add_sample(element: Element, name: str, number: int, gates: SampleGates) ->
         tag = _NODES[gate.shape.operator] if isinstance(gate.shape, Boolean) else "Population"
         node = nodes[gate.path] = add(below, tag, name=gate.path[-1], count=events, **common)
         _add_graph(node, tree, views.get(gate.path, gate.axes))
-        if isinstance(gate.shape, Boolean):
+        names = [_name(tree.parameters[axis.parameter]) for axis in gate.axes]
+        if isinstance(shape := gate.shape, Boolean):
             dependents = add(node, "Dependents")
-            for path, _ in gate.shape.operands:
+            for path, _ in shape.operands:
                 add(dependents, "Dependent", name="/".join(path))
         else:
             links = {GATING + "id": identifiers[gate.path], GATING + "parent_id": identifiers.get(gate.path[:-1])}
-            _add_shape(
-                add(node, "Gate", links), gate, [_name(tree.parameters[axis.parameter]) for axis in gate.axes], scales
-            )
+            shape = _add_shape(add(node, "Gate", links), gate, names, scales)
+        written.append(Written(gate, tuple(names), shape))
+    return written
 
 
 def _keywords(name: str, gates: SampleGates) -> dict[str, object]:
@@ -163,7 +187,7 @@ def _keywords(name: str, gates: SampleGates) -> dict[str, object]:
         values = {"N": channel.name, "S": channel.marker, "R": top, "G": channel.gain if channel.gain != 1 else None}
         keywords |= {f"$P{number}{letter}": value for letter, value in values.items()}
     clocked = any(channel.time for channel in gates.channels)
-    return keywords | {"$TIMESTEP": gates.time_step if clocked else None, REMARK.upper(): sample_remark(gates)}
+    return keywords | {"$TIMESTEP": gates.time_step if clocked else None}
 
 
 def _add_scales(element: Element, gates: SampleGates) -> dict[str, Scale]:
@@ -202,31 +226,32 @@ def _add_graph(node: Element, tree: GateTree, axes: Sequence[Axis]) -> None:
         add(graph, "Axis", dimension=dimension, name=name, label="", auto="auto")
 
 
-def _add_shape(holder: Element, gate: Gate, names: list[str], by_name: dict[str, Scale]) -> None:
+def _add_shape(holder: Element, gate: Gate, names: list[str], by_name: dict[str, Scale]) -> Region:
+    """Returns the shape that was written, which may only come close to the gate's."""
     shape, scales = gate.shape, [by_name[name] for name in names]
     axes = tuple(
         replace(axis, scale=scale, floor=0.0, ceiling=1.0) for axis, scale in zip(gate.axes, scales, strict=True)
     )
-    exact, sides = axes == gate.axes, list(Rectangle.everything(len(names)).sides)
+    sides, written = Rectangle.everything(len(names)).sides, shape
     attributes = {"eventsInside": int(not gate.inverted), "tint": "#000000", "isTinted": 0, "userDefined": 1}
     if isinstance(shape, Rectangle):
         element = add(holder, GATING + "RectangleGate", **attributes)
-        sides = written_sides(shape, gate.axes)
-        exact = Rectangle(tuple(sides)).limits(axes) == shape.limits(gate.axes)
+        written = Rectangle(sides := tuple(written_sides(shape, gate.axes)))
     elif isinstance(shape, Ellipse) and scales == [axis.scale for axis in gate.axes]:
         element = add(holder, GATING + "EllipsoidGate", **attributes)
     else:
-        grid = shape.grid if isinstance(shape, Polygon) and shape.grid and exact else None
-        element = add(holder, GATING + "PolygonGate", quadId=-1, gateResolution=grid, **attributes)
+        grid = shape.grid if isinstance(shape, Polygon) and axes == gate.axes else 0
+        element = add(holder, GATING + "PolygonGate", quadId=-1, gateResolution=grid or None, **attributes)
+        written = Polygon(tuple(map(tuple, written_vertices(gate, scales).tolist())), grid)
     for name, (low, high) in zip(names, sides, strict=True):
         dimension = add(element, GATING + "dimension", {GATING + "min": low, GATING + "max": high})
         add(dimension, DATA_TYPE + "fcs-dimension", {DATA_TYPE + "name": name})
-    if element.tag == GATING + "PolygonGate":
-        add_points(element, written_vertices(gate, scales))
-    elif isinstance(shape, Ellipse):
-        _add_ellipse(element, shape)
-    if not exact:
-        holder.set(REMARK, gate_remark(gate, element))
+    if isinstance(written, Polygon):
+        add_points(element, np.array(written.vertices))
+    elif isinstance(written, Ellipse):
+        _add_ellipse(element, written)
+    assert not isinstance(written, Boolean)
+    return written
 
 
 def _add_ellipse(element: Element, ellipse: Ellipse) -> None:

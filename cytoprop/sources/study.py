@@ -88,7 +88,7 @@ def drawn_by_hand(path: Path, entry: WorkspaceSample, sample: Sample, source: in
 
 
 def check_settled(path: Path, files: Sequence[GatedFile], dataset: int | None, targets: Sequence[Path]) -> None:
-    """Refuse a target that has changed since its gates were accepted, since they would no longer be known as its own."""
+    """Refuse a target that has changed since its gates were accepted: they would not be known as its own."""
     given = {os.path.realpath(target) for target in targets}
     for file in files:
         if {*file.record.states} - {GateState.PROPOSED} and os.path.realpath(path.parent / file.file) in given:

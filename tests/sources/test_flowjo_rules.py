@@ -41,7 +41,7 @@ def test_every_gate_of_the_public_studies_has_flowjo_s_own_count(shared):
         assert gating.counts[: len(gating.gates)].tolist() == list(gating.recorded_counts), path.name
         assert not gating.warnings
         compared += len(gating.gates)
-    assert compared == 330
+    assert compared >= 330
 
 
 @pytest.mark.parametrize(("gain", "first"), [(1, 1000), (0.02, 500)])

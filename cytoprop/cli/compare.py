@@ -9,7 +9,7 @@ from typer import Argument, Option
 from cytoprop.cli.destination import Destination, Format, Output, OutputFormat
 from cytoprop.cli.messages import Narrator, warn
 from cytoprop.cli.options import Quiet, Report
-from cytoprop.files import check_outputs, write_each
+from cytoprop.files import write_each
 from cytoprop.output.documents import json_text
 from cytoprop.output.tables import csv_text
 from cytoprop.settings.parsing import split_names
@@ -24,7 +24,7 @@ def compare(
     ],
     by: Annotated[str, _design(metavar="COLUMN", help="The column that gives each sample's group.")],
     pair: Annotated[
-        str | None, _design(metavar="COLUMN", help="The column that joins samples across groups, such as the donor.")
+        str | None, _design(metavar="COLUMN", help="The donor: pairs samples across groups, and counts repeats once.")
     ] = None,
     adjust: Annotated[
         list[str] | None, _design(metavar="A,B", help="Columns to allow for, such as batch, sex or age.")
@@ -41,6 +41,13 @@ def compare(
     of_parent: Annotated[
         bool, _design("--of-parent", help="Test each gate's frequency of its parent, not of all events.")
     ] = False,
+    net: Annotated[bool, _design("--net", help="Test the net responses that --background gave.")] = False,
+    medians: Annotated[
+        Path | None, _design(metavar="FILE", help="Test the marker medians in this file of estimate --medians.")
+    ] = None,
+    corrected: Annotated[bool, _design("--corrected", help="With --medians: test those with drift removed.")] = False,
+    only: Annotated[list[str] | None, _design(metavar="A,B", help="Test only these populations.")] = None,
+    under: Annotated[list[str] | None, _design(metavar="GATE", help="Test only the populations below this.")] = None,
     ok_only: Annotated[bool, _design("--ok-only", help="Leave out the samples whose status is `check`.")] = False,
     sheet: Annotated[
         Path | None, _design(metavar="FILE", help="Table that adds columns, with a `sample` or a `file` column.")
@@ -50,18 +57,18 @@ def compare(
     report: Report = None,
     quiet: Quiet = False,
 ) -> None:
-    """Test each population between groups of samples, by propeller's method."""
+    """Test each population between groups of samples."""
     destination = Destination.choose(output, output_format)
 
     from cytoprop.output.comparison import comparison_table, describe, findings, print_comparison
-    from cytoprop.stats.design import Question
-    from cytoprop.workflows.compare import compare_study
-    from cytoprop.workflows.study_counts import read_study
+    from cytoprop.stats.question import Question
+    from cytoprop.workflows.compare import compare_results
 
-    study = read_study(results)
-    check_outputs([output], filter(None, [*study.files, sheet]), report=report)
-    question = Question(by, pair, split_names(adjust), control, split_names(groups), of_parent, ok_only)
-    comparison = compare_study(study, question, sheet)
+    chosen = tuple(only or ()), tuple(under or ())
+    question = Question(by, pair, split_names(adjust), control, split_names(groups), of_parent, ok_only, *chosen, net)
+    comparison = compare_results(
+        results, question, sheet=sheet, medians=medians, corrected=corrected, output=output, report=report
+    )
     narrator = Narrator(quiet)
     for line in (describe(comparison), *comparison.notes):
         narrator.say(line)
@@ -69,7 +76,7 @@ def compare(
         warn(warning)
     for test in comparison.populations:
         if test.differs and test.doubt and destination.format is not Format.TABLE:
-            warn(f"{test.name}: {test.doubt}.")
+            warn(f"{test.label}: {test.doubt}.")
 
     def write_page() -> None:
         if report:

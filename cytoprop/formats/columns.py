@@ -12,6 +12,7 @@ from cytoprop.formats.numbers import either_way, parse_number
 
 _BLANK = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL")
 _UNITS = re.compile(r"^(1 ?(:|/|in) ?|[x×] ?)|( ?[x×]|-? ?fold| ?(beads)? ?/? ?[uµμ]l)$", re.IGNORECASE)
+_GENOTYPE = re.compile(r"(?i:(([a-z])/?\2)+)|[a-z][A-Z]")
 _DAYS = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y")
 _EITHER_ORDER = ("%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y")
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
@@ -49,11 +50,10 @@ def plain(text: str) -> str:
 
 
 def spelt_alike(cells: Sequence[str]) -> list[str]:
-    """Words that differ only in case are one, under the commonest spelling. `aB` and `Ab` may be codes or genotypes."""
+    """Words that differ only in case are one, under the commonest spelling. Genotypes such as `Aa` and `aB` are not."""
 
     def key(value: str) -> str:
-        ordinary = len(value) > 2 and value in (value.lower(), value.upper(), value.capitalize(), value.title())
-        return value.casefold() if ordinary and "/" not in value else value
+        return value if _GENOTYPE.fullmatch(value) else value.casefold()
 
     values, usual = [*map(plain, cells)], dict[str, str]()
     for value, _ in Counter(values).most_common():

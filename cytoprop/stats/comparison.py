@@ -1,27 +1,27 @@
-"""Testing every population of a study between groups of samples. Field names are the keys of the JSON."""
+"""Testing a study's populations between groups of samples. Field names are the keys of the JSON."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import stats
 
 from cytoprop import __version__
 from cytoprop.errors import InputError, UsageError
-from cytoprop.stats.design import CountedSample, Design, Question, make_design
-from cytoprop.stats.propeller import Tests, counting_variances, logits, moderated_tests
+from cytoprop.stats.design import design_warnings, make_design
+from cytoprop.stats.measures import Measured, Parents, measure, run_tests
+from cytoprop.stats.question import CountedSample, Question
+from cytoprop.store.gate_names import find_gates
 from cytoprop.store.results import Status
 
 FDR_LEVEL = 0.05
-_SMALLEST_PARENT = 10
 _FEW_EVENTS = 5
-
-Parents = Mapping[str, str | None]  # Every population, in order, and its parent.
+_STEADY_SUM = 0.25  # Two siblings are complements if their sum varies less than this share of what either does.
 
 
 @dataclass(frozen=True)
 class Effect:
-    """The natural log of the odds ratio, `group` over the control, with its 95% interval."""
+    """`group` against the control, with its 95% interval: the natural log of a ratio, or a net difference."""
 
     group: str
     effect: float
@@ -31,7 +31,10 @@ class Effect:
 
 @dataclass(frozen=True)
 class PopulationTest:
-    """`values` has each sample's fraction, or None where its parent is too small. `doubt` says why to be careful."""
+    """`values` has each sample's, or None where it has too few events. `doubt` says why to be careful.
+
+    `marker` is that of a median. `complement` is another finding, which loses what this one gains.
+    """
 
     name: str
     parent: str | None
@@ -41,6 +44,12 @@ class PopulationTest:
     means: dict[str, float | None]
     values: tuple[float | None, ...]
     doubt: str
+    marker: str = ""
+    complement: str = ""
+
+    @property
+    def label(self) -> str:
+        return f"{self.name}: {self.marker}" if self.marker else self.name
 
     @property
     def differs(self) -> bool:
@@ -57,11 +66,12 @@ class ComparedSample:
     group: str
     pair: str | None
     status: Status
+    flags: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class GroupComparison:
-    """`groups` begin with the control."""
+    """`groups` begin with the control. They are `paired` if donors are in several of them."""
 
     version: str
     question: Question
@@ -71,119 +81,112 @@ class GroupComparison:
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
     populations: tuple[PopulationTest, ...]
+    paired: bool = False
 
 
 def compare_groups(samples: Sequence[CountedSample], parents: Parents, question: Question) -> GroupComparison:
     if question.of_parent and not any(parents.values()):
         raise UsageError("--of-parent needs nested gates, and these populations are flat. Leave it out.")
+    chosen = _chosen(parents, question)
     design = make_design(samples, question)
-    counts, totals = _counts(design, parents, question)
-    tests = _test(design, parents, question)
-    compared = tuple(
-        ComparedSample(each.name, each.covariates[question.by], each.covariates.get(question.pair or ""), each.status)
-        for each in design.samples
-    )
-    in_group = np.equal.outer(design.groups, [sample.group for sample in compared])
-    unsupported = _without_flagged(samples, parents, question, design, tests)
+    measured = measure(design.samples, parents, question)
+    p_values, effects = run_tests(measured, design)
+    fdr = _fdr(measured, p_values, chosen)
+    in_group = design.membership[design.unit].T > 0
+    # Each donor counts once in a mean.
+    weights = in_group / np.bincount(design.unit)[design.unit]
+    found = np.flatnonzero(fdr < FDR_LEVEL).tolist()
+    flagged = found and any(sample.status is Status.CHECK for sample in design.samples)
+    again = _without_flagged(samples, parents, replace(question, groups=design.groups), chosen) if flagged else {}
+    complements = {} if question.medians else _complements(measured, parents, found)
     populations = []
-    for row, (name, parent) in enumerate(parents.items()):
-        shares, known = counts[row] / totals[row], np.isfinite(totals[row])
-        effects = np.column_stack([tests.effect[row], tests.low[row], tests.high[row]]).tolist()
-        tested = np.isfinite(tests.p_value[row])
-        doubts = [_doubt(counts[row], totals[row], in_group, tested), unsupported.get(row, "")]
-        groups = dict(zip(design.groups, in_group & known, strict=True))
+    for row, (name, marker) in enumerate(measured.rows):
+        if name not in chosen:
+            continue
+        values, tested = measured.values[row], np.isfinite(p_values[row])
+        doubts = [_doubt(measured, row, in_group, tested)]
+        if flagged and row in found and not (own := again.get((name, marker), np.nan)) < FDR_LEVEL:
+            outcome = "too few others to test" if np.isnan(own) else f"FDR {own:.2g} without them"
+            doubts.append(f"rests on flagged samples ({outcome})")
+        sums, sizes = weights @ np.nan_to_num(values), weights @ np.isfinite(values)
         populations.append(
             PopulationTest(
                 name,
-                parent,
-                tuple(Effect(group, *each) for group, each in zip(design.groups[1:], effects, strict=True) if tested),
-                _plain(tests.p_value[row]),
-                _plain(tests.fdr[row]),
-                {group: float(shares[inside].mean()) if inside.any() else None for group, inside in groups.items()},
-                tuple(map(_plain, shares)),
+                parents[name],
+                tuple(
+                    Effect(group, *effects[row, at].tolist()) for at, group in enumerate(design.groups[1:]) if tested
+                ),
+                _plain(p_values[row]),
+                _plain(fdr[row]),
+                {group: float(sums[at] / sizes[at]) if sizes[at] else None for at, group in enumerate(design.groups)},
+                tuple(map(_plain, values)),
                 "; ".join(filter(None, doubts)),
+                marker,
+                complements.get(name, ""),
             )
         )
-    warnings = _warnings(design, question)
-    return GroupComparison(
-        __version__, question, design.groups, compared, design.left_out, design.notes, warnings, tuple(populations)
+    by, pair = question.by, question.pair or ""
+    compared = tuple(
+        ComparedSample(each.name, each.covariates[by], each.covariates.get(pair), each.status, each.flags)
+        for each in design.samples
     )
+    said = design.left_out, design.notes, design_warnings(design, question)
+    return GroupComparison(__version__, question, design.groups, compared, *said, tuple(populations), design.paired)
 
 
-def _counts(design: Design, parents: Parents, question: Question) -> tuple[np.ndarray, np.ndarray]:
-    """Counts, (populations, samples), and what each is a part of: never their sum, since gates nest and overlap."""
-    counts = np.array([[sample.counts[name] for sample in design.samples] for name in parents], float)
-    totals = np.tile([float(sample.events) for sample in design.samples], (len(parents), 1))
-    rows = {name: row for row, name in enumerate(parents)}
-    for row, (name, parent) in enumerate(parents.items()):
-        if question.of_parent and parent:
-            if parent not in rows:
-                raise InputError(f"--of-parent: the results lack {parent!r}, the parent of {name!r}. Give them whole.")
-            totals[row] = np.where(counts[rows[parent]] < _SMALLEST_PARENT, np.nan, counts[rows[parent]])
-    return np.minimum(counts, totals), totals
+def _chosen(parents: Parents, question: Question) -> set[str]:
+    def named(option: str, lists: Sequence[str]) -> set[str]:
+        return {name for typed in lists for meant in find_gates(option, typed, [*parents]) for name in meant}
+
+    tops, below = named("--under", question.under), set[str]()
+    while children := {name for name, parent in parents.items() if parent in tops or parent in below} - below:
+        below |= children
+    if question.under and not below:
+        raise UsageError(f"--under: no gate lies below {', '.join(question.under)}. Name it with --only.")
+    return (named("--only", question.only) | below) or set(parents)
 
 
-def _test(design: Design, parents: Parents, question: Question) -> Tests:
-    counts, totals = _counts(design, parents, question)
-    partition = not any(parents.values()) and (counts.sum(axis=0) == totals[0]).all()
-    values = logits(counts, totals, max(len(parents), 2) if partition else 2)
-    # Their logits would follow the number of events acquired, and nothing else.
-    values[(np.nansum(counts, axis=1) == 0) | (np.nansum(totals - counts, axis=1) == 0)] = np.nan
-    means = [np.ma.masked_invalid(values[:, unit]).mean(axis=1).filled(np.nan) for unit in design.units]
-    floors = counting_variances(counts, totals) * len(design.units) / len(design.samples)
-    return moderated_tests(np.column_stack(means), design.contrasts, design.nuisance, floors)
+def _fdr(measured: Measured, p_values: np.ndarray, chosen: set[str]) -> np.ndarray:
+    fdr, rows = np.full(len(p_values), np.nan), np.isfinite(p_values) & [name in chosen for name, _ in measured.rows]
+    fdr[rows] = stats.false_discovery_control(p_values[rows])
+    return fdr
 
 
-def _doubt(counts: np.ndarray, totals: np.ndarray, in_group: np.ndarray, tested: bool) -> str:
-    small = np.count_nonzero(np.isnan(totals))
-    if not tested and small:
-        return "not tested: its parent has too few events"
+def _doubt(measured: Measured, row: int, in_group: np.ndarray, tested: bool) -> str:
+    known, counts = np.isfinite(measured.values[row]), measured.counts[row]
+    small = "it has too few events" if measured.rows[row][1] else "its parent has too few events"
     if not tested:
-        return f"not tested: it holds {'every event' if counts.any() else 'no events'}"
-    doubts = [f"without {small} of the samples, whose parent has too few events"] * bool(small)
-    if (in_group @ np.nan_to_num(counts) < _FEW_EVENTS * (in_group @ np.isfinite(counts).astype(int))).all():
+        same = "it is the same in every sample" if counts.any() else "it holds no events"
+        return f"not tested: {same if known.all() else small}"
+    doubts = [f"without {np.count_nonzero(~known)} of the samples, in which {small}"] * (not known.all())
+    if (in_group @ (counts * known) < _FEW_EVENTS * (in_group & known).sum(axis=1)).all():
         doubts.append(f"under {_FEW_EVENTS} events a sample")
     return "; ".join(doubts)
 
 
+def _complements(measured: Measured, parents: Parents, found: list[int]) -> dict[str, str]:
+    """For each finding, a sibling with which it adds up to much the same in every sample."""
+    complements = {}
+    for row in found:
+        name = measured.rows[row][0]
+        siblings = [other for other in found if parents[measured.rows[other][0]] == parents[name]]
+        own, others = measured.values[row], measured.values[siblings]
+        change = np.nanstd(own + others, axis=1) / np.minimum(np.nanstd(own), np.nanstd(others, axis=1))
+        if change.min() < _STEADY_SUM:
+            complements[name] = measured.rows[siblings[change.argmin()]][0]
+    return complements
+
+
 def _without_flagged(
-    samples: Sequence[CountedSample], parents: Parents, question: Question, design: Design, tests: Tests
-) -> dict[int, str]:
-    """The findings that do not stand once the flagged samples are left out."""
-    found = np.flatnonzero(tests.fdr < FDR_LEVEL).tolist()
-    if not found or all(sample.status is Status.OK for sample in design.samples):
-        return {}
-    stricter = replace(question, ok_only=True, groups=design.groups)
+    samples: Sequence[CountedSample], parents: Parents, question: Question, chosen: set[str]
+) -> dict[tuple[str, str], float]:
+    """Each row's FDR once the flagged samples are left out."""
     try:
-        fdr = _test(make_design(samples, stricter), parents, stricter).fdr
+        design = make_design(samples, replace(question, ok_only=True))
     except InputError:
-        fdr = np.full(len(parents), np.nan)
-    outcomes = {
-        row: "too few others to test" if np.isnan(fdr[row]) else f"FDR {fdr[row]:.2g} without them" for row in found
-    }
-    return {row: f"rests on flagged samples ({text})" for row, text in outcomes.items() if not fdr[row] < FDR_LEVEL}
-
-
-def _warnings(design: Design, question: Question) -> tuple[str, ...]:
-    warnings = [f"Left out ({reason}): {', '.join(names)}." for reason, names in design.left_out.items()]
-    if flagged := [sample.name for sample in design.samples if sample.status is Status.CHECK]:
-        warnings.append(f"Flagged samples are in the tests: {', '.join(flagged)}. --ok-only leaves them out.")
-    spellings, copies = defaultdict(list), defaultdict(list)
-    for group in design.groups:
-        spellings[group.casefold()].append(group)
-    for sample in design.samples:
-        copies[sample.events, *sample.counts.values()].append(sample.name)
-    warnings += [
-        f"{' and '.join(map(repr, alike))} are taken as different groups. If they are one, mend the {question.by}."
-        for alike in spellings.values()
-        if len(alike) > 1
-    ]
-    warnings += [
-        f"{', '.join(names)} have the very same counts. If they are one file, keep one."
-        for names in copies.values()
-        if len(names) > 1
-    ]
-    return tuple(warnings)
+        return {}
+    measured = measure(design.samples, parents, question)
+    return dict(zip(measured.rows, _fdr(measured, run_tests(measured, design)[0], chosen), strict=True))
 
 
 def _plain(value: float) -> float | None:

@@ -1,7 +1,7 @@
 """Moderating each population's variance by those of the others, so that small studies can be tested.
 
 Variances are taken to follow a scaled F distribution, fitted by moments (Smyth 2004). The robust fit winsorises them,
-and lets an outlying one keep its own (Phipson et al. 2016). The numbers are those of limma 3.54's robust `eBayes`.
+and lets an outlying one keep its own (Phipson et al. 2016). The numbers are those of limma's robust `eBayes`.
 """
 
 import numpy as np

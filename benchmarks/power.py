@@ -20,7 +20,7 @@ from cytoprop.simulation import tcell_gates, tcells
 from cytoprop.simulation.fcs import write_fcs
 from cytoprop.simulation.study import tcell_design, write_study
 from cytoprop.stats.comparison import compare_groups
-from cytoprop.stats.design import CountedSample, Question
+from cytoprop.stats.question import CountedSample, Question
 from cytoprop.store.results import Status
 
 EVENTS = 5000

@@ -9,7 +9,7 @@ from typer import Argument, Option
 from cytoprop.cli.destination import Destination, Format, Output, OutputFormat
 from cytoprop.cli.messages import Narrator, warn
 from cytoprop.cli.options import Quiet, Report
-from cytoprop.files import write_each
+from cytoprop.files import write_each, write_output
 from cytoprop.output.documents import json_text
 from cytoprop.output.tables import csv_text
 from cytoprop.settings.parsing import split_names
@@ -87,6 +87,10 @@ def compare(
     def write_tests() -> None:
         if destination.format is Format.TABLE:
             print_comparison(comparison)
+        elif output and destination.format is Format.XLSX:
+            from cytoprop.output.workbook import comparison_workbook
+
+            write_output(output, comparison_workbook(comparison))
         elif destination.format is Format.JSON:
             destination.write(json_text(comparison))
         else:

@@ -13,7 +13,7 @@ from cytoprop.formats.numbers import either_way, parse_number
 _BLANK = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL")
 _UNITS = re.compile(r"^(1 ?(:|/|in) ?|[x×] ?)|( ?[x×]|-? ?fold| ?(beads)? ?/? ?[uµμ]l)$", re.IGNORECASE)
 _GENOTYPE = re.compile(r"(?i:(([a-z])/?\2)+)|[a-z][A-Z]")
-_DAYS = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y")
+_DAYS = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y", "%Y %b %d")
 _EITHER_ORDER = ("%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y")
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 

@@ -105,9 +105,8 @@ def _net(result: SampleResult, tubes: list[SampleResult], remarks: Remarks) -> S
 
 def _of_parent(result: SampleResult) -> dict[str, np.ndarray]:
     """Each population's count and its parent's, if that is enough for a frequency. Flat labels are of all events."""
-    rows = (*result.populations, *result.combinations)
-    counts = {None: result.events} | {each.name: each.count for each in rows}
-    told = (each for each in rows if each.of_parent is not None or each.parent is None)
+    counts = {None: result.events} | {each.name: each.count for each in result.rows}
+    told = (each for each in result.rows if each.of_parent is not None or each.parent is None)
     return {each.name: np.array([each.count, counts[each.parent]]) for each in told}
 
 
@@ -133,7 +132,7 @@ def _amounts(
 def _per_ul(
     result: SampleResult, beads: str | None, amount: float | None, dilution: float, remarks: Remarks
 ) -> SampleResult:
-    counts = {each.name: each.count for each in (*result.populations, *result.combinations)}
+    counts = {each.name: each.count for each in result.rows}
     if beads:
         volume = amount and counts[beads] / amount
         if volume and counts[beads] < _FEW_BEADS:

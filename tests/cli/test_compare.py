@@ -98,7 +98,7 @@ def test_repeats_of_a_donor_add_no_evidence(compare):
     table = study()
     twice = pd.concat([table, table.assign(sample=table["sample"] + "_again")])
     once, repeated = (compare(each, "--pair", "donor").tests["=CD69+"]["p_value"] for each in (table, twice))
-    assert float(repeated) == pytest.approx(float(once), rel=0.5)
+    assert float(once) / 2 < float(repeated) < 1e-6
 
 
 def test_numbered_batches_are_categories_and_ages_are_numbers(compare):

@@ -39,9 +39,9 @@ def run_workbook(run: Run, group_by: str | None) -> bytes:
     """A worksheet for each measure, with a row per sample. They are grouped by `group_by`, else by a `group` column."""
     columns, (typed, doubts) = covariate_names(run), sheet_cells(run)
     group_by = group_by or find_column("group", columns)
-    groups = [result.covariates.get(group_by or "", "") for result in run.results]
-    rank = {group: place for place, group in enumerate(in_order(groups))}
-    order = sorted(range(len(groups)), key=lambda at: (is_blank(groups[at]), rank[groups[at]]))
+    donor = run.settings.get("share_gates") or find_column("donor", columns)
+    groups, donors = ([each.covariates.get(name or "", "") for each in run.results] for name in (group_by, donor))
+    order = _sorted(groups, in_order(groups), donors) if group_by else range(len(groups))
     results = [run.results[at] for at in order]
     about = [[run.results[at].sample, *(cells[at] for cells in typed), run.results[at].status.value] for at in order]
     names = list(dict.fromkeys(row.name for result in results for row in result.rows))
@@ -74,11 +74,7 @@ def comparison_workbook(comparison: "GroupComparison") -> bytes:
 
     header, rows = comparison_table(comparison)
     measure, samples = comparison.question.measure, comparison.samples
-    # Prism pairs samples by their place, so donors come in the same order in every group.
-    places = {donor: at for at, donor in enumerate(in_order([each.pair or "" for each in samples]))}
-    order = sorted(
-        range(len(samples)), key=lambda at: (comparison.groups.index(samples[at].group), places[samples[at].pair or ""])
-    )
+    order = _sorted([each.group for each in samples], comparison.groups, [each.pair or "" for each in samples])
     values = {test.label: [_times(test.values[at], measure.factor) for at in order] for test in comparison.populations}
     said = describe(comparison), findings(comparison), method(comparison), *comparison.notes, *comparison.warnings
     return _saved(
@@ -91,7 +87,7 @@ def comparison_workbook(comparison: "GroupComparison") -> bytes:
 
 
 def sheet_cells(run: Run) -> tuple[list[list[Any]], list[str]]:
-    """Each of the sheet's columns as dates or as numbers, if it is so throughout; and warnings of those left as text."""
+    """Each of the sheet's columns as dates or as numbers, if it is so throughout, and warnings of ambiguous dates."""
     columns: list[list[Any]] = []
     warnings = []
     for name in covariate_names(run):
@@ -106,6 +102,12 @@ def sheet_cells(run: Run) -> tuple[list[list[Any]], list[str]]:
         # Wells 1.1 and 1.10 would become one.
         columns.append(dates or ([*map(numbers.get, cells)] if len({*numbers.values()}) == len(filled) else [*cells]))
     return columns, warnings
+
+
+def _sorted(groups: Sequence[str], order: Sequence[str], donors: Sequence[str]) -> list[int]:
+    """The samples' places, group by group. Prism pairs samples by their place, so donors are in one order in each."""
+    of_group, of_donor = ({name: at for at, name in enumerate(names)} for names in (order, in_order(donors)))
+    return sorted(range(len(groups)), key=lambda at: (is_blank(groups[at]), of_group[groups[at]], of_donor[donors[at]]))
 
 
 def _side_by_side(samples: Sequence[tuple[str, str]], values: Mapping[str, Sequence[Any]]) -> Rows:

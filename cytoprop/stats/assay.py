@@ -10,6 +10,7 @@ import numpy as np
 from cytoprop.errors import UsageError, some_of
 from cytoprop.formats.columns import find_column, in_order, is_blank, sheet_amounts, sheet_column, sheet_value
 from cytoprop.settings import Assay
+from cytoprop.stats.controls import called_unstained
 from cytoprop.store.gate_names import find_gates
 from cytoprop.store.results import Run, SampleResult, Status
 from cytoprop.trust.intervals import shares
@@ -73,9 +74,11 @@ def _backgrounds(typed: str, share_gates: str | None, sheet: Sheet) -> dict[str,
 
 
 def _net(result: SampleResult, tubes: list[SampleResult], remarks: Remarks) -> SampleResult:
-    """Replicate background tubes are pooled."""
+    """Replicate background tubes are pooled, but not with a control that may lack a stain."""
     from scipy import stats
 
+    stained = [tube for tube in tubes if not called_unstained(tube.sample, *tube.covariates.values())]
+    tubes = [tube for tube in tubes if not tube.negative_for] or stained
     if not tubes:
         remarks["--background: no background tube was counted with {}, so the net figures are empty."].append(
             result.sample

@@ -9,6 +9,7 @@ from scipy import special
 from cytoprop.stats.linear import Terms, fit
 
 _STEPS = 25
+_SETTLED = 1e-3
 _SPREADS = (1e-4, 9.0)  # The variance of a logit among samples: from that of replicates to a twentyfold spread.
 _NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(9)
 
@@ -29,7 +30,9 @@ def working_logits(counts: np.ndarray, totals: np.ndarray, terms: Terms) -> tupl
         level, leverage = level + step.fitted.clip(-2, 2), step.leverage
         excess = (score - weights * step.fitted) ** 2 - curvature * (1 - leverage)
         change = excess.sum(axis=1, keepdims=True) / (weights**2 * (1 - leverage)).sum(axis=1, keepdims=True).clip(1e-9)
-        spread = (spread + 0.7 * change).clip(spread / 3, spread * 3).clip(*_SPREADS)
+        spread, before = (spread + 0.8 * change).clip(spread / 3, spread * 3).clip(*_SPREADS), spread
+        if max(np.abs(step.fitted * known).max(), np.abs(spread / before - 1).max()) < _SETTLED:
+            break
     score = _score(counts + leverage / 2, totals + leverage, level, spread)[0]
     noise = 1 / _information(totals, level)
     return level + score * (spread + noise), noise, spread

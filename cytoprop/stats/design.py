@@ -8,19 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from cytoprop.errors import InputError
-from cytoprop.formats.channels import name_key
 from cytoprop.formats.columns import in_order, is_blank, sheet_value
 from cytoprop.formats.numbers import parse_number
+from cytoprop.stats.controls import is_control_group, lacking_a_stain
 from cytoprop.stats.linear import Terms
 from cytoprop.stats.question import CountedSample, Question
 from cytoprop.store.results import Status
 
-_UNSTIMULATED = r"un(stim|treated).*|(no|non)stim.*|resting|medi(a|um)|vehicle|dmso|pbs|mock"
-_CONTROL = (
-    rf"{_UNSTIMULATED}|controls?|ctrl|ctl|healthy.*|hc|un(infected|vaccinated)|baseline|before|pre|sham|placebo|wt"
-    r"|wildtype|none|neg(ative)?"
-)
-_UNSTAINED = r"fm[ox]|iso(type)?|unstained"
 _DONOR = re.compile(
     r"(donor|subject|patient|participant|volunteer|individual|animal|mouse|rat|pt?id)[\W_]*(id|no|number|code|name)?\W*",
     re.IGNORECASE,
@@ -143,35 +137,17 @@ def _groups(samples: Sequence[CountedSample], question: Question) -> tuple[str, 
     ]
     groups = list(dict.fromkeys(sheet_value("--groups", typed, found) for typed in question.groups)) or found
     if len(groups) < 2:
+        against_background = " To test it against its background tubes, leave --net out." * question.net
         raise InputError(
             f"A test needs two groups or more, and {question.by} has {'only ' + repr(groups[0]) if groups else 'none'}"
-            ". Choose another --by, or add samples."
+            f". Choose another --by, or add samples.{against_background}"
         )
     control = groups[0]
     if question.control is not None:
         control = sheet_value("--control", question.control, groups)
     elif not question.groups:
-        control = next((group for group in groups if _says(_CONTROL, group) or group.endswith("-")), control)
+        control = next(filter(is_control_group, groups), control)
     return (control, *(group for group in groups if group != control))
-
-
-def _says(pattern: str, text: str) -> bool:
-    return any(re.fullmatch(pattern, word) for word in [name_key(text), *re.findall(r"[a-z]+", text.casefold())])
-
-
-def _lacking_a_stain(samples: Sequence[CountedSample], by: str) -> set[str]:
-    """Of the declared controls. One that is called unstimulated, or whose whole group is declared, has them all."""
-    ordinary = {each.covariates.get(by) for each in samples if each.counts and not each.negative_for}
-
-    def called(pattern: str, sample: CountedSample) -> bool:
-        return any(_says(pattern, text) for text in (sample.name, *sample.covariates.values()))
-
-    return {
-        each.name
-        for each in samples
-        if each.negative_for
-        and (called(_UNSTAINED, each) or (each.covariates.get(by) in ordinary and not called(_UNSTIMULATED, each)))
-    }
 
 
 def _usable(
@@ -179,7 +155,7 @@ def _usable(
 ) -> tuple[list[CountedSample], tuple[str, ...], dict[str, list[str]]]:
     """The samples to test, their groups, and the others by reason."""
     # These come first, since they make no group of their own.
-    unfit = dict.fromkeys(_lacking_a_stain(samples, question.by), "a control that lacks a stain")
+    unfit = dict.fromkeys(lacking_a_stain(samples, question.by), "a control that lacks a stain")
     for each in samples:
         if each.counts and question.net and not each.net:
             unfit[each.name] = "a background tube, or without one"

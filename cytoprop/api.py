@@ -158,13 +158,14 @@ class FittedModel:
 
     def gate(self, targets: Any = (), **options: Any) -> Results:
         """The same, keeping all that a report, the medians and each event's label need."""
-        return _run(self, targets, options, keep=True)
+        listed = named_targets(targets, _path("sheet", options), options.get("columns", self._columns))
+        return _run(self, listed, options, keep=True)
 
 
-def fit(source: Any, labels: Any, *, columns: Sequence[str] | None = None, **options: Any) -> FittedModel:
+def fit(source: Any = None, labels: Any = None, *, columns: Sequence[str] | None = None, **options: Any) -> FittedModel:
     """Learn from gated samples once. The arguments are those of `estimate`."""
     _refuse_unknown(options, ())
-    return _fit(source, labels, columns, options, previews=True)
+    return _fit(source, labels, columns, options, (), previews=True)
 
 
 def load(path: FilePath) -> FittedModel:
@@ -186,6 +187,7 @@ def estimate(
     Args:
         source: A gated sample: a path, or a DataFrame, AnnData or array with a row per event. A list gives several.
         labels: Its gates: whatever `--labels` takes, or a label for each event. A list if `source` is one.
+            A workspace that cytoprop wrote needs no `source`.
         targets: A path, folder, DataFrame, AnnData or array; a list of them; or a dict of them by sample name.
         model: A fitted model or its file, in place of `source` and `labels`. The targets may then come first.
         wide: `count`, `proportion` or `of_parent`, for a row per sample.
@@ -201,7 +203,9 @@ def estimate(
     """
     if model is not None and isinstance(targets, tuple) and not targets and source is not None:
         source, targets = None, source
-    results = _run(_fit_or_load(source, labels, model, options), targets, options, keep=False)
+    columns = options.get("columns", model._columns if isinstance(model, FittedModel) else None)
+    listed = named_targets(targets, _path("sheet", options), columns)
+    results = _run(_fit_or_load(source, labels, model, options, listed), listed, options, keep=False)
     disjoint = bool(options.get("disjoint"))
     return results.wide(wide or "count", disjoint=disjoint) if wide or disjoint else results.table
 
@@ -220,7 +224,7 @@ def suggest(
     listed = named_targets(targets, _path("sheet", options), options.get("columns"))
     fitted = None
     if any(given is not None for given in (source, labels, model)):
-        fitted = fitting.with_options(_fit_or_load(source, labels, model, options)._analysis, options).model
+        fitted = fitting.with_options(_fit_or_load(source, labels, model, options, listed)._analysis, options).model
     found = suggesting.suggest(listed, whole_number("n", n), fitted, parse_settings(PanelSettings, options))
     for sample, reason in found.passed_over.items():
         warnings.warn(f"{sample} is passed over: {reason}", stacklevel=2)
@@ -239,29 +243,31 @@ def compare(
     ok_only: bool = False,
     sheet: FilePath | None = None,
     report: FilePath | None = None,
+    only: str | Sequence[str] = (),
+    under: str | Sequence[str] = (),
+    net: bool = False,
+    medians: FilePath | None = None,
+    corrected: bool = False,
 ) -> pd.DataFrame:
     """Test each population between groups, with the options of `cytoprop compare`.
 
     `results` are those of `estimate`: its table, its file or folder, or `Results`.
     """
-    from cytoprop.formats.tables import Table as TextTable
     from cytoprop.output.comparison import comparison_table
     from cytoprop.report.comparison import write_report
-    from cytoprop.stats.design import Question
-    from cytoprop.workflows.compare import compare_study
-    from cytoprop.workflows.study_counts import read_study, study_of_table
+    from cytoprop.stats.question import Question
+    from cytoprop.workflows.compare import compare_results
 
-    if isinstance(results, Results | pd.DataFrame):
-        frame = (results.table if isinstance(results, Results) else results).astype("string").fillna("")
-        table = TextTable(list(frame.columns), frame.to_numpy().tolist(), list(range(2, len(frame) + 2)))
-        study = study_of_table(table, "the table")
-    else:
-        study = read_study(Path(results))
-    sheet, report = (_path(name, {"sheet": sheet, "report": report}) for name in ("sheet", "report"))
-    check_outputs([], filter(None, [*study.files, sheet]), report=report)
+    results = results.table if isinstance(results, Results) else results
+    table = results if isinstance(results, pd.DataFrame) else Path(results)
+    files = {"sheet": sheet, "medians": medians, "report": report}
+    sheet, medians, report = (_path(name, files) for name in files)
+    only, under = (tuple([each] if isinstance(each, str) else each or ()) for each in (only, under))
     control = None if control is None else str(control)
-    question = Question(by, pair, split_names(adjust), control, split_names(groups), of_parent, ok_only)
-    comparison = compare_study(study, question, sheet)
+    question = Question(
+        by, pair, split_names(adjust), control, split_names(groups), of_parent, ok_only, only, under, net
+    )
+    comparison = compare_results(table, question, sheet=sheet, medians=medians, corrected=corrected, report=report)
     for message in comparison.warnings:
         warnings.warn(message, stacklevel=2)
     if report:
@@ -271,24 +277,30 @@ def compare(
 
 
 def _fit_or_load(
-    source: Any, labels: Any, model: FittedModel | FilePath | None, options: dict[str, Any]
+    source: Any, labels: Any, model: FittedModel | FilePath | None, options: dict[str, Any], targets: Sequence[Target]
 ) -> FittedModel:
-    if not (model is None) == (source is not None) == (labels is not None):
+    if (labels is None) if model is None else (source is not None or labels is not None):
         raise UsageError("Pass a source and its labels, or a model, but not both.")
     if model is None:
-        return _fit(source, labels, options.get("columns"), options, previews=bool(options.get("report")))
+        return _fit(source, labels, options.get("columns"), options, targets, previews=bool(options.get("report")))
     return model if isinstance(model, FittedModel) else load(model)
 
 
 def _fit(
-    source: Any, labels: Any, columns: Sequence[str] | None, options: dict[str, Any], *, previews: bool
+    source: Any,
+    labels: Any,
+    columns: Sequence[str] | None,
+    options: dict[str, Any],
+    targets: Sequence[Target],
+    *,
+    previews: bool,
 ) -> FittedModel:
     panel, settings = parse_settings(PanelSettings, options), parse_settings(ModelSettings, options)
-    gated = gated_samples(source, labels, columns, panel.dataset)
+    gated = gated_samples(source, labels, columns, panel.dataset, [each.path for each in targets], settings.own_gates)
     return FittedModel(fitting.fit(gated, panel, settings, previews=previews), columns)
 
 
-def _run(model: FittedModel, given: Any, options: dict[str, Any], *, keep: bool) -> Results:
+def _run(model: FittedModel, targets: Sequence[Target], options: dict[str, Any], *, keep: bool) -> Results:
     _refuse_unknown(options, (*_OUTPUTS, "sheet", "columns", "jobs", *(field.name for field in fields(Assay))))
     sheet = _path("sheet", options)
     chosen: dict[str, Any] = {
@@ -297,7 +309,7 @@ def _run(model: FittedModel, given: Any, options: dict[str, Any], *, keep: bool)
     analysis = fitting.with_options(model._analysis, options)
     gated = [Path(name) for source in analysis.run.sources for name in (source.file, source.labels) if name]
     request = Request(
-        targets=named_targets(given, sheet, options.get("columns", model._columns)),
+        targets=targets,
         outputs=Outputs(**chosen, keep_all=keep),
         inputs=input_files(gated, [], parse_settings(PanelSettings, options), sheet),
         jobs=whole_number("jobs", options.get("jobs", 1)),

@@ -11,7 +11,7 @@ from typing import Annotated
 
 from typer import Option
 
-from cytoprop.cli.messages import discard
+from cytoprop.cli.messages import discard, warn
 from cytoprop.errors import OutputError, UsageError
 from cytoprop.files import csv_start, rescue, write_output
 from cytoprop.formats.columns import sheet_column
@@ -101,8 +101,10 @@ class Destination:
 
             print_run(run)
         elif self.path and self.format is Format.XLSX:
-            from cytoprop.output.workbook import run_workbook
+            from cytoprop.output.workbook import run_workbook, sheet_cells
 
+            for doubt in sheet_cells(run)[1]:
+                warn(doubt)
             write_output(
                 self.path, run_workbook(run, group_by and sheet_column("--group-by", group_by, covariate_names(run)))
             )

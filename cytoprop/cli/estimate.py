@@ -124,7 +124,8 @@ def estimate(
         table=output,
         write_table=partial(destination.write_run, group_by=group_by) if wants_table else None,
     )
-    analyse = partial(fit_or_load, source or [], labels or [], model, options, previews=bool(report or out_dir))
+    files = [target.path for target in request.targets]
+    analyse = partial(fit_or_load, source or [], labels or [], model, options, files, previews=bool(report or out_dir))
     narrator = Narrator(quiet)
     study = estimate_study(request, analyse, narrator)
     if len(results := study.analysis.run.results) > 1 or study.reused:

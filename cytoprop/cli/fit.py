@@ -13,7 +13,7 @@ from cytoprop.settings import ModelSettings, PanelSettings
 
 def fit(
     *,
-    source: Sources,
+    source: Sources = None,
     labels: Labels,
     output: Annotated[
         Path,
@@ -25,11 +25,11 @@ def fit(
 ) -> None:
     """Save all that is learnt from the gated samples, for estimate --model."""
     from cytoprop.workflows import fit as fitting
-    from cytoprop.workflows.sources import GatedSample, input_files, pair_up
+    from cytoprop.workflows.sources import input_files, open_sources
 
-    pairs = pair_up(source or [], labels or [])
     check_outputs([], input_files(source or [], labels or [], panel), model=output)
-    analysis = fitting.fit([GatedSample.open(*pair, panel.dataset) for pair in pairs], panel, settings)
+    gated = open_sources(source or [], labels or [], panel.dataset, own_gates=settings.own_gates)
+    analysis = fitting.fit(gated, panel, settings)
     narrator = Narrator(quiet)
     for note in analysis.run.notes:
         narrator.say(note)

@@ -46,7 +46,8 @@ Labels = Annotated[
     _source_option(
         metavar="GATES",
         help="The source's gates: a FlowJo .wsp, Gating-ML, a table with a row per event, a folder with an FCS file "
-        "per population, or a channel of the source. Give one for each source, or one workspace for all.",
+        "per population, or a channel of the source. Give one for each source, or one workspace for all. "
+        "A workspace that cytoprop wrote needs no --source.",
     ),
 ]
 ModelFile = Annotated[
@@ -89,6 +90,9 @@ Absolute = Annotated[
 
 # None stands for an option that was not given, so the defaults are spelled out.
 _SETTING_OPTIONS: dict[str, Any] = {
+    "own_gates": _source_option(
+        "--own-gates", help="Count each sample in its own gates of the workspace, and learn from them for the rest."
+    ),
     "markers": _marker_option(metavar="NAMES", help="Comma-separated markers or channels.", show_default="auto"),
     "compensation": _marker_option(
         metavar="auto|none|FILE", help="Each file's own spillover matrix, none, or a matrix file.", show_default="auto"
@@ -128,7 +132,8 @@ _SETTING_OPTIONS: dict[str, Any] = {
     "target_events": _loss_option(metavar="auto|all|N", help="Events of a target to transport.", show_default="auto"),
     "seed": Option(metavar="N", help="Seed of every random draw.", show_default="0"),
 }
-_OPTION_TYPES = {"transform": Transform, "normalize": Normalize, "solver": Solver, "refine": bool, "clean": bool}
+_OPTION_TYPES: dict[str, Any] = {"transform": Transform, "normalize": Normalize, "solver": Solver}
+_OPTION_TYPES |= dict.fromkeys(("refine", "clean", "own_gates"), bool)
 _GROUPS: dict[Any, tuple[Any, ...]] = {
     PanelSettings: (PanelSettings,),
     ModelSettings: (ModelSettings,),

@@ -46,9 +46,9 @@ def suggest(
     targets, narrator = gather_targets(paths or [], sheet), Narrator(quiet)
     inputs = input_files(source or [], labels or [], panel, sheet, model, *(target.path for target in targets))
     check_outputs([output], inputs)
-    gated = (
-        fit_or_load(source or [], labels or [], model, options, previews=False) if source or labels or model else None
-    )
+    gated, files = None, [target.path for target in targets]
+    if source or labels or model:
+        gated = fit_or_load(source or [], labels or [], model, options, files, previews=False)
     with narrator.progress("Reading", len(targets)) as advance:
         found = workflow.suggest(targets, count, gated.model if gated else None, panel, jobs or cpus_given(), advance)
     for sample, reason in found.passed_over.items():

@@ -6,7 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from cytoprop.errors import UsageError
+from cytoprop.errors import UsageError, some_of
+from cytoprop.formats.drawing import Listed
+from cytoprop.gates.shapes import GatePath
+from cytoprop.gates.tree import GateTree
 from cytoprop.methods.checks import Checks
 from cytoprop.methods.drawn.gater import DrawnGater
 from cytoprop.methods.gated import GatedTarget, Gater
@@ -18,6 +21,7 @@ from cytoprop.panel.panel import Panel
 from cytoprop.settings import ModelSettings, Normalize
 from cytoprop.store.results import GatedPopulation, Source, parent_places
 from cytoprop.trust.acquisition import Acquisition, check_acquisition
+from cytoprop.trust.flags import Flag
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -62,6 +66,10 @@ class Model:
     def counts_in_drawn_gates(self) -> bool:
         return bool(self.drawn) and not self.transport
 
+    def listed(self, events: Events) -> Listed | None:
+        """What the gates' file says of this very sample."""
+        return self.drawn.drawing.listed(events.sample) if self.drawn else None
+
     def of_sources(self, chosen: Sequence[int]) -> "Model":
         """As if only these sources had been given, but for the panel."""
         return replace(
@@ -82,16 +90,30 @@ class Model:
         gated = self.gater.gate(events, tubes, drift, fixed, self.settings)
         if self.transport:
             gated = self.transport.estimate(gated, self.parents, self.settings)
+        if self.drawn and (misread := self.drawn.drawing.misread):
+            gated = replace(gated, flags=(_misread_flag(self.drawn.drawing.tree, misread), *gated.flags))
         return self.checks.flagged(gated, acquisition, drift, used)
 
     def _cleaned(self, events: Events, used: np.ndarray) -> tuple[Events, Acquisition]:
-        """A source loses only the stretches that were left out when it was gated."""
+        """A sample that a person gated loses only the stretches that were left out then."""
         if not self.settings.clean:
             return events, Acquisition()
+        if (listed := self.listed(events)) and listed.unstable is not None:
+            return replace(events, unstable=listed.unstable), Acquisition()
         if (fingerprint := events.sample.fingerprint) in self.fingerprints:
             return replace(events, unstable=self.unstable.get(fingerprint, ())), Acquisition()
         acquisition = check_acquisition(events, used)
         return replace(events, unstable=acquisition.unstable), acquisition
+
+
+def _misread_flag(tree: GateTree, paths: Sequence[GatePath]) -> Flag:
+    places = tuple(tree.places[path] for path in paths if path in tree.places)
+    return Flag(
+        f"in the source, {some_of([path[-1] for path in paths], 3)} hold other events here than in FlowJo, so they may "
+        "have been misread. Look at them in `cytoprop review`, or redraw them as plain shapes",
+        "the source's count differs from FlowJo's",
+        places,
+    )
 
 
 def fixed_markers(panel: Panel, settings: ModelSettings) -> np.ndarray:

@@ -76,6 +76,7 @@ class ModelSettings:
     fixed_markers: tuple[str, ...] = ()
     clean: bool = True
     seed: int = 0
+    own_gates: bool = False
 
     @property
     def gates_count(self) -> bool:

@@ -180,6 +180,7 @@ _PARSERS: dict[str, Callable[[str, Any], Any]] = {
     "refine": _switch,
     "fixed_markers": _fixed_markers,
     "clean": _switch,
+    "own_gates": _switch,
     "seed": partial(whole_number, least=0),
     "share_gates": _text,
     "controls": _text,

@@ -37,7 +37,7 @@ from cytoprop.store.packing import checksum_of, pack
 from cytoprop.store.results import GatedPopulation, Run, Source
 from cytoprop.workflows.gates_out import source_gates
 from cytoprop.workflows.learning import cache_of, from_cache, learn, learn_gates, method_versions, sources_of
-from cytoprop.workflows.sources import GatedSample, pair_up
+from cytoprop.workflows.sources import GatedSample, open_sources
 
 # These concern only how a target is read and gated, so a saved model leaves them open.
 OPEN_OPTIONS = ("dataset", "fixed_markers", "clean")
@@ -102,8 +102,15 @@ def load(path: Path) -> Analysis:
 
 
 def fit_or_load(
-    sources: Sequence[Path], labels: Sequence[Path], model: Path | None, options: Mapping[str, Any], *, previews: bool
+    sources: Sequence[Path],
+    labels: Sequence[Path],
+    model: Path | None,
+    options: Mapping[str, Any],
+    targets: Sequence[Path] = (),
+    *,
+    previews: bool,
 ) -> Analysis:
+    """A workspace's samples that have moved are sought among the `targets`."""
     if model and (sources or labels):
         raise UsageError(
             "--model takes the place of --source and --labels. To add a source, run `cytoprop fit` again with the "
@@ -114,8 +121,9 @@ def fit_or_load(
     if not (sources or labels):
         raise UsageError("No gated sample. Give --source and --labels, or a --model.")
     panel, settings = parse_settings(PanelSettings, options), parse_settings(ModelSettings, options)
-    gated = [GatedSample.open(*pair, panel.dataset) for pair in pair_up(sources, labels)]
-    return fit(gated, panel, settings, previews=previews)
+    gated = open_sources(sources, labels, panel.dataset, targets, settings.own_gates)
+    analysis = fit(gated, panel, settings, previews=previews)
+    return replace(analysis, run=replace(analysis.run, named_sources=len(sources)))
 
 
 def with_options(analysis: Analysis, options: Mapping[str, Any]) -> Analysis:

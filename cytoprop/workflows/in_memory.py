@@ -13,20 +13,32 @@ from cytoprop.errors import InputError, UsageError
 from cytoprop.formats.anndata import from_anndata, is_anndata
 from cytoprop.formats.event_table import from_array
 from cytoprop.formats.gating import from_sequence
-from cytoprop.formats.opening import open_sample
+from cytoprop.formats.opening import XML_SUFFIXES, open_sample
 from cytoprop.formats.sample import Sample
 from cytoprop.sources.reading import read_gating
 from cytoprop.sources.stretches import without_blank_stretches
-from cytoprop.workflows.sources import GatedSample, pair_up
+from cytoprop.workflows.sources import GatedSample, pair_up, with_workspaces
 
 FilePath = str | os.PathLike[str]
 
 
-def gated_samples(source: Any, labels: Any, columns: Sequence[str] | None, dataset: int | None) -> list[GatedSample]:
-    pairs = [(source, labels)]
-    if isinstance(source, list | tuple):
-        pairs = pair_up(source, labels if isinstance(labels, list | tuple) else [labels])
-    return [_gated(f"source {number}", *pair, columns, dataset) for number, pair in enumerate(pairs, 1)]
+def gated_samples(
+    source: Any,
+    labels: Any,
+    columns: Sequence[str] | None,
+    dataset: int | None,
+    targets: Sequence[Path],
+    own_gates: bool,
+) -> list[GatedSample]:
+    several = isinstance(labels, list | tuple) and (source is None or isinstance(source, list | tuple))
+    listed = labels if several else [labels]
+    pairs = pair_up(source, listed) if isinstance(source, list | tuple) else [(source, labels)] * (source is not None)
+    named = [_gated(f"source {number}", *pair, columns, dataset) for number, pair in enumerate(pairs, 1)]
+    paths = dict.fromkeys(Path(each) for each in listed if _is_path(each))
+    gate_files = [path for path in paths if path.suffix.lower() in XML_SUFFIXES and path.is_file()]
+    if not (named or gate_files):
+        raise UsageError("Pass a source with its labels, or as `labels` a workspace that cytoprop wrote.")
+    return with_workspaces(named, gate_files, dataset, targets, own_gates)
 
 
 def _gated(name: str, events: Any, labels: Any, columns: Sequence[str] | None, dataset: int | None) -> GatedSample:
@@ -38,6 +50,8 @@ def _gated(name: str, events: Any, labels: Any, columns: Sequence[str] | None, d
             events = events.drop(columns=[labels.name])
     elif is_anndata(events) and isinstance(labels, str) and labels in events.obs.columns:
         labels = events.obs[labels]
+    if _is_path(events) and _is_path(labels):
+        return GatedSample.open(Path(events), Path(labels), dataset)
     sample = open_sample(Path(events), dataset) if _is_path(events) else _in_memory(name, events, columns)
     if _is_path(labels):
         return GatedSample(sample, read_gating(Path(labels), sample))

@@ -50,12 +50,19 @@ class Estimator:
             return gated
         if (key := tuple(control.sample for control in target.controls)) not in self._thresholds:
             self._thresholds[key] = find_thresholds([*map(self._control, target.controls)], self.assay.control_tail)
-        pinned = [gated.gates.places[path] for path in self.model.drawn.drawing.pinned]
+        pinned = [gated.gates.places[gate.path] for gate in self.model.drawn.drawing.pinned]
         return with_thresholds(gated, self._thresholds[key], pinned)
 
     def result(self, outputs: Outputs, target: Target, gated: GatedTarget, timer: StageTimer) -> SampleResult:
         """It also writes the target's own files."""
-        return _result(self.model, self.assay, outputs, target, gated, timer)
+        result = _result(self.model, self.assay, outputs, target, gated, timer)
+        if not ((listed := self.model.listed(gated.events)) and listed.excluded):
+            return result
+        # Its gates are kept, so that a workspace written from the run still says why.
+        reason = (listed.excluded,)
+        return SampleResult(
+            result.sample, result.file, Status.EXCLUDED, reason, covariates=result.covariates, gates=result.gates
+        )
 
     def _control(self, tube: Target) -> Control:
         try:

@@ -9,8 +9,6 @@ from msgspec import Struct
 
 from cytoprop.drift.histograms import Transform, blur, gaussian
 from cytoprop.drift.parameters import PARAMETERS
-from cytoprop.formats.numbers import parse_number
-from cytoprop.panel.events import Events
 from cytoprop.panel.scales import Kind
 
 _BINS = 48
@@ -120,7 +118,7 @@ class Gains:
 
     `if_changed` and `if_unchanged` are the probabilities of `GAINS`, (markers, gains), and `change` is the probability
     that each detector has changed. `distance` is how unlike the two samples are, and `residual` how unlike the best
-    gains leave them.
+    gains leave them. `by_cells` is the likelihood of `GAINS` that like cells give, if they were compared.
     """
 
     units: np.ndarray
@@ -129,43 +127,53 @@ class Gains:
     change: np.ndarray
     distance: float
     residual: float
+    by_cells: np.ndarray | float = 1.0
 
     @cached_property
     def probabilities(self) -> np.ndarray:
-        return self.if_unchanged + self.change[:, None] * (self.if_changed - self.if_unchanged)
+        found = (self.if_unchanged + self.change[:, None] * (self.if_changed - self.if_unchanged)) * self.by_cells
+        return found / found.sum(axis=1, keepdims=True)
 
     @cached_property
     def logs(self) -> np.ndarray:
         """The estimate of each log gain, whether or not it is worth following."""
-        return self.probabilities @ GAINS * self.units
+        return (self.probabilities @ GAINS * self.units).round(9)
 
     @cached_property
     def drift(self) -> np.ndarray:
-        """The log gains of the detectors that have changed, and zero for the others."""
-        return np.where(self.change > 0.5, (self.if_changed @ GAINS * self.units).round(9), 0)
+        """The same for the detectors that have probably changed, and zero for the others."""
+        return np.where(self.change > 0.5, self.logs, 0)
+
+    @cached_property
+    def spreads(self) -> np.ndarray:
+        """The standard errors of `logs`."""
+        return np.sqrt(self.probabilities @ GAINS**2 - (self.probabilities @ GAINS) ** 2 + 1e-4) * self.units
 
     @property
-    def spreads(self) -> np.ndarray:
-        return np.sqrt(self.probabilities @ GAINS**2 - (self.probabilities @ GAINS) ** 2 + 1e-4) * self.units
+    def if_all_changed(self) -> np.ndarray:
+        return self.if_changed @ GAINS * self.units
+
+    def given(self, logs: np.ndarray, errors: np.ndarray) -> "Gains":
+        """With a further measurement of the log gains. It alters their size, not whether they are a detector's."""
+        errors = np.hypot(errors / self.units, GAINS[1] - GAINS[0])
+        return replace(self, by_cells=(1 + ((GAINS - (logs / self.units)[:, None]) / errors[:, None]) ** 2 / 8) ** -4.5)
 
     def log_probability(self, marker: int, gains: np.ndarray) -> np.ndarray:
         return np.interp(gains / self.units[marker], GAINS, np.log(self.probabilities[marker] + 1e-100))
+
+    def none(self) -> "Gains":
+        """Of a source against itself."""
+        return replace(self, change=np.zeros_like(self.change), by_cells=np.abs(GAINS) < 1e-9)
 
     def all_changed(self) -> "Gains":
         return replace(self, change=np.ones_like(self.change))
 
 
-def voltages(events: Events) -> np.ndarray:
-    """Each marker's $PnV, or NaN. Unmixed and derived channels often have a zero, which says nothing."""
-    texts = ("" if at is None else events.sample.keywords.get(f"p{at + 1}v", "") for at in events.columns)
-    found = np.array([parse_number(text) for text in texts], float)
-    return np.where((found > 0) & np.isfinite(found), found, np.nan)
+def estimate_gains(profile: Profile, tried: np.ndarray, events: int, present: np.ndarray, differs: np.ndarray) -> Gains:
+    """From `Channels.tried` of a target's events. Markers that are not `present` say nothing.
 
-
-def estimate_gains(
-    profile: Profile, tried: np.ndarray, events: int, present: np.ndarray, voltage_ratios: np.ndarray
-) -> Gains:
-    """From `Channels.tried` of a target's events. Markers that are not `present` say nothing."""
+    `differs` is from `Setup.differences`.
+    """
     noise, misfits = profile.noise(events), profile.misfits(tried)
     informative = present & (profile.roots.max(axis=1) ** 2 < 0.999 * _SMOOTHING[_BINS // 2].max())
     excess = np.maximum(misfits.min(axis=1) - noise, 0) * informative
@@ -175,19 +183,18 @@ def estimate_gains(
     # Where counting noise is all that is left, the bins are nearer to being independent measurements.
     logs *= 1 + (noise / (noise + excess + 1e-12))[:, None] ** 2 / 2
     likelihood = np.exp(-PARAMETERS.detector_evidence / 2 * logs)
-    if_changed = likelihood * _student(PARAMETERS.changed_spread, 5)
-    if_unchanged = likelihood * _student(PARAMETERS.everyday_spread, 4)
-    change = _change(np.log(if_changed.sum(axis=1) / if_unchanged.sum(axis=1)), voltage_ratios)
+    if_changed = likelihood * _IF_CHANGED
+    if_unchanged = likelihood * _IF_UNCHANGED
+    change = _change(np.log(if_changed.sum(axis=1) / if_unchanged.sum(axis=1)), differs)
     if_changed, if_unchanged = (each / each.sum(axis=1, keepdims=True) for each in (if_changed, if_unchanged))
     best = misfits.min(axis=1) + 1e-6
     distance, residual = np.exp(np.log([misfits[:, len(TRIED) // 2] + best, best])[:, present].mean(axis=1)).tolist()
     return Gains(profile.channels.units, if_changed, if_unchanged, change, distance, residual)
 
 
-def _change(evidence: np.ndarray, voltage_ratios: np.ndarray) -> np.ndarray:
+def _change(evidence: np.ndarray, differs: np.ndarray) -> np.ndarray:
     """The probability that each detector has changed, from its histogram's log likelihood ratio and its voltage."""
-    # 1 where the voltage differs and -1 where it is the same. A channel without one is taken to be like the others.
-    differs = np.sign(np.abs(np.log(voltage_ratios)) - PARAMETERS.same_voltage)
+    # A channel without a voltage is taken to be like the others.
     known = np.isfinite(differs)
     overall = differs[known].mean() if known.any() else 0.0
     joint = _probability(evidence.sum() + np.interp(overall, (-1, 0, 1), PARAMETERS.joint_change_odds))
@@ -205,3 +212,6 @@ def _student(spread: float, freedom: float) -> np.ndarray:
     """Probabilities of `GAINS` around zero. The fewer the degrees of `freedom`, the more often one is far out."""
     density = (1 + (GAINS / spread) ** 2 / freedom) ** (-(freedom + 1) / 2)
     return density / density.sum()
+
+
+_IF_CHANGED, _IF_UNCHANGED = _student(PARAMETERS.changed_spread, 5), _student(PARAMETERS.everyday_spread, 4)

@@ -21,6 +21,18 @@ class Parameters:
 
     # Biology limits a histogram more than counting does: however many its events, it is worth this many measurements.
     detector_evidence: float = 7.0
+    # Between samples one kind of cell gets brighter or dimmer by this log gain, and its mean wanders by this share of
+    # its spread. Between donors a marker differs in all cells alike by about twice as much.
+    expression_spread: float = 0.05
+    region_wander: float = 0.1
+    donor_spread: float = 0.1
+
+    # Between samples, the median of a dye's bright cells in another channel moves by this share of their
+    # interquartile range, and of itself. A dye's spill varies by this log gain, between lots and as a tandem ages.
+    median_spread: float = 0.3
+    dye_spread: float = 0.03
+    # The log odds on which a user's matrix is changed: three million to one.
+    overwhelming: float = 15.0
 
 
 PARAMETERS = Parameters()

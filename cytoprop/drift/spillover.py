@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from msgspec import Struct
 
+from cytoprop.drift.parameters import PARAMETERS
 from cytoprop.panel.events import Events
 
 _BRIGHT_SHARE = 0.05
@@ -19,11 +20,6 @@ _LEAST_SPILL = 0.001
 _ROUNDS = 6
 _SETTLED = 0.01
 _HOPELESS = 0.5  # A step that would leave this share of the misfit ends the search.
-# Between samples, a median moves by this share of the cells' interquartile range, and of itself.
-_MEDIAN_SPREAD = 0.3
-# Each dye's spill varies a little by itself, between lots and as a tandem ages: this much for a log gain.
-_DYE_SPREAD = 0.03
-_OVERWHELMING = 15.0  # The log odds on which a user's matrix is changed: three million to one.
 
 
 class BrightCells(Struct, frozen=True, eq=False):
@@ -55,12 +51,14 @@ class SpillFit:
     mixed: np.ndarray
     compensate: Callable[[np.ndarray], np.ndarray]
 
-    def stale_gains(self, expected: np.ndarray, spreads: np.ndarray) -> np.ndarray | None:
-        """The log gains to rescale the matrix by, near those `expected`; None if it is as good as it stands."""
-        unchanged = self.compensate(np.zeros_like(expected))
+    def stale_gains(self, unchanged: np.ndarray, expected: np.ndarray, spreads: np.ndarray) -> np.ndarray | None:
+        """The log gains to rescale the matrix by, near those `expected`; None if it is as good as it stands.
+
+        `unchanged` are the values that it gives as it stands.
+        """
         first = self._compare(unchanged, expected)
         before = first[0]
-        if _deviance(before, first[2]) < _OVERWHELMING:
+        if _deviance(before, first[2]) < PARAMETERS.overwhelming:
             return None
         gains, prior = expected, np.diag(spreads**-2.0)
         for remaining in reversed(range(_ROUNDS)):
@@ -76,7 +74,7 @@ class SpillFit:
         left = _deviance(gaps, variances)
         explained = _deviance(before, variances) - left - (gains - expected) @ prior @ (gains - expected) / 2
         # Gaps that gains explain only in part have some other cause.
-        return gains + step if explained > max(_OVERWHELMING, left) else None
+        return gains + step if explained > max(PARAMETERS.overwhelming, left) else None
 
     def _compare(self, compensated: np.ndarray, gains: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For each pair of a dye and another channel: the gap in medians, each gain's effect on it, its variance."""
@@ -96,9 +94,9 @@ class SpillFit:
             effects[dye] = -measured * factors * self.unmixing.T
             gaps[dye] = median - source.medians[dye]
             variances[dye] = (
-                (_MEDIAN_SPREAD**2 + 1 / len(rows)) * source.ranges[dye] ** 2
-                + (_MEDIAN_SPREAD * source.medians[dye]) ** 2
-                + (_DYE_SPREAD * effects[dye, :, dye]) ** 2
+                (PARAMETERS.median_spread**2 + 1 / len(rows)) * source.ranges[dye] ** 2
+                + (PARAMETERS.median_spread * source.medians[dye]) ** 2
+                + (PARAMETERS.dye_spread * effects[dye, :, dye]) ** 2
             )
         pairs = np.outer(self.mixed, self.mixed) & ~np.eye(size, dtype=bool)
         return gaps[pairs], effects[pairs], variances[pairs] + 1e-12

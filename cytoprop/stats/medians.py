@@ -7,7 +7,6 @@ import numpy as np
 from cytoprop.formats.channels import Role, without_compensation_prefix
 from cytoprop.methods.gated import GatedTarget
 from cytoprop.panel.events import Events
-from cytoprop.panel.marker import Marker
 from cytoprop.panel.matching import usable_columns
 from cytoprop.panel.selection import find_bookkeeping
 from cytoprop.stats.selection import Block, middles, streamed_middles
@@ -20,7 +19,7 @@ _PROBE = 2000
 def population_medians(gated: GatedTarget, populations: Sequence[str]) -> tuple[Median, ...]:
     """Of every marker that the target has, in single precision, as FCS files hold their values.
 
-    Those of the panel come first. No drift is known for the others, so they have no corrected median.
+    Those of the panel come first, and are corrected by the detector's gain. None is known for the others.
     """
     events = gated.events
     own = {column: name for column, name in zip(events.columns, gated.marker_names, strict=True) if column is not None}
@@ -36,9 +35,10 @@ def population_medians(gated: GatedTarget, populations: Sequence[str]) -> tuple[
         found = middles(*read(rows))
     else:
         found = streamed_middles(read(rows), lambda: map(read, events.blocks()))
-    linear, corrected = found.astype(float), np.full(found.shape, np.nan)
-    for middle in range(2):
-        corrected[:, : len(own), middle] = _corrected(gated, linear[:, : len(own), middle])
+    linear, gains = found.astype(float), np.full(len(markers), np.nan)
+    if drift := gated.drift:
+        gains[: len(own)] = np.where(drift.fixed, 1, drift.gains()[0])[events.present]
+    corrected = linear / gains[:, None]
     counts = gated.by_loss.in_gates if gated.by_loss else gated.counts
     channels = [without_compensation_prefix(events.sample.channels[column].name) for column in markers]
     return tuple(
@@ -63,27 +63,6 @@ def _other_markers(events: Events, taken: set[str]) -> dict[int, str]:
         names[column] = f"{label} (channel {column + 1})" if label in taken else label
         taken.add(label)
     return names
-
-
-def _corrected(gated: GatedTarget, linear: np.ndarray) -> np.ndarray:
-    """For linear values, (rows, markers present). A correction keeps each marker's order, so a middle stays one."""
-    markers, present = gated.events.markers, np.flatnonzero(gated.events.present)
-    scaled, corrected = np.zeros((len(linear), len(markers)), np.float32), linear.copy()
-    with np.errstate(all="ignore"):
-        for place, column in zip(present, linear.T, strict=True):
-            scaled[:, place] = markers[place].scale(column)
-        after = gated.correct(scaled)
-    for place, column in zip(present, corrected.T, strict=True):
-        moved = np.abs(after[:, place] - scaled[:, place]) > 1e-5
-        column[moved] = _unscaled(markers[place], after[moved, place])
-    return corrected
-
-
-def _unscaled(marker: Marker, scaled: np.ndarray) -> np.ndarray:
-    if marker.cofactor is None:
-        return scaled
-    grid = marker.cofactor * np.sinh(np.linspace(-20, 20, 8001))
-    return np.interp(scaled, marker.scale(grid), grid)
 
 
 def _mean(pair: np.ndarray) -> float | None:

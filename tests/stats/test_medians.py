@@ -12,7 +12,7 @@ from cytoprop.stats.selection import middles, streamed_middles
 from tests.builders import stained, write_raw
 
 NAMES = ["CD3+", "CD3+ CD4+", "rare", "empty"]
-SHIFT = 0.5
+GAIN = 0.5
 
 
 @pytest.mark.parametrize("at_once", [10**6, 2000])
@@ -32,7 +32,7 @@ def test_medians_match_a_direct_calculation(tmp_path, monkeypatch, at_once, tran
         marker_names=[marker.name for marker in events.markers],
         counts=stable.sum(axis=1),
         members=lambda rows: members[:, rows],
-        correct=lambda scaled: scaled + np.float32([0, 0, SHIFT, 0, 0]),
+        drift=SimpleNamespace(gains=lambda: [np.array([1, np.nan, GAIN, 1, 3])], fixed=np.arange(5) == 4),
     )
 
     found = {(each.population, each.marker): each for each in medians.population_medians(gated, NAMES)}
@@ -44,8 +44,7 @@ def test_medians_match_a_direct_calculation(tmp_path, monkeypatch, at_once, tran
             assert each.median == pytest.approx(np.median(values[inside, column]), rel=1e-6, abs=1e-3)
             assert each.events == inside.sum()
             assert (each.median_corrected == each.median) == (marker != "CD3")
-    scale, bright = events.markers[2].scale, found["CD3+", "CD3"]
-    assert np.diff(scale(np.array([bright.median, bright.median_corrected]))) == pytest.approx(SHIFT, abs=1e-4)
+    assert found["CD3+", "CD3"].median_corrected == pytest.approx(found["CD3+", "CD3"].median / GAIN, rel=1e-6)
     assert (found["empty", "CD3"].median, found["empty", "CD3"].median_corrected) == (None, None)
 
 

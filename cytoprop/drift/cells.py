@@ -39,7 +39,7 @@ class Cells(Struct, frozen=True, eq=False, dict=True):
         return _places(self.transforms, values, logs)
 
     def gains(self, values: np.ndarray, present: np.ndarray, near: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each marker's log gain and its standard error. They must be `near` enough for events to find their regions."""
+        """Each marker's log gain and its standard error, from gains `near` enough for events to find their regions."""
         own, found = self.regions.own, self.regions.hold(self.places(values, near), present)
         # On an arcsinh scale a gain moves the bright cells, and leaves those near zero where they are.
         gaps, effects = found.means - own.means, np.tanh(own.means)

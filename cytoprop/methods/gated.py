@@ -13,6 +13,7 @@ from cytoprop.gates.tree import GateTree, Plot
 from cytoprop.panel.events import Events
 from cytoprop.settings import ModelSettings
 from cytoprop.solver.losses import TransportLoss
+from cytoprop.solver.solution import Solution
 from cytoprop.trust.flags import Flag, Trace
 from cytoprop.trust.intervals import Shares
 
@@ -91,7 +92,7 @@ class GatedTarget:
     of_parent: Shares
     members: RowsMap
     correct: Callable[[np.ndarray], np.ndarray]
-    transport: TransportFit
+    transport: Solution | None = None
     flags: tuple[Flag, ...] = ()
     unexplained: float | None = None
     odd: RowsMap | None = None

@@ -29,7 +29,7 @@ class Model:
     """What a `StoredModel` holds but its events, and what is learnt from those. `sources` are numbered, not named.
 
     `recipe` is a digest of what it was learnt from, which is the same on every machine. `marker_options` are as they
-    were asked for. It has either `drawn` gates or a `classifier`. `transport` is there if a loss gives the estimate,
+    were asked for. It has either `drawn` gates or a `classifier`. `transport` is there if a named loss is solved,
     and `preview` if a report may be drawn. `unstable` has, by its fingerprint, what a source's gating left out.
     """
 
@@ -64,7 +64,7 @@ class Model:
 
     @property
     def counts_in_drawn_gates(self) -> bool:
-        return bool(self.drawn) and not self.transport
+        return bool(self.drawn) and self.settings.gates_count
 
     def listed(self, events: Events) -> Listed | None:
         """What the gates' file says of this very sample."""
@@ -89,7 +89,8 @@ class Model:
         drift = self.checks.drift(tubes, fixed, self.settings.seed)
         gated = self.gater.gate(events, tubes, drift, fixed, self.settings)
         if self.transport:
-            gated = self.transport.estimate(gated, self.parents, self.settings)
+            by_loss = self.transport.estimate(gated, self.parents, self.settings)
+            gated = replace(gated, transport=by_loss.transport) if self.settings.gates_count else by_loss
         if self.drawn and (misread := self.drawn.drawing.misread):
             gated = replace(gated, flags=(_misread_flag(self.drawn.drawing.tree, misread), *gated.flags))
         return self.checks.flagged(gated, acquisition, drift, used)

@@ -67,7 +67,7 @@ def learn(stored: StoredModel, names: Sequence[str] = (), *, previews: bool) -> 
 
 
 def with_transport(model: Model, sources: Sequence[GatedSource]) -> Model:
-    if model.settings.gates_count:
+    if not _has_loss(model.settings, bool(model.drawn)):
         return model
     fixed = fixed_markers(model.panel, model.settings)
     return replace(model, transport=Transport.draw(sources, model.gater, model.checks, fixed, model.settings))
@@ -93,7 +93,7 @@ def method_versions(stored: StoredModel) -> dict[str, int]:
 def _methods(stored: StoredModel) -> dict[str, ModuleType]:
     """The parameters of each method that the model uses."""
     packages = ["drift", "methods.drawn" if _is_drawn(stored) else "methods.labels"]
-    packages += ["methods.losses"] * (not parse_settings(ModelSettings, stored.options).gates_count)
+    packages += ["methods.losses"] * _has_loss(parse_settings(ModelSettings, stored.options), _is_drawn(stored))
     return {package.rpartition(".")[2]: import_module(f"cytoprop.{package}.parameters") for package in packages}
 
 
@@ -102,6 +102,11 @@ def _tag(stored: StoredModel) -> dict[str, Any]:
     files = sorted(path.as_posix() for package in _LEARNING_PACKAGES for path in (root / package).rglob("*.py"))
     methods = {name: [module.VERSION, asdict(module.PARAMETERS)] for name, module in _methods(stored).items()}
     return methods | {"code": checksum_of(pack([Path(file).read_text("utf-8") for file in files]))}
+
+
+def _has_loss(settings: ModelSettings, drawn: bool) -> bool:
+    """Drawn gates are placed without transport, so beside their counts a named loss gives only its own weights."""
+    return not settings.gates_count or (drawn and settings.loss is not None)
 
 
 def _is_drawn(stored: StoredModel) -> bool:

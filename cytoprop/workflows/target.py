@@ -23,6 +23,7 @@ from cytoprop.panel.events import Events
 from cytoprop.report.plots import target_plots
 from cytoprop.runtime import StageTimer
 from cytoprop.settings import Assay, Outputs
+from cytoprop.solver.solution import Solution
 from cytoprop.stats.medians import population_medians
 from cytoprop.store.results import ControlledGates, Gain, PopulationEstimate, SampleResult, Status, Timings
 from cytoprop.trust.flags import FlagKind
@@ -93,7 +94,7 @@ def gate_target(model: Model, target: Target, timer: StageTimer | None = None) -
 def _result(
     model: Model, assay: Assay, outputs: Outputs, target: Target, gated: GatedTarget, timer: StageTimer
 ) -> SampleResult:
-    events, transport = gated.events, gated.transport
+    events = gated.events
     timings = Timings(**timer.seconds, total=timer.total)
     flags, names = tuple(flag.text for flag in gated.flags), [population.name for population in model.populations]
 
@@ -112,13 +113,8 @@ def _result(
         dropped_events=events.stable_count - gated.usable,
         unstable_events=events.sample.event_count - events.stable_count,
         unexplained=_finite(gated.unexplained),
-        loss_value=_finite(transport.value),
-        reg=float(transport.loss.reg),
-        iterations=int(transport.loss.iterations or transport.iterations),
-        solver_iterations=int(transport.iterations),
-        converged=bool(transport.converged),
         timings=Timings(**{stage: round(spent, 4) for stage, spent in vars(timings).items()}),
-        seconds_transport=round(transport.seconds, 4),
+        **_solve_of(gated.transport),
         populations=tuple(_populations(model, gated)),
         date=datetime.now(UTC).isoformat(timespec="seconds"),
         disjoint=_disjoint(model, gated)
@@ -147,7 +143,7 @@ def _populations(model: Model, gated: GatedTarget) -> Iterator[PopulationEstimat
         yield PopulationEstimate(
             name=population.name,
             proportion=float(of_all.value[at]),
-            transport=float(gated.transport.proportions[at]),
+            transport=float(gated.transport.proportions[at]) if gated.transport else None,
             count=int(gated.counts[at]),
             low=float(of_all.low[at]),
             high=float(of_all.high[at]),
@@ -164,6 +160,19 @@ def _populations(model: Model, gated: GatedTarget) -> Iterator[PopulationEstimat
 
 def _disjoint(model: Model, gated: GatedTarget) -> dict[str, int]:
     return disjoint_counts(counted_blocks(gated, member_blocks(gated)), model.populations)
+
+
+def _solve_of(transport: Solution | None) -> dict[str, Any]:
+    if transport is None:
+        return {"seconds_transport": 0.0}
+    return {
+        "loss_value": _finite(transport.value),
+        "reg": float(transport.loss.reg),
+        "iterations": int(transport.loss.iterations or transport.iterations),
+        "solver_iterations": int(transport.iterations),
+        "converged": bool(transport.converged),
+        "seconds_transport": round(transport.seconds, 4),
+    }
 
 
 def _gains(gated: GatedTarget) -> Iterator[Gain]:

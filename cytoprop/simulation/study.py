@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass
+from datetime import date, timedelta
 from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
@@ -13,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from cytoprop.errors import InputError, UsageError
-from cytoprop.files import check_outputs, keep_copy, write_text
+from cytoprop.files import atomic_writer, keep_copy
 from cytoprop.formats.opening import open_sample
 from cytoprop.simulation import tcell_gates, tcells
 from cytoprop.simulation.fcs import write_fcs
@@ -22,6 +23,8 @@ from cytoprop.solver.rounding import apportion
 
 MAX_VALUES_PER_FILE = 250_000_000
 _SHEETS = ("truth.csv", "samples.csv", "gated.csv")
+_SHEET_COLUMNS = ("file", "sample", "group", "donor", "volume_ul", "dilution", "negative_for")
+_FIRST_DAY = date(2025, 1, 6)
 _WORKSPACE, _GATE_TRUTH = "gates.wsp", "gate_truth.csv"
 _WITHIN_DONOR = 0.1  # The share of the variance between targets that is not their donor's.
 
@@ -122,13 +125,18 @@ def write_study(folder: Path, design: Design, seed: int, overwrite: bool = False
         ]
     targets = sorted(tubes[1:], key=lambda tube: tube.name)
     columns = None if len(design.group_proportions) > 1 else 3
-    sheet = [(t.file, t.name, t.group, f"donor_{t.donor}", 46 + 3 * (t.donor % 4), 10)[:columns] for t in targets]
+    sheet = [_sheet_row(tube)[:columns] for tube in targets]
     _write_table(folder / "truth.csv", ("sample", "population", "proportion", "count"), truth)
-    _write_table(folder / "samples.csv", ("file", "sample", "group", "donor", "volume_ul", "dilution")[:columns], sheet)
+    _write_table(folder / "samples.csv", _SHEET_COLUMNS[:columns], sheet)
     _write_table(folder / "gated.csv", ("file", "labels"), [(t.file, t.labels) for t in (tubes[0], *targets)])
     if design.drawn_gates:
-        tcell_gates.write_source_gates(folder / _WORKSPACE, folder / tubes[0].file)
+        _write(folder / _WORKSPACE, tcell_gates.source_workspace(folder / tubes[0].file))
         _write_gate_truth(folder / _GATE_TRUTH, in_gates, design)
+
+
+def _sheet_row(tube: _Tube) -> tuple[object, ...]:
+    volume, negative_for = 46 + 3 * (tube.donor % 4), "CD69" * (tube.group == "control")
+    return tube.file, tube.name, tube.group, f"donor_{tube.donor}", volume, 10, negative_for
 
 
 def _check_sizes(design: Design) -> None:
@@ -169,7 +177,6 @@ def _make_room(folder: Path, names: Sequence[str], overwrite: bool) -> None:
     for path in filter(Path.exists, paths):
         if not _is_simulated(path if path.suffix == ".fcs" else folder / "source.fcs"):
             raise InputError(f"{path}: is not of a simulated study, and may be your data. Choose another name.")
-    check_outputs([path for path in paths if path.name == _WORKSPACE], [], [folder])
 
 
 def _is_simulated(file: Path) -> bool:
@@ -188,9 +195,11 @@ def _composition(tube: _Tube, design: Design, seed: int, rng: np.random.Generato
 
 def _write_tube(folder: Path, tube: _Tube, design: Design, counts: np.ndarray, rng: np.random.Generator) -> None:
     values, classes = design.acquire(counts, 0.0 if tube.group is None else design.drift, rng)
-    write_fcs(folder / tube.file, values, design.channels, design.markers, design.keywords)
+    _, month, day, _, year = (_FIRST_DAY + timedelta(weeks=tube.donor)).ctime().upper().split()  # in any locale
+    keywords = {**design.keywords, "DATE": f"{day:0>2}-{month}-{year}"}
+    write_fcs(folder / tube.file, values, design.channels, design.markers, keywords)
     labels = np.array(design.populations, dtype=object)[classes]
-    write_text(folder / tube.labels, "population\n" + "\n".join(labels) + "\n")
+    _write(folder / tube.labels, "\n".join(["population", *labels, ""]).encode())
 
 
 def _write_gate_truth(path: Path, in_gates: Mapping[str, np.ndarray], design: Design) -> None:
@@ -206,6 +215,11 @@ def _write_gate_truth(path: Path, in_gates: Mapping[str, np.ndarray], design: De
 def _write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows([header, *rows])
-    if path.name in _SHEETS[1:] and path.is_file() and path.read_bytes() != text.getvalue().encode():
-        keep_copy(path)  # Users add columns to their sheets.
-    write_text(path, text.getvalue())
+    _write(path, text.getvalue().encode())
+
+
+def _write(path: Path, content: bytes) -> None:
+    if path.name in (*_SHEETS[1:], _WORKSPACE) and path.is_file() and path.read_bytes() != content:
+        keep_copy(path)  # Users add columns to their sheets, and correct gates.
+    with atomic_writer(path) as handle:
+        handle.write(content)

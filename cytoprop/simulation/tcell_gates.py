@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cytoprop.formats.gate_files.workspace_writer import write_workspace
+from cytoprop.formats.gate_files.workspace_writer import WorkspaceWriter
 from cytoprop.formats.opening import open_sample
 from cytoprop.formats.sample_gates import GatedFile
 from cytoprop.gates.axis import Axis, Parameter
@@ -76,6 +76,7 @@ def count_gates(values: np.ndarray) -> np.ndarray:
     return counts
 
 
-def write_source_gates(workspace: Path, source: Path) -> None:
-    """A FlowJo workspace of the source alone, which lies beside it."""
-    write_workspace(workspace, [GatedFile(source.stem, Path(source.name), gates_of_tree(TREE, open_sample(source)))])
+def source_workspace(source: Path) -> bytes:
+    """A FlowJo workspace of the source alone, to lie beside it."""
+    gates = gates_of_tree(TREE, open_sample(source))
+    return WorkspaceWriter().render([GatedFile(source.stem, Path(source.name), gates)])

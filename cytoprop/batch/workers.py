@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Generator, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
+from types import ModuleType
 from typing import Any, TypeVar, cast
 
 from cytoprop.errors import CytopropError
@@ -76,7 +77,12 @@ class _Worker:
     def __init__(self, work: Callable[[Any], Any], jobs: int) -> None:
         self.connection, far_end = multiprocessing.Pipe()
         self._process = multiprocessing.Process(target=_serve, args=(work, jobs, far_end, self.connection), daemon=True)
-        self._process.start()
+        # Unless it is forked, a worker would first run the caller's script again, of which it needs nothing.
+        script, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+        try:
+            self._process.start()
+        finally:
+            sys.modules["__main__"] = script
         far_end.close()
 
     def answer(self) -> Any:

@@ -1,4 +1,6 @@
 import multiprocessing
+import subprocess
+import sys
 
 import numpy  # noqa: F401  (loads BLAS, whose threads are counted)
 import pytest
@@ -38,3 +40,12 @@ def memory_of_worker(_):
 
 def test_workers_share_the_memory():
     assert [given for _, given in map_unordered(memory_of_worker, range(2), 8)] == [memory_given() // 2] * 2
+
+
+@pytest.mark.parametrize("method", multiprocessing.get_all_start_methods())
+def test_a_script_needs_no_main_guard(tmp_path, method):
+    (script := tmp_path / "script.py").write_text(
+        "import multiprocessing\nfrom cytoprop.batch.workers import map_unordered\n"
+        f"multiprocessing.set_start_method({method!r}, force=True)\nprint(sorted(map_unordered(abs, [-1, -2], 2)))"
+    )
+    assert subprocess.check_output([sys.executable, script], text=True) == "[(0, 1), (1, 2)]\n"

@@ -17,6 +17,7 @@ import uuid
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO
 
@@ -203,12 +204,19 @@ def make_folder(path: Path) -> None:
 def file_digest(path: Path) -> str | None:
     """SHA-256, or None if it is not a file that can be read."""
     try:
-        if not path.is_file():
-            return None
-        with path.open("rb") as handle:
-            return hashlib.file_digest(handle, "sha256").hexdigest()
+        status = path.stat()
+        times = status.st_mtime_ns, status.st_ctime_ns
+        # A tube is asked about for each that shares its gates. A file's times tell nothing of the last seconds.
+        digest = _digest if time.time_ns() - max(times) > 3e9 else _digest.__wrapped__
+        return digest(path.absolute(), (status.st_ino, status.st_size, *times)) if path.is_file() else None
     except OSError:
         return None
+
+
+@lru_cache(maxsize=1000)
+def _digest(path: Path, _stamp: tuple[int, ...]) -> str:
+    with path.open("rb") as handle:
+        return hashlib.file_digest(handle, "sha256").hexdigest()
 
 
 def same_file(first: Path, second: Path) -> bool:

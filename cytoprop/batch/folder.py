@@ -63,12 +63,17 @@ class ListedTarget:
 
 @dataclass(frozen=True)
 class Batch:
-    """Every target of a command, in all its shards. Running the command again replaces it."""
+    """Every target of a command, in all its shards."""
 
     name: str
     recipe: str
     started: float
     targets: tuple[ListedTarget, ...]
+
+    def corrected_by(self, name: str, paths: set[str]) -> bool:
+        """Whether a later run of the command replaces it. One with mostly other files, as next week's, adds to it."""
+        earlier = {each.path for each in self.targets if each.stamp}
+        return name == self.name and (paths <= earlier or 2 * len(earlier & paths) >= len(earlier))
 
 
 @dataclass(frozen=True)
@@ -103,16 +108,16 @@ class ResultFolder:
         stored = StoredResult(**vars(replace(run, results=(result,), preview=None, gates=None)), origin=origin)
         write_text(self.result_path(result.sample), json_text(stored, indent=None))
 
-    def batches(self, *, strict: bool, suffix: str = "batch") -> list[Batch]:
+    def batches(self, *, strict: bool, suffix: str = "batch") -> dict[Path, Batch]:
         """Newest first. On NFS a list can be unreadable for the moment in which another task replaces it."""
-        found = []
+        found = {}
         for path in self.records.glob(f"*.{suffix}"):
             try:
-                found.append(_read(Batch, path))
+                found[path] = _read(Batch, path)
             except InputError:
                 if strict:
                     raise
-        return sorted(found, key=lambda batch: -batch.started)
+        return dict(sorted(found.items(), key=lambda each: -each[1].started))
 
     def source_records(self, recipe: str) -> SourceRecords:
         path = self.records / f"{file_stem(recipe)}.preview"
@@ -127,15 +132,15 @@ class ResultFolder:
 def recipe_of(model_recipe: str, run: Run) -> str:
     """Changes with anything, other than the targets, that can change an estimate."""
     assay = [run.settings["requested"].get(name) for name in ("share_gates", "controls", "control_tail")]
-    return _digest_of([__version__, run.method, model_recipe, assay])
+    return digest_of([__version__, run.method, model_recipe, assay])
 
 
 def batch_name(paths: Sequence[Path], sheet: Path | None) -> str:
     """The same for every shard of a command, and after its sheet or its folders have changed."""
-    return _digest_of(sorted(str(absolute(path)) for path in [*paths, sheet] if path))
+    return digest_of(sorted(str(absolute(path)) for path in [*paths, sheet] if path))
 
 
-def _digest_of(content: object) -> str:
+def digest_of(content: object) -> str:
     return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]
 
 

@@ -1,15 +1,16 @@
 """Entering a command's targets in an --out-dir, without taking the place of another command's."""
 
+import glob
 import os
 import random
 import time
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from cytoprop.batch.folder import Batch, ListedTarget, Origin, ResultFolder, SourceRecords
+from cytoprop.batch.folder import Batch, ListedTarget, Origin, ResultFolder, SourceRecords, digest_of
 from cytoprop.batch.targets import Target, absolute
 from cytoprop.errors import OutputError
 from cytoprop.files import file_digest, folded, make_folder, write_text
@@ -20,37 +21,39 @@ _CLAIM_ATTEMPTS = 4
 
 
 def recall(folder: ResultFolder, batch: str, targets: Sequence[Target]) -> list[Target]:
-    """The targets, with a folder or pattern that is out of reach standing for the files that it gave before."""
-    if all(os.path.lexists(target.path) for target in targets):
-        return list(targets)
-    batches = folder.batches(strict=False)
-    earlier = {each.sample: each for other in reversed(batches) for each in other.targets}
-    own = {each.sample: each for other in batches if other.name == batch for each in other.targets}
+    """The targets, with what is out of reach standing for the files that it gave before, and under free names."""
+    batches = folder.batches(strict=False).values()
+    earlier, own = _latest(batches), _latest(each for each in batches if each.name == batch)
     found: dict[str, Target] = {}
     for target in targets:
-        before, whole = own.get(target.sample), absolute(target.path)
+        whole, before = absolute(target.path), filter(None, map(own.get, map(folded, _names(target))))
         if os.path.lexists(target.path):
             found[target.sample] = target
-        elif before and whole.parts[-len(Path(before.file).parts) :] == Path(before.file).parts:
+        elif file := next((Path(each.file) for each in before if whole.match(glob.escape(each.file))), None):
             # With none of its files in reach, a sheet cannot tell that its paths began in the working folder.
-            found[target.sample] = replace(target, path=Path(before.file))
+            found[target.sample] = replace(target, path=file)
         else:
-            given = [] if before else [each for each in earlier.values() if _gave(whole, Path(each.path))]
+            given = [each for each in earlier.values() if _gave(whole, Path(each.path))]
             for each in [Target(each.sample, Path(each.file), each.covariates) for each in given] or [target]:
                 found.setdefault(each.sample, each)
-    return list(found.values())
+    others, named = _others(batch, list(found.values()), batches), []
+    used = set(map(folded, found))
+    for target in found.values():
+        free = (name for name in _names(target) if name == target.sample or folded(name) not in used)
+        name = next((name for name in free if not _is_taken(folder, others.get(folded(name)), target)), target.sample)
+        used.add(folded(name))
+        named.append(replace(target, sample=name))
+    return named
 
 
 def check_free(folder: ResultFolder, batch: str, targets: Sequence[Target]) -> None:
     """Refuse to replace a file that is not a result, or another command's result for another file."""
-    batches = folder.batches(strict=False)
+    batches = folder.batches(strict=False).values()
     _refuse_namesakes(folder, batch, targets, batches)
-    listed = {each.sample for other in batches for each in other.targets}
+    listed = _latest(batches)
     for target in targets:
         path = folder.result_path(target.sample)
-        if target.sample in listed or not path.exists():
-            continue
-        if not folder.stored(target.sample):
+        if folded(target.sample) not in listed and path.exists() and not folder.stored(target.sample):
             raise OutputError(
                 f"{path}: would be replaced, but is not a result of --out-dir. Move it, or use another folder."
             )
@@ -63,16 +66,16 @@ def announce(folder: ResultFolder, origin: Origin, targets: Sequence[Target], ru
     other. It withdraws and looks again a moment later, by when the other has either gone on or withdrawn too.
     """
     make_folder(folder.records)
-    earlier = {each.sample: each for other in reversed(folder.batches(strict=False)) for each in other.targets}
-    listed = tuple(_listed(folder, target, earlier.get(target.sample)) for target in targets)
+    earlier, paths = _latest(folder.batches(strict=False).values()), _paths(targets)
+    listed = tuple(_listed(folder, target, earlier.get(folded(target.sample))) for target in targets)
     text = json_text(Batch(origin.batch, origin.recipe, time.time(), listed), indent=None)
     claim = folder.records / f"{uuid.uuid4().hex}.claim"
     for attempts_left in reversed(range(_CLAIM_ATTEMPTS)):
         write_text(claim, text)
         try:
             # Claims first: each goes only once its list is there.
-            claims = folder.batches(strict=False, suffix="claim")
-            for others in (folder.batches(strict=False), *([each] for each in claims)):
+            claims, batches = folder.batches(strict=False, suffix="claim"), folder.batches(strict=False)
+            for others in (list(batches.values()), *([each] for each in claims.values())):
                 _refuse_namesakes(folder, origin.batch, targets, others)
         except OutputError:
             if not attempts_left:
@@ -80,11 +83,34 @@ def announce(folder: ResultFolder, origin: Origin, targets: Sequence[Target], ru
         else:
             records = SourceRecords(run.preview, run.gates)
             write_text(folder.records / f"{origin.recipe}.preview", json_text(records, indent=None))
-            write_text(folder.records / f"{origin.batch}.batch", text)
+            write_text(own := folder.records / f"{origin.batch}-{digest_of(sorted(paths))}.batch", text)
+            for path, batch in batches.items():
+                if path != own and batch.corrected_by(origin.batch, paths):
+                    path.unlink(missing_ok=True)
             return
         finally:
             claim.unlink(missing_ok=True)
         time.sleep(random.SystemRandom().uniform(0, 0.3))
+
+
+def _names(target: Target) -> tuple[str, ...]:
+    return target.sample, *target.longer_names
+
+
+def _paths(targets: Sequence[Target]) -> set[str]:
+    return {str(absolute(target.path)) for target in targets}
+
+
+def _latest(batches: Iterable[Batch]) -> dict[str, ListedTarget]:
+    """What each name, folded, stands for in the newest list that has it."""
+    return {folded(each.sample): each for batch in reversed(list(batches)) for each in batch.targets}
+
+
+def _others(batch: str, targets: Sequence[Target], batches: Iterable[Batch]) -> dict[str, ListedTarget]:
+    """The same for the names that these targets must leave alone."""
+    paths, batches = _paths(targets), list(batches)
+    theirs = _latest(each for each in batches if not each.corrected_by(batch, paths))
+    return {name: each for name, each in _latest(batches).items() if theirs.get(name) is each}
 
 
 def _gave(given: Path, file: Path) -> bool:
@@ -106,22 +132,21 @@ def _listed(folder: ResultFolder, target: Target, before: ListedTarget | None) -
     return ListedTarget(target.sample, str(target.path), str(path), target.covariates, stamp, changed, group)
 
 
-def _refuse_namesakes(folder: ResultFolder, batch: str, targets: Sequence[Target], batches: Sequence[Batch]) -> None:
-    owners = {folded(each.sample): (other.name, each) for other in reversed(batches) for each in other.targets}
+def _refuse_namesakes(folder: ResultFolder, batch: str, targets: Sequence[Target], batches: Iterable[Batch]) -> None:
+    others = _others(batch, targets, batches)
     for target in targets:
-        owner, listed = owners.get(folded(target.sample), (batch, None))
-        if listed and owner != batch and _are_two_samples(folder, listed, target.path):
+        if (listed := others.get(folded(target.sample))) and _is_taken(folder, listed, target):
             raise OutputError(
                 f"{folder.path}: its sample {listed.sample!r} is {listed.path}, and {target.path} would replace it. "
-                "Name the samples in a --sheet, or use another --out-dir."
+                "Give it another name in a --sheet, or use another --out-dir."
             )
 
 
-def _are_two_samples(folder: ResultFolder, listed: ListedTarget, path: Path) -> bool:
+def _is_taken(folder: ResultFolder, listed: ListedTarget | None, target: Target) -> bool:
     """A file that was moved or copied is still the same sample. One that is out of reach goes by its result."""
-    if Path(listed.path) == absolute(path):
+    if not listed or Path(listed.path) == absolute(target.path):
         return False
     if not (digest := file_digest(Path(listed.path))):
         stored = folder.stored(listed.sample)
         digest = stored.origin.target_sha256 if stored else None
-    return digest is not None and digest != file_digest(path)
+    return digest is not None and digest != file_digest(target.path)

@@ -26,7 +26,7 @@ def merge_folder(path: Path, *, previews: bool, ignored: Path | None = None) -> 
     if not path.is_dir():
         raise InputError(f"{path}: is not a folder. Give the --out-dir of estimate.")
     folder = ResultFolder(path)
-    batches = folder.batches(strict=True)
+    batches = list(folder.batches(strict=True).values())
     expected = _expected_targets(batches)
     expected_files = {folder.result_path(sample): sample for sample in expected}
     batch_names = {batch.name for batch in batches}

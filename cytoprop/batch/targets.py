@@ -31,7 +31,8 @@ _LONGEST_STEM_BYTES = 200
 class Target:
     """`events` stands in for the file of a target that is already in memory. `group` shares its gates.
 
-    Its `controls` set its thresholds, each for the markers that it is `negative_for`.
+    Its `controls` set its thresholds, each for the markers that it is `negative_for`. `longer_names` tell
+    its folders, should its name be taken.
     """
 
     sample: str
@@ -41,6 +42,7 @@ class Target:
     group: tuple["Target", ...] = ()
     negative_for: tuple[str, ...] = ()
     controls: tuple["Target", ...] = ()
+    longer_names: tuple[str, ...] = field(default=(), compare=False)
 
     def open(self, dataset: int | None) -> Sample:
         return self.events or open_sample(self.path, dataset)
@@ -56,19 +58,24 @@ def gather_targets(paths: Sequence[Path], sheet: Path | None) -> list[Target]:
             if absolute(path) not in listed:
                 listed.add(absolute(path))
                 rows.append(SheetRow(0, path, "", None, {}))
-    return [Target(name, row.path, row.covariates) for name, row in zip(_sample_names(rows, sheet), rows, strict=True)]
+    return [
+        Target(name, row.path, row.covariates, longer_names=tuple(longer))
+        for (name, *longer), row in zip(_sample_names(rows, sheet), rows, strict=True)
+    ]
 
 
 def gather_gated(sheet: Path) -> dict[str, tuple[Path, Path]]:
     """Each sample's file and labels."""
     rows = read_sheet(sheet, gated=True)
     return {
-        name: (row.path, row.labels) for name, row in zip(_sample_names(rows, sheet), rows, strict=True) if row.labels
+        names[0]: (row.path, row.labels)
+        for names, row in zip(_sample_names(rows, sheet), rows, strict=True)
+        if row.labels
     }
 
 
-def _sample_names(rows: Sequence[SheetRow], sheet: Path | None) -> list[str]:
-    """The sheet's name, else the file's. Names differ in more than case, since they also name files."""
+def _sample_names(rows: Sequence[SheetRow], sheet: Path | None) -> list[list[str]]:
+    """The sheet's name, else the file's and its longer ones. They differ in more than case, as they name files."""
     first_lines: dict[str | Path, int] = {}
     for row in rows:
         key = folded(row.sample) or absolute(row.path)
@@ -83,7 +90,7 @@ def _sample_names(rows: Sequence[SheetRow], sheet: Path | None) -> list[str]:
         uses = Counter(folded(names[0]) for names in choices)
         clashing = [names for names in choices if uses[folded(names[0])] > 1 and len(names) > 1]
         if not clashing:
-            return [names[0] for names in choices]
+            return choices
         for names in clashing:
             del names[0]
 

@@ -17,10 +17,10 @@ TARGETS = 8
 SLOW_COMMAND = """
 import multiprocessing, time
 from cytoprop.cli.app import main
-from cytoprop.workflows import estimate as workflow
+from cytoprop.workflows.target import Estimator
 multiprocessing.set_start_method("fork")
-estimate = workflow.estimate_target
-workflow.estimate_target = lambda *arguments: time.sleep(0.25) or estimate(*arguments)
+estimate = Estimator.estimate
+Estimator.estimate = lambda *arguments: time.sleep(0.25) or estimate(*arguments)
 main()
 """
 
@@ -30,7 +30,7 @@ def finished_files():
 
 
 def wait_until(condition):
-    deadline = time.monotonic() + 120
+    deadline = time.monotonic() + 40
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.01)

@@ -125,9 +125,11 @@ def test_namesakes_never_replace_each_other(cytoprop, estimate, study):
     study.copy("a", "day1/tube.fcs")
     study.copy("b", "day2/tube.fcs")
     estimate("day1", *OUT)
-    refused = estimate("day2", *OUT)
-    assert refused.status == 1
-    assert "would replace" in refused.err
+    Path("sheet.csv").write_text("file,sample\nday2/tube.fcs,tube\n")
+    assert "would replace" in estimate("--sheet", "sheet.csv", *OUT).err
+    assert estimate("day2", *OUT).status == 0
+    assert "1 reused" in estimate("day2", *OUT).err
+    assert samples(cytoprop("merge", "results")) == {"tube": "ok", "day2/tube": "ok"}
     estimate("day1", "day2", *OUT)
     assert samples(cytoprop("merge", "results")) == {"day1/tube": "ok", "day2/tube": "ok"}
 
@@ -158,3 +160,21 @@ def test_a_folder_of_the_first_release_still_merges(cytoprop):
 def test_flat_labels_of_the_first_release_are_disjoint_as_they_are(cytoprop):
     merged = cytoprop("merge", Path(__file__).with_name("schema_1_folder"), "--wide", "proportion", "--disjoint")
     assert merged.out == "sample,group,status,B,T\na,x,ok,0.75,0.25\nb,y,failed,,\n"
+
+
+def test_a_new_sheet_each_week_adds_to_the_folder(cytoprop, estimate, study):
+    def run(week, *tubes):
+        rows = [f"week{week}/{tube}.fcs,{week}" for tube in tubes]
+        Path("sheet.csv").write_text("\n".join(["file,week", "c.fcs,0", *rows]))
+        return [estimate("--sheet", "sheet.csv", *OUT, "--shard", shard).status for shard in ("1/2", "2/2")]
+
+    for week in (1, 2):
+        Path(f"week{week}").mkdir()
+        study.write(f"week{week}/T1", (100 + week, 300, 180))
+        study.write(f"week{week}/T2", (200 + week, 300, 180))
+        assert run(week, "T1", "T2") == [0, 0]
+    weeks = {row["sample"]: row["week"] for row in cytoprop("merge", "results").rows}
+    assert weeks == {"c": "0", "T1": "1", "T2": "1", "week2/T1": "2", "week2/T2": "2"}
+    Path("week1").rename("archived")
+    run(2, "T1")
+    assert samples(cytoprop("merge", "results")) == dict.fromkeys(["c", "T1", "T2", "week2/T1"], "ok")

@@ -223,6 +223,7 @@ def test_of_two_commands_that_start_together_one_is_refused(cytoprop, estimate, 
     study.copy("a", "d1/A01.fcs")
     study.copy("b", "d2/A01.fcs")
     monkeypatch.setattr(checks, "check_free", lambda *_: None)  # Both look before either has written.
+    monkeypatch.setattr("cytoprop.workflows.estimate.recall", lambda *given: given[-1])
     monkeypatch.setattr(listing.time, "sleep", lambda _: None)
     estimate("d1/A01.fcs", *OUT)
     assert "would replace" in estimate("d2/A01.fcs", *OUT).err
@@ -238,7 +239,7 @@ def test_a_namesake_does_not_replace_the_result_of_a_file_that_is_away(estimate,
     study.copy("b", "d2/A01.fcs")
     estimate("d1", *OUT)
     Path("d1").rename("moved")
-    assert "would replace" in estimate("d2", *OUT).err
+    assert estimate("d2", *OUT).status == 0
     assert "1 reused" in estimate("moved", *OUT).err
 
 

@@ -81,6 +81,15 @@ class Drawing(Struct, frozen=True):
         misread = dict.fromkeys(path for drawing in (self, *drawings) for path in drawing.misread)
         return replace(self, sources=tuple(sources), matrices=tuple(matrices), misread=tuple(misread))
 
+    def only(self, paths: Sequence[GatePath]) -> "Drawing":
+        return replace(
+            self,
+            tree=self.tree.only(paths),
+            teaches=self.teaches and tuple(path for path in self.teaches if path in paths),
+            pinned=tuple(gate for gate in self.pinned if gate.path in paths),
+            misread=tuple(path for path in self.misread if path in paths),
+        )
+
     def _find(self, file: Acquisition) -> Listed | None:
         listed = (*self.sources, *self.others)
         found = find_acquisition(file, [each.acquisition for each in listed])

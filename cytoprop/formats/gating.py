@@ -9,10 +9,9 @@ from functools import cached_property
 from itertools import count, zip_longest
 from pathlib import Path
 
-import msgspec
 import numpy as np
 
-from cytoprop.errors import InputError
+from cytoprop.errors import InputError, some_of
 from cytoprop.formats.drawing import Drawing
 from cytoprop.formats.sample import Sample
 from cytoprop.formats.spillover import Spillover
@@ -222,7 +221,10 @@ def unite(gatings: Sequence[Gating]) -> list[Gating]:
         recorded, drawing = dict(zip(gating.gates, gating.recorded_counts, strict=False)), gating.drawing
         if drawing:
             others = [other.drawing for other in gatings if other.drawing and other is not gating]
-            drawing = msgspec.structs.replace(drawing.with_sources(others), tree=drawing.tree.only(gates))
+            drawing = drawing.with_sources(others).only(gates)
+        lacking = {*gating.gates} - {*gates} - {gate for other in gatings for gate in other.unusable}
+        names = [repr(gate[-1]) for gate in gating.gates if gate in lacking]
+        warning = f"{gating.origin}: left out, since not every source has them: {some_of(names)}"
         united.append(
             replace(
                 gating,
@@ -230,6 +232,7 @@ def unite(gatings: Sequence[Gating]) -> list[Gating]:
                 patterns=patterns,
                 gates=gates,
                 drawing=drawing,
+                warnings=(*gating.warnings, *[warning] * bool(names)),
                 recorded_counts=tuple(recorded.get(gate) for gate in gates),
             )
         )
@@ -240,13 +243,15 @@ def _shared_gates(gatings: Sequence[Gating]) -> tuple[GatePath, ...]:
     """A label may be missing because a sample lacks those cells; a gate is missing because it was not drawn."""
     first, lost = gatings[0], {gate for gating in gatings for gate in gating.unusable}
     for other in gatings[1:]:
-        if differing := (set(first.gates) ^ set(other.gates)) - lost:
+        differing = (set(first.gates) ^ set(other.gates)) - lost
+        if differing and (differing.issuperset(first.gates) or not (first.hierarchical and other.hierarchical)):
             same_file = other.origin == first.origin
             unlike = "its samples' gates differ" if same_file else f"its gates differ from those in {first.origin}"
             raise InputError(
                 f"{other.origin}: {unlike}: only one of them has "
                 f"{'/'.join(min(differing))!r}. Give every source the same gate tree."
             )
+        lost |= differing
     trees = [gating.drawing.tree for gating in gatings if gating.drawing]
     while more := {gate.path for tree in trees for gate in tree.gates if lost.intersection(gate.needs)} - lost:
         lost |= more

@@ -23,6 +23,7 @@ class ChannelInfo(Struct, frozen=True, omit_defaults=True):
     gain: float = 1.0
     range: float | None = None
     time: bool = False
+    decades: str = "0,0"  # $PnE
 
 
 class Unstable(Struct, frozen=True):
@@ -43,10 +44,11 @@ class SampleGates(Struct, frozen=True, omit_defaults=True):
     time_step: float = 1.0
     duration: float = 0.0  # the time of the last event, in seconds
     unstable: tuple[Unstable, ...] = ()
+    clock: dict[str, str] = {}  # $BTIM and $ETIM, from which FlowJo makes its time axis
 
     @property
     def spillover(self) -> Spillover | None:
-        return self.matrix and Spillover(self.matrix.channels, np.array(self.matrix.rows))
+        return Spillover(self.matrix.channels, np.array(self.matrix.rows)) if self.matrix else None
 
     def with_gain(self, wanted: bool) -> "SampleGates":
         """The same gates for a program that leaves $PnG in the values, or for one that divides it out."""

@@ -12,7 +12,7 @@ _SELECTS_CELLS = 0.1  # A gate meant only to clean loses less than this share al
 def marker_cuts(tree: GateTree, values: np.ndarray) -> tuple[Gate, ...]:
     """For each time gate that also selects cells by its other axis, the range that it keeps there."""
     inside, cuts = tree.membership(values), []
-    for place in tree.time_gates:
+    for place in (place for place in tree.time_gates if place not in tree.windows):
         gate, parent = tree.gates[place], tree.parents[place]
         rows = np.flatnonzero(_span(tree, gate, time=True).contains(values) & (parent is None or inside[parent]))
         cut = _span(tree, gate, time=False)

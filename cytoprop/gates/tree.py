@@ -165,8 +165,24 @@ class GateTree(Struct, frozen=True, dict=True):
         by_axis = {axis: along for axis, along in zip(plot.axes, maps, strict=True) if along}
         return self.with_gates(self.gates[place].moved(by_axis) for place in plot.gates)
 
+    @cached_property
+    def windows(self) -> tuple[int, ...]:
+        """Time gates side by side, as before and after a stimulus. They are no clean-up, and hold for every sample."""
+        operands = {path for gate in self.gates if isinstance(gate.shape, Boolean) for path, _ in gate.shape.operands}
+        siblings: dict[int | None, list[int]] = {}
+        for place in self.time_gates:
+            if not (self.gates[place].inverted or self.gates[place].path in operands):
+                siblings.setdefault(self.parents[place], []).append(place)
+        # If the analysis goes on under only one of them, the others mark what is cut out.
+        return tuple(
+            place
+            for places in siblings.values()
+            if len(places) > 1 and sum(place in self.parents for place in places) != 1
+            for place in places
+        )
+
     def without_time(self) -> "GateTree":
-        """For another acquisition: time gates pass every event, but those drawn around what is cut out pass none."""
+        """For another acquisition: clean-up by time passes every event, but a gate around what is cut passes none."""
         parents = {gate.path[:-1] for gate in self.gates}
         cut_out = {
             path
@@ -180,5 +196,5 @@ class GateTree(Struct, frozen=True, dict=True):
                 cut_out |= {path for path, negated in gate.shape.operands if not negated}
         return self.with_gates(
             replace(gate, shape=Rectangle.everything(len(gate.axes)), inverted=gate.path in cut_out - parents)
-            for gate in (self.gates[place] for place in self.time_gates)
+            for gate in (self.gates[place] for place in self.time_gates if place not in self.windows)
         )

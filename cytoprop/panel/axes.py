@@ -7,6 +7,7 @@ from functools import cached_property
 import msgspec
 import numpy as np
 
+from cytoprop.errors import InputError
 from cytoprop.formats.channels import Channel, Role, detector_key
 from cytoprop.formats.sample import Sample
 from cytoprop.formats.spillover import Spillover
@@ -64,6 +65,9 @@ class ParameterReader:
 def parameter_reader(tree: GateTree, events: Events, aliases: Aliases | None = None) -> ParameterReader:
     """Finds the tree's parameters in any sample, as the panel finds its markers."""
     sample = events.sample
+    if tree.windows and time_column(sample) is None:
+        name = tree.gates[tree.windows[0]].path[-1]
+        raise InputError(f"{sample.path}: has no time channel, which the window {name!r} needs. Export it with one.")
     wanted = [Channel(each.channel, each.marker) for each in tree.parameters if not each.time]
     found: dict[Channel, int | None] = {
         Channel(each.channel, each.marker): column

@@ -1,11 +1,12 @@
 """Describing a gated sample for the writers of workspaces and Gating-ML."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
 from msgspec.structs import replace
 
-from cytoprop.formats.channels import Role
+from cytoprop.formats.channels import Channel, Role
 from cytoprop.formats.identity import Acquisition
 from cytoprop.formats.numbers import parse_number
 from cytoprop.formats.sample import Sample
@@ -35,22 +36,32 @@ def describe_gates(
     tree: GateTree, reader: ParameterReader, counts: np.ndarray | Sequence[int], unstable: Sequence[Stretch]
 ) -> SampleGates:
     sample, matrix = reader.sample, _in_own_names(reader.spillover, reader.sample)
+    # Where a file names no marker, it is the one that the gates were drawn on.
+    markers = {column: parameter.marker for column, parameter in zip(reader.columns, tree.parameters, strict=True)}
 
     def renamed(parameter: Parameter, column: int | None) -> Parameter:
         # Without a clock, time gates pass everything, which they can do on any channel.
         channel = sample.channels[column or 0]
         mixed = parameter.matrix is not None or (matrix is not None and channel.name in matrix.channels)
         compensated, time = parameter.compensated and mixed, parameter.time and column is not None
-        return replace(parameter, channel=channel.name, marker=channel.marker, compensated=compensated, time=time)
+        marker = channel.marker or parameter.marker
+        return replace(parameter, channel=channel.name, marker=marker, compensated=compensated, time=time)
 
-    ranges = [parse_number(sample.keywords.get(f"p{at + 1}r", "")) for at in range(len(sample.channels))]
+    def info(number: int, channel: Channel) -> ChannelInfo:
+        top, decades = parse_number(sample.keywords.get(f"p{number}r", "")), _numeric(sample, f"p{number}e")
+        return ChannelInfo(
+            channel.name,
+            channel.marker or markers.get(number - 1),
+            channel.gain,
+            top if top and top < 1e30 else None,
+            channel.role is Role.TIME,
+            decades if decades and channel.log_amplified else "0,0",
+        )
+
     return SampleGates(
         GateTree(tuple(map(renamed, tree.parameters, reader.columns)), tree.gates),
         tuple(np.asarray(counts)[: len(tree.gates)].tolist()),
-        tuple(
-            ChannelInfo(each.name, each.marker, each.gain, top if top and top < 1e30 else None, each.role is Role.TIME)
-            for each, top in zip(sample.channels, ranges, strict=True)
-        ),
+        tuple(info(*each) for each in enumerate(sample.channels, 1)),
         Acquisition.of(sample),
         matrix,
         sample.time_step,
@@ -59,7 +70,14 @@ def describe_gates(
             Unstable((int(start), int(stop)), (_time_before(sample, start), _time_before(sample, stop)))
             for start, stop in unstable
         ),
+        {f"${key.upper()}": time for key in ("btim", "etim") if (time := _numeric(sample, key))},
     )
+
+
+def _numeric(sample: Sample, keyword: str) -> str:
+    """Its text, unless that is more than numbers, and so could name someone."""
+    text = sample.keywords.get(keyword, "").strip()
+    return text if re.fullmatch(r"[\d:.,]{1,20}", text) else ""
 
 
 def _in_own_names(spillover: Spillover | None, sample: Sample) -> Matrix | None:

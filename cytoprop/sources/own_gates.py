@@ -29,7 +29,7 @@ def read_own_gates(
     trees = [frozenset(plain_path(node.path) for node in entry.unpack()[1]) - {()} for entry in entries]
     uses = Counter(trees)
     usual = frozenset(wanted) or max(uses, key=lambda tree: uses[tree] * len(tree), default=frozenset())
-    found = {}
+    found: dict[int, Path] = {}
     for places, sample in _listed_targets(entries, dataset, targets):
         if len(places) > 1 and any(trees[at] for at in places):
             raise InputError(

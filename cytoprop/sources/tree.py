@@ -8,23 +8,15 @@ import numpy as np
 
 from cytoprop.errors import InputError
 from cytoprop.formats.drawing import Drawing, Listed
-from cytoprop.formats.gate_files.building import TreeBuilder
+from cytoprop.formats.gate_files.building import TreeBuilder, check_gate_count
 from cytoprop.formats.gate_files.stable import STABLE, stretch_of
-from cytoprop.formats.gating import MAX_POPULATIONS, Gating, from_membership, runs_of
+from cytoprop.formats.gating import Gating, from_membership, runs_of
 from cytoprop.formats.identity import Acquisition
 from cytoprop.formats.spillover import Spillover
 from cytoprop.gates.cleaning import cut_for_time, marker_cuts
 from cytoprop.gates.tree import GateTree
 from cytoprop.panel.axes import ParameterReader
 from cytoprop.panel.events import BLOCK_ROWS, Stretch
-
-
-def check_gate_count(origin: Path, count: int) -> None:
-    if not 1 <= count <= MAX_POPULATIONS:
-        raise InputError(
-            f"{origin}: has {count:,} gates for the source, and from 1 to {MAX_POPULATIONS:,} can be used. "
-            "Check that the gates are drawn on this sample."
-        )
 
 
 def apply_gates(

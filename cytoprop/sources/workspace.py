@@ -11,7 +11,7 @@ import numpy as np
 
 from cytoprop.errors import InputError
 from cytoprop.formats.drawing import Drawing, Listed
-from cytoprop.formats.gate_files.building import TreeBuilder
+from cytoprop.formats.gate_files.building import TreeBuilder, check_gate_count
 from cytoprop.formats.gate_files.document import UnusableGateError, is_workspace
 from cytoprop.formats.gate_files.flowjo_gates import FlowJoGates, as_written
 from cytoprop.formats.gate_files.record import Saved, unpacked
@@ -21,9 +21,9 @@ from cytoprop.formats.gating import Gating
 from cytoprop.formats.identity import Acquisition, best_named, find_acquisition
 from cytoprop.formats.sample import Sample
 from cytoprop.formats.spillover import Spillover
-from cytoprop.gates.shapes import GatePath
+from cytoprop.gates.shapes import GatePath, Rectangle
 from cytoprop.gates.tree import Gate, GateTree
-from cytoprop.sources.tree import apply_gates, check_gate_count
+from cytoprop.sources.tree import apply_gates
 
 _COUNT_TOLERANCE = 0.02  # of the gate's own count
 _FEW_EVENTS = 2
@@ -37,13 +37,16 @@ def read_workspace(path: Path, sample: Sample) -> Gating:
     builder = reader.builder
     gating = apply_gates(path, builder, builder.spillover if entry.matrix else None)
     assert gating.drawing
+    drawing = _with_others(gating.drawing, builder, [each for each in entries if each is not entry])
     gating = replace(
         gating,
-        drawing=_with_others(gating.drawing, builder, [each for each in entries if each is not entry]),
+        drawing=drawing,
         recorded_counts=tuple(recorded[gate] for gate in gating.gates),
         notes=(f"{len(gating.gates)} gates from the workspace", *gating.notes),
     )
     doubts = (*reader.doubts, *_compare_counts(gating, entry, sample))
+    if entry.acquisition.events in (None, sample.event_count):
+        gating = replace(gating, drawing=msgspec.structs.replace(drawing, misread=_misread(gating, drawing.tree)))
     return replace(gating, warnings=(*gating.warnings, *(f"{path}: {doubt}" for doubt in doubts)))
 
 
@@ -179,3 +182,18 @@ def _compare_counts(gating: Gating, entry: WorkspaceSample, sample: Sample) -> l
         f"{name!r} holds {ours:,} events here but {recorded:,} in FlowJo{others}. To use FlowJo's own events, export "
         "a file per population and give their folder as --labels"
     ]
+
+
+def _misread(gating: Gating, tree: GateTree) -> tuple[GatePath, ...]:
+    """The gates whose share of their parent is far from FlowJo's, with all that depend on them."""
+    ours, theirs, misread = gating.counts, gating.recorded_counts, set[GatePath]()
+    for place in tree.order:
+        gate, parent, count = tree.gates[place], tree.parents[place], theirs[place]
+        if misread.intersection(gate.needs):
+            misread.add(gate.path)
+        elif count is not None and gate.shape != Rectangle.everything(len(gate.axes)):
+            # The parent has more events than in FlowJo where a cleaning plugin's gate passes them all.
+            grown = ours[parent] / before if parent is not None and (before := theirs[parent]) else 1.0
+            allowed = max(_COUNT_TOLERANCE * count, _FEW_EVENTS + np.sqrt(count)) + abs(grown - 1) * count
+            misread |= {gate.path} if abs(ours[place] - grown * count) > allowed else set()
+    return tuple(gate.path for gate in tree.gates if gate.path in misread)

@@ -57,9 +57,17 @@ def test_united_trees_keep_their_events():
     assert members_of(second)["CD8"].tolist() == INSIDE[2:, 2].tolist()
 
 
-def test_sources_with_different_trees_are_refused():
-    with pytest.raises(InputError, match="only one of them has 'T/CD8'"):
-        unite([nested(), nested(INSIDE[:, :2], GATES[:2])])
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_gate_that_only_one_source_has_costs_only_itself(order):
+    whole, short = unite([nested(), nested(INSIDE[:, :2], GATES[:2])][::order])[::order]
+    assert whole.gates == short.gates == tuple(GATES[:2])
+    assert "not every source has them: 'CD8'" in whole.warnings[0]
+    assert members_of(whole)["CD4"].tolist() == INSIDE[:, 1].tolist()
+
+
+def test_sources_without_a_gate_in_common_are_refused():
+    with pytest.raises(InputError, match="only one of them has 'B'"):
+        unite([nested(), nested(INSIDE[:, :1], [("B",)])])
 
 
 def test_labels_in_memory_are_counted():

@@ -6,6 +6,7 @@ from dataclasses import replace
 import msgspec
 import numpy as np
 import pytest
+from lxml import etree
 
 from cytoprop.errors import InputError
 from cytoprop.formats.gate_files.gatingml_writer import write_gatingml
@@ -201,3 +202,26 @@ def test_damaged_gate_files_are_read_or_refused(tmp_path):
             with suppress(InputError):
                 read += len(read_gating(path, sample).classes) == 300
         assert read > 40
+
+
+def test_what_other_programs_need_is_written(tmp_path):
+    keywords = {"$TIMESTEP": 0.01, "$BTIM": "10:00:01", "$ETIM": "Jane Smith"}
+    sample = open_sample(write_raw(tmp_path / "a.fcs", TRUE, keywords=keywords))
+    under = [Gate((*CELLS, name, "Large"), Rectangle(((8e4, None),)), (FSC,)) for name in ("Either", "Not T")]
+    file = gated(sample, GateTree(PARAMETERS, (*TREE.gates, *under)))
+    workspace, gatingml = map(etree.parse, written(tmp_path, file))
+    kept = {each.get("name"): each.get("value") for each in workspace.iter("Keyword")}
+    assert (kept["$BTIM"], kept["$P1E"], "$ETIM" in kept) == ("10:00:01", "0,0", False)
+    own, operands = (workspace.xpath(f"//*[@name='{name}']/Gate/*")[0] for name in ("Not T", "T <&>"))
+    assert [each.attrib for each in own.iter()] == [each.attrib for each in operands.iter()]
+    identifiers = workspace.xpath("//Gate/@*[local-name()='id']")
+    assert len(identifiers) == len({*identifiers, *workspace.xpath("//Gate/@*[local-name()='parent_id']")})
+    dyes = gatingml.xpath("//*[local-name()='fluorochromes']/*/@*")
+    compensated = gatingml.xpath("//*[@*[local-name()='compensation-ref']='Matrix']/*/@*")
+    assert {*compensated} == {*dyes}
+
+
+def test_namesakes_are_told_apart_by_their_folders(tmp_path, source):
+    files = [GatedFile("A1", tmp_path / folder / "A1.fcs") for folder in ("CMV", "DMSO")]
+    write_workspace(tmp_path / "a.wsp", [*files, GatedFile("B1", tmp_path / "B1.fcs")])
+    assert etree.parse(tmp_path / "a.wsp").xpath("//SampleNode/@name") == ["CMV_A1.fcs", "DMSO_A1.fcs", "B1.fcs"]

@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 from msgspec.structs import replace
 
+from cytoprop.errors import InputError
 from cytoprop.formats.channels import Channel, Role, detector_key, name_key
 from cytoprop.formats.gate_files.document import UnusableGateError
 from cytoprop.formats.gate_files.stable import plain_path, without_stable_gate
+from cytoprop.formats.gating import MAX_POPULATIONS
 from cytoprop.formats.sample import Sample
 from cytoprop.formats.sample_gates import Unstable
 from cytoprop.formats.spillover import Spillover
@@ -16,6 +19,14 @@ from cytoprop.gates.axis import Matrix, Parameter
 from cytoprop.gates.scales import Arcsinh, Linear, Scale
 from cytoprop.gates.shapes import GatePath
 from cytoprop.gates.tree import Gate, GateTree
+
+
+def check_gate_count(origin: Path, count: int) -> None:
+    if not 1 <= count <= MAX_POPULATIONS:
+        raise InputError(
+            f"{origin}: has {count:,} gates for the source, and from 1 to {MAX_POPULATIONS:,} can be used. "
+            "Check that the gates are drawn on this sample."
+        )
 
 
 @dataclass
@@ -29,6 +40,7 @@ class TreeBuilder:
     parameters: list[Parameter] = field(default_factory=list)
     gates: dict[GatePath, Gate] = field(default_factory=dict)
     unusable: dict[GatePath, str] = field(default_factory=dict)  # each with the reason
+    _tops: dict[Parameter, float] = field(default_factory=dict)
 
     def column(self, name: str, compensated: bool) -> int:
         channels = self.sample.channels
@@ -66,12 +78,14 @@ class TreeBuilder:
 
     def top(self, parameter: int) -> float:
         """A power of two above nearly all of the sample's values, so that dividing by it rounds nothing."""
-        own = self.parameters[parameter]
+        if (own := self.parameters[parameter]) in self._tops:
+            return self._tops[own]
         column = self.column(own.channel, False)
         values = np.abs(self.sample.read([column], self.sample.probe_rows(2000)))
         values *= self.sample.time_step if own.time else self.sample.channels[column].gain if own.with_gain else 1
         values = values[np.isfinite(values) & (values > 0)]
-        return float(2 ** np.ceil(np.log2(np.quantile(values, 0.999)))) if len(values) else 1.0
+        self._tops[own] = float(2 ** np.ceil(np.log2(np.quantile(values, 0.999)))) if len(values) else 1.0
+        return self._tops[own]
 
     def add(self, path: GatePath, read: Callable[[], Gate]) -> None:
         try:

@@ -13,11 +13,11 @@ from cytoprop.formats.access import opened
 MAX_XML_BYTES = 4 * 2**30
 MAX_GATINGML_BYTES = 128 * 2**20
 _CHUNK_BYTES = 2**18
-_STANDARD = "http://www.isac-net.org/std/Gating-ML/v2.0/"
+STANDARD = "http://www.isac-net.org/std/Gating-ML/v2.0/"
 NAMESPACES = {
-    "gating": _STANDARD + "gating",
-    "transforms": _STANDARD + "transformations",
-    "data-type": _STANDARD + "datatypes",
+    "gating": STANDARD + "gating",
+    "transforms": STANDARD + "transformations",
+    "data-type": STANDARD + "datatypes",
 }
 GATING, TRANSFORMS, DATA_TYPE = (f"{{{namespace}}}" for namespace in NAMESPACES.values())
 

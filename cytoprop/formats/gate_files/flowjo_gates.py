@@ -1,5 +1,6 @@
 """FlowJo's scales and gates, by FlowJo's rules."""
 
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -7,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from msgspec.structs import replace
 
-from cytoprop.formats.channels import Channel
+from cytoprop.formats.channels import Channel, Role
 from cytoprop.formats.gate_files.building import TreeBuilder
 from cytoprop.formats.gate_files.document import (
     GATING,
@@ -30,6 +31,8 @@ from cytoprop.gates.tree import Gate
 
 DISPLAY = 256  # An ellipse's coordinates run from 0 to this.
 _MAX_GRID = 1024
+_CURL = 0.255  # 0.001 on an axis of 255 cells
+_CLEANING_PLUGINS = re.compile(r"flow.?(ai|clean|cut)|peaco.?qc", re.IGNORECASE)
 _ROUNDED = 4e-4  # of the display: more than rewriting a number moves a gate, and less than a pixel
 
 # Each scale's attributes, in the order of its fields.
@@ -56,7 +59,14 @@ class FlowJoGates:
     def gate(self, node: Node, nodes: Sequence[Node]) -> Gate:
         if node.element.tag in OPERATORS:
             return Gate(node.path, _boolean(node, nodes))
-        return self.region(node.path, node.shape)
+        try:
+            return self.region(node.path, node.shape)
+        except UnusableGateError:
+            if not _keeps_good_events(node, nodes):
+                raise
+        self.doubts.append(f"the plugin behind {node.path[-1]!r} cannot be run here, so that gate passes every event")
+        clock = min(self.builder.sample.channels, key=lambda channel: channel.role is not Role.TIME)
+        return Gate(node.path, Rectangle.everything(1), (self._axis(clock.name),))
 
     def region(self, path: GatePath, element: Element | None) -> Gate:
         if element is None or not (names := channel_names(element)):
@@ -68,6 +78,8 @@ class FlowJoGates:
             )
         unscaled = [name for name, axis in zip(names, axes, strict=True) if axis.floor is None]
         shape = _shape(element, len(axes), unscaled)
+        if local_name(element) == "CurlyQuad" and isinstance(shape, Rectangle) and not unscaled:
+            shape = _curled(shape, axes)
         if isinstance(shape, Polygon) and (unknown := [name for name in unscaled if self._scale_of(name) is not None]):
             self.doubts.append(f"the scale of {unknown[0]!r} is not supported, so {path[-1]!r} is approximate")
         gate = Gate(path, shape, axes, inverted=element.get("eventsInside") == "0")
@@ -101,6 +113,13 @@ class FlowJoGates:
             return 1.0
         gain = number(scale, "gain", 1)
         return self.time_step / gain if gain > 0 and gain != 1 else 1.0
+
+
+def _keeps_good_events(node: Node, nodes: Sequence[Node]) -> bool:
+    """Whether it is the gate of a cleaning plugin under which the sample was gated."""
+    names = [node.path[-1], *(() if node.shape is None else channel_names(node.shape))]
+    gated_under = any(each.path[:-1] == node.path for each in nodes)
+    return gated_under and any(map(_CLEANING_PLUGINS.search, names)) and not re.search("bad", node.path[-1], re.I)
 
 
 def as_written(nodes: Sequence[Node], saved: Saved) -> dict[GatePath, Gate]:
@@ -157,7 +176,6 @@ def _scale(element: Element | None) -> Scale | None:
 
 def _shape(element: Element, axes: int, unscaled: Sequence[str]) -> Region:
     kind, dimensions = local_name(element), element.findall(GATING + "dimension")
-    # A curly quadrant is taken as straight; the comparison with FlowJo's counts shows whether the curl matters.
     if kind in ("RectangleGate", "CurlyQuad") and len(dimensions) == axes:
         return Rectangle(tuple(map(sides, dimensions)))
     if kind == "PolygonGate" and axes == 2:
@@ -168,6 +186,21 @@ def _shape(element: Element, axes: int, unscaled: Sequence[str]) -> Region:
             raise UnusableGateError(f"is an ellipse on {unscaled[0]!r}, whose scale is missing or not supported")
         return _ellipse(element)
     raise UnusableGateError(f"is a {kind} on {axes} channel{'s' * (axes > 1)}, which is not supported")
+
+
+def _curled(quadrant: Rectangle, axes: Sequence[Axis]) -> Region:
+    """The arms above and right of the centre bend. FlowJo saves no curve, so this is the parabola that CytoML takes."""
+    if len(axes) != 2 or any((low is None) == (high is None) for low, high in quadrant.sides):
+        return quadrant
+    right, upper = (high is None for _, high in quadrant.sides)
+    drawn = [low if high is None else high for low, high in quadrant.sides]
+    x, y = (float(axis.display(np.array([at]))[0]) for axis, at in zip(axes, drawn, strict=True))
+    across, up = np.linspace(x, 1, 12), np.linspace(y, 1, 12)
+    level = np.column_stack([across, y + _CURL * (across - x) ** 2]) if right else np.array([[x, y], [0, y]])
+    upright = np.column_stack([x + _CURL * (up - y) ** 2, up]) if upper else np.array([[x, y], [x, 0]])
+    places = np.vstack([level, [right, upper], upright[:0:-1]]).clip(0, 1)
+    columns = (axis.scale.inverse(at.copy()).tolist() for axis, at in zip(axes, places.T, strict=True))
+    return Polygon(tuple(zip(*columns, strict=True)))
 
 
 def _ellipse(element: Element) -> Ellipse:

@@ -9,7 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from cytoprop.errors import InputError
-from cytoprop.formats.gate_files.building import TreeBuilder
+from cytoprop.formats.gate_files.building import TreeBuilder, check_gate_count
 from cytoprop.formats.gate_files.document import (
     DATA_TYPE,
     GATING,
@@ -49,6 +49,7 @@ def is_flowjo_export(root: Element) -> bool:
 def read_gates(path: Path, root: Element, sample: Sample) -> tuple[TreeBuilder, Spillover | None]:
     """The gates, and the matrix that the file gives in place of the sample's own."""
     declared = declared_populations(path, root, sample)
+    check_gate_count(path, len(declared))
     references = Counter(
         reference for each in declared for reference in each.element.xpath("*/@*[local-name()='compensation-ref']")
     )

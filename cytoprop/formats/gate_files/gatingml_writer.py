@@ -21,6 +21,8 @@ from cytoprop.gates.scales import Arcsinh, Biex, Hyperlog, Linear, Log, Logicle,
 from cytoprop.gates.shapes import Boolean, Ellipse, GatePath, Rectangle
 from cytoprop.gates.tree import Gate
 
+_DYE = "Comp-"
+
 
 def write_gatingml(path: Path, gates: SampleGates) -> None:
     gates = gates.with_gain(False)
@@ -109,8 +111,10 @@ class _Writer:
         matrix = parameters[0].matrix or self.gates.matrix if any(each.compensated for each in parameters) else None
         reference = {GATING + "compensation-ref": self._matrix(matrix) if matrix else "uncompensated"}
         dimension = add(element, GATING + "dimension", reference | attributes)
+        # A compensated axis is a fluorochrome. Given its detector, CytoML counts on uncompensated values.
+        names = [_DYE * bool(matrix and each.channel in matrix.channels) + each.channel for each in parameters]
         if axis.ratio is None:
-            _add_names(dimension, [parameters[0].channel])
+            _add_names(dimension, names)
             return
         identifier = self.identifier("Ratio")
         values = {"A": axis.ratio.factor, "B": axis.ratio.above, "C": axis.ratio.below}
@@ -119,14 +123,14 @@ class _Writer:
             TRANSFORMS + "fratio",
             _qualified(values),
         )
-        _add_names(ratio, [parameter.channel for parameter in parameters])
+        _add_names(ratio, names)
         add(dimension, DATA_TYPE + "new-dimension", {DATA_TYPE + "transformation-ref": identifier})
 
     def _matrix(self, matrix: Matrix) -> str:
         if matrix not in self.defined:
             self.defined[matrix] = self.identifier("Matrix")
             element = add(self.root, TRANSFORMS + "spectrumMatrix", {TRANSFORMS + "id": self.defined[matrix]})
-            _add_names(add(element, TRANSFORMS + "fluorochromes"), (f"Comp-{name}" for name in matrix.channels))
+            _add_names(add(element, TRANSFORMS + "fluorochromes"), (_DYE + name for name in matrix.channels))
             _add_names(add(element, TRANSFORMS + "detectors"), matrix.channels)
             for row in matrix.rows:
                 spectrum = add(element, TRANSFORMS + "spectrum")

@@ -20,6 +20,7 @@ from cytoprop.formats.access import read_bytes
 from cytoprop.formats.gate_files.document import (
     DATA_TYPE,
     GATING,
+    STANDARD,
     TRANSFORMS,
     Element,
     channel_names,
@@ -132,6 +133,8 @@ def _read(path: Path, version: tuple[int, ...]) -> tuple[WorkspaceSample, ...]:
 
 
 def _sample(element: Element, matrices: dict[bytes, Spillover | None]) -> WorkspaceSample:
+    if any("/Gating-ML/v1.5/" in namespace for namespace in element.nsmap.values()):
+        element = _in_gatingml_2(element)
     listed = {each.get("name", ""): each.get("value", "") for each in element.iter("Keyword")}
     keywords = {key: listed[name] for name, key in _WANTED.items() if name in listed}
     names = takewhile(listed.__contains__, map("$P{}N".format, count(1)))
@@ -156,6 +159,16 @@ def _sample(element: Element, matrices: dict[bytes, Spillover | None]) -> Worksp
         remark.record,
         zlib.compress(etree.tostring(element, with_tail=False), 1),
     )
+
+
+def _in_gatingml_2(element: Element) -> Element:
+    """FlowJo 10.0 wrote Gating-ML 1.5, which has other names for the same things."""
+    etree.strip_elements(element, etree.Entity)
+    written = etree.tostring(element, with_tail=False)
+    element = etree.fromstring(re.sub(rb'http://[^"]*/Gating-ML/v1\.5/', STANDARD.encode(), written))
+    for parameter in element.findall(f".//{GATING}dimension/{DATA_TYPE}parameter"):
+        parameter.tag = DATA_TYPE + "fcs-dimension"
+    return element
 
 
 def _file_name(file: str) -> str:

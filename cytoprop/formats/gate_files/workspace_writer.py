@@ -22,7 +22,7 @@ from cytoprop.formats.gate_files.writing import add, add_points, text, written_s
 from cytoprop.formats.gating import unique_names
 from cytoprop.formats.sample_gates import GatedFile, SampleGates
 from cytoprop.gates.axis import Axis, Matrix, Parameter
-from cytoprop.gates.scales import Hyperlog, Linear, Logicle, Scale
+from cytoprop.gates.scales import Arcsinh, Hyperlog, Linear, Logicle, Scale
 from cytoprop.gates.shapes import Boolean, Ellipse, GatePath, Polygon, Rectangle, Region
 from cytoprop.gates.tree import Gate, GateTree
 
@@ -161,22 +161,26 @@ def _add_sample(element: Element, name: str, number: int, gates: SampleGates) ->
     # A population opens on the plot of its first child.
     views = {gate.path[:-1]: gate.axes for gate in reversed(tree.gates) if gate.axes}
     _add_graph(nodes[()], tree, views.get((), ()))
-    identifiers = {gate.path: f"ID{serial}" for gate, serial in zip(tree.gates, count(number * 10_000), strict=False)}
+    serials, identifiers = count(number * 10_000), {}
     for gate, events in zip(tree.gates, gates.counts, strict=True):
         parent = nodes[gate.path[:-1]]
         below = parent[-1] if parent[-1].tag == "Subpopulations" else add(parent, "Subpopulations")
         tag = _NODES[gate.shape.operator] if isinstance(gate.shape, Boolean) else "Population"
         node = nodes[gate.path] = add(below, tag, name=gate.path[-1], count=events, **common)
         _add_graph(node, tree, views.get(gate.path, gate.axes))
-        names = [_name(tree.parameters[axis.parameter]) for axis in gate.axes]
-        if isinstance(shape := gate.shape, Boolean):
-            dependents = add(node, "Dependents")
-            for path, _ in shape.operands:
-                add(dependents, "Dependent", name="/".join(path))
-        else:
+        operands = [path for path, _ in gate.shape.operands] if isinstance(gate.shape, Boolean) else []
+        # FlowJo's Not holds its operand's shape too, and goes blank without it.
+        shown = tree.gates[tree.places[operands[0]]] if tag == "NotNode" and len(operands) == 1 else gate
+        names, shape = [_name(tree.parameters[axis.parameter]) for axis in shown.axes], gate.shape
+        if names:
+            identifiers[gate.path] = f"ID{next(serials)}"
             links = {GATING + "id": identifiers[gate.path], GATING + "parent_id": identifiers.get(gate.path[:-1])}
-            shape = _add_shape(add(node, "Gate", links), gate, names, scales)
-        written.append(Written(gate, tuple(names), shape))
+            shape = _add_shape(add(node, "Gate", links), shown, names, scales)
+        if operands:
+            dependents = add(node, "Dependents")
+            for path in operands:
+                add(dependents, "Dependent", name="/".join(path))
+        written.append(Written(gate, tuple(names), gate.shape if operands else shape))
     return written
 
 
@@ -185,9 +189,9 @@ def _keywords(name: str, gates: SampleGates) -> dict[str, object]:
     for number, channel in enumerate(gates.channels, 1):
         top = channel.range and f"{channel.range:.12g}"
         values = {"N": channel.name, "S": channel.marker, "R": top, "G": channel.gain if channel.gain != 1 else None}
-        keywords |= {f"$P{number}{letter}": value for letter, value in values.items()}
+        keywords |= {f"$P{number}{letter}": value for letter, value in (values | {"E": channel.decades}).items()}
     clocked = any(channel.time for channel in gates.channels)
-    return keywords | {"$TIMESTEP": gates.time_step if clocked else None}
+    return keywords | gates.clock | {"$TIMESTEP": gates.time_step if clocked else None}
 
 
 def _add_scales(element: Element, gates: SampleGates) -> dict[str, Scale]:
@@ -210,6 +214,8 @@ def _add_scales(element: Element, gates: SampleGates) -> dict[str, Scale]:
             values["gain"] = gates.time_step if name in clocks else 1
         elif tag != "log":
             values[TRANSFORMS + "length"] = DISPLAY
+        if isinstance(scale, Arcsinh):
+            values |= {TRANSFORMS + "maxRange": scale.top, TRANSFORMS + "W": -scale.top}
         add(add(listed, TRANSFORMS + tag, values), DATA_TYPE + "parameter", {DATA_TYPE + "name": name})
     return scales
 

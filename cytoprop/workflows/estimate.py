@@ -25,6 +25,7 @@ from cytoprop.workflows.checks import KEY_FILE, check_files, output_folders, run
 from cytoprop.workflows.fit import Analysis
 from cytoprop.workflows.gates_out import check_gates_out
 from cytoprop.workflows.outputs import grouping_column, write_outputs
+from cytoprop.workflows.shared_gates import unshared_gates
 from cytoprop.workflows.target import Estimator
 
 
@@ -78,6 +79,7 @@ def estimate_study(request: Request, analyse: Callable[[], Analysis], listener: 
     group_by, files = grouping_column(outputs, targets[0].covariates, request.table), run_files(outputs, request.table)
     assay, analysis = in_sheet_names(request.assay, targets), analyse()
     targets, warnings = related(targets, assay, analysis.model)
+    warnings += unshared_gates(analysis.stored, targets)
     header = replace(
         analysis.run, sheet=str(request.sheet) if request.sheet else None, warnings=(*analysis.run.warnings, *warnings)
     )

@@ -26,10 +26,13 @@ def generator(seed: int, purpose: Purpose) -> np.random.Generator:
 
 
 def source_rows(classes: np.ndarray, settings: ModelSettings) -> np.ndarray:
-    """The rows worth reading from a source: all of its small classes, and plenty of its large ones."""
-    counts = np.bincount(classes + 1)[1:]
-    sizes = np.maximum(np.minimum(counts, SOURCE_EVENTS_PER_CLASS), points_per_class(counts, settings.per_class))
+    sizes = rows_per_class(np.bincount(classes + 1)[1:], settings.per_class)
     return np.sort(draw_by_class(classes, sizes, generator(settings.seed, Purpose.READING)))
+
+
+def rows_per_class(counts: np.ndarray, per_class: int | str) -> np.ndarray:
+    """The events worth learning from: all of a source's small classes, and plenty of its large ones."""
+    return np.maximum(np.minimum(counts, SOURCE_EVENTS_PER_CLASS), points_per_class(counts, per_class))
 
 
 def points_per_class(counts: np.ndarray, per_class: int | str = "auto") -> np.ndarray:

@@ -1,7 +1,7 @@
 """Telling drift from composition.
 
-Each round shares the target's events among the source's subsets, with the classes' weights free: an entropic transport
-plan, in which composition costs nothing. What the plan must still move, alike in many subsets, is drift.
+The target is taken to be a mixture of the source's subsets, with the classes' weights free, so that a change in
+composition costs nothing. Each round shares its events among the subsets (EM). What is left, alike in many, is drift.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,14 +12,10 @@ import numpy as np
 from cytoprop.methods.labels.parameters import Parameters
 from cytoprop.methods.labels.reference import Reference
 from cytoprop.methods.labels.warp import GAIN, Warp
-from cytoprop.settings import Loss
-from cytoprop.solver.losses import TransportLoss
-from cytoprop.solver.solution import Solution
 
 # The share of the drift's expected size by which each round blurs the subsets, so that far events still find theirs.
 GAIN_ROUNDS = (1, 1, 0.4, 0.4, 0, 0)
 FULL_ROUNDS = (0, 0, 0, 0)
-PLAN_LOSS = TransportLoss(Loss.ENTROPIC, 1.0)  # Under the cost of minus the log density.
 WEIGHT_STEPS = 3
 OVERSHOOT = 1.3  # Neighbouring subsets take up part of every displacement, so each round sees too little of it.
 TAIL_DEGREES = 8  # Of the Student t that a subset's events follow.
@@ -33,7 +29,7 @@ class Alignment:
     """`moved` is how far `drift` moves each marker, and `misfits` how far the subsets still lie from the source's.
 
     `scatter` is the same with odd subsets discounted. All are root mean squares in marker ranges. `weights`
-    are those of `Subsets.groups` in the last plan, and `cost` is its value: minus the events' mean log density.
+    are those of `Subsets.groups` in the last round.
     """
 
     drift: Warp
@@ -41,7 +37,6 @@ class Alignment:
     moved: np.ndarray
     misfits: np.ndarray
     scatter: np.ndarray
-    cost: float
 
 
 def align(
@@ -51,7 +46,7 @@ def align(
     rounds: Sequence[float],
     parameters: Parameters,
     start: Alignment | None = None,
-    held: Solution | None = None,
+    held: np.ndarray | None = None,
 ) -> Alignment:
     """Fit the drift's terms that are marked as `free`. The classes' weights are fitted too, unless `held`."""
     subsets, floor = reference.subsets, parameters.resolution**2
@@ -64,14 +59,14 @@ def align(
     effects = (np.concatenate([subsets.mean_effects, width_effects]) * free).transpose(1, 0, 2)
     source, sizes = _powers(subsets.points), np.bincount(subsets.owners)
     densities = {blur: _density(reference, blur, parameters) for blur in rounds}
-    at_source = {blur: density(source)[0] for blur, density in densities.items()}
+    at_source = {blur: density(source) for blur, density in densities.items()}
 
     for number, blur in enumerate(rounds, 1):
         target = _powers(drift.remove(values))
-        at_target, log_factors = densities[blur](target)
-        # The source's own events, in the target's proportions, go through the same plan, which cancels its blur.
+        at_target = densities[blur](target)
+        # The source's own events, in the target's proportions, are shared in the same way, which cancels the blur.
         for _ in range(WEIGHT_STEPS):
-            assumed = (weights if held is None else held.proportions) + 1e-4
+            assumed = (weights if held is None else held) + 1e-4
             masses = (assumed[subsets.group] * subsets.share).astype(np.float32)
             own = (masses / sizes).astype(np.float32)[subsets.owners]
             found, expected = (
@@ -97,18 +92,15 @@ def align(
     moved = np.sqrt(np.mean((drift.remove(values) - reference.unmoved.remove(values)) ** 2, axis=1))
     squares = (means - own_means) ** 2
     misfits, scatter = (np.sqrt(np.average(squares, axis=0, weights=each)) for each in (counts, trust[: len(counts)]))
-    cost = -float(np.mean(np.log(masses @ at_target) + log_factors))
-    return Alignment(drift, weights, moved, misfits, scatter, cost)
+    return Alignment(drift, weights, moved, misfits, scatter)
 
 
 def _powers(points: np.ndarray) -> np.ndarray:
     return np.vstack([np.ones((1, points.shape[1]), np.float32), points, points * points])
 
 
-def _density(
-    reference: Reference, blur: float, parameters: Parameters
-) -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]:
-    """From `_powers` to each subset's density at each event, over a factor for the event; and that factor's log."""
+def _density(reference: Reference, blur: float, parameters: Parameters) -> Callable[[np.ndarray], np.ndarray]:
+    """From `_powers` to each subset's density at each event, over a factor for the event."""
     subsets, used = reference.subsets, reference.boundaries.used
     unsure = (parameters.gain_spread * subsets.mean_effects[..., GAIN]) ** 2 + 0.05**2
     floor = (parameters.resolution / np.where(used, reference.boundaries.marker_weights, 1)) ** 2
@@ -119,13 +111,13 @@ def _density(
     heights = (np.log(variances) @ used / -2).astype(np.float32)[:, None]
     power = -(TAIL_DEGREES + int(used.sum())) / 2
 
-    def density(powers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def density(powers: np.ndarray) -> np.ndarray:
         logs = quadratic @ powers
         np.log(np.maximum(logs, 1, out=logs), out=logs)
         logs *= power
         logs += heights
-        logs -= (largest := logs.max(axis=0))
-        return np.exp(np.maximum(logs, -30, out=logs), out=logs), largest
+        logs -= logs.max(axis=0)
+        return np.exp(np.maximum(logs, -30, out=logs), out=logs)
 
     return density
 
@@ -133,7 +125,7 @@ def _density(
 def _moments(
     densities: np.ndarray, masses: np.ndarray, event_weights: np.ndarray | int, powers: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The weight, means and variances of the events that the plan gives to each subset."""
+    """The weight, means and variances of the events that go to each subset."""
     sums = masses[:, None] * (densities @ (powers * (event_weights / (masses @ densities)).astype(np.float32)).T)
     counts = sums[:, :1].astype(np.float64) + 1e-9
     means, squares = np.hsplit(sums[:, 1:] / counts, 2)

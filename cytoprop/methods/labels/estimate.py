@@ -1,19 +1,16 @@
 """One target by one source: fit its drift, follow as much of that as an analyst would, and count."""
 
-import time
 from dataclasses import dataclass
 
 import numpy as np
 
 from cytoprop.methods.labels import valleys
-from cytoprop.methods.labels.alignment import FULL_ROUNDS, GAIN_ROUNDS, PLAN_LOSS, Alignment, align
+from cytoprop.methods.labels.alignment import FULL_ROUNDS, GAIN_ROUNDS, Alignment, align
 from cytoprop.methods.labels.counting import likeliest_ratios, reweighted
 from cytoprop.methods.labels.parameters import Parameters
 from cytoprop.methods.labels.reference import Reference
-from cytoprop.methods.labels.transport import solve_named_loss
 from cytoprop.methods.labels.warp import GAIN, Warp
 from cytoprop.settings import ModelSettings
-from cytoprop.solver.solution import Solution
 
 ALIGNED_EVENTS = 2000
 FAR_DRIFT = 0.1  # In marker ranges. A drift this large takes more rounds to settle.
@@ -21,26 +18,25 @@ FAR_DRIFT = 0.1  # In marker ranges. A drift this large takes more rounds to set
 
 @dataclass(frozen=True, eq=False)
 class DriftFit:
-    """By detector `gains` alone, and in `full`. `transport` has the weights of `Subsets.groups` behind the second."""
+    """By detector `gains` alone, and in `full`."""
 
     reference: Reference
     gains: Alignment
     full: Alignment
-    transport: Solution
 
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """`drift` is the part of the fit's that is removed; `noticed`, from 0 to 1, is whether there is any.
+    """`placed` removes the drift that is believed, and slides the boundaries. `noticed`, from 0 to 1, is whether
+    there is any drift.
 
-    The boundaries count after `placed`, which also slides them. `sharp` and `soft` are the two classifiers'
+    `sharp` and `soft` are the two classifiers'
     probabilities, (the source's classes, events), and `softness` is the second's weight. `ratios` are the factors on
     the source's class shares under which the first counts.
     """
 
     reference: Reference
     fit: DriftFit
-    drift: Warp
     placed: Warp
     noticed: float
     ratios: np.ndarray
@@ -55,19 +51,15 @@ class Estimate:
 
 def fit_drift(reference: Reference, values: np.ndarray, settings: ModelSettings, parameters: Parameters) -> DriftFit:
     """`values` are the target's events in random order. A named loss gives the classes' weights, if it is to refine."""
-    values, start = values[:ALIGNED_EVENTS], time.perf_counter()
-    gains, named = align(reference, values, np.arange(3) == GAIN, GAIN_ROUNDS, parameters), None
+    values, held = values[:ALIGNED_EVENTS], None
+    gains = align(reference, values, np.arange(3) == GAIN, GAIN_ROUNDS, parameters)
     if settings.loss and settings.gates_count:
-        named = solve_named_loss(reference, gains.drift.remove(values), settings)
-    full = align(reference, values, np.ones(3, bool), FULL_ROUNDS, parameters, gains, named)
-    rounds = len(GAIN_ROUNDS + FULL_ROUNDS)
+        weights = reference.weigh(reference.probabilities(gains.drift.corrected(values)), settings).proportions
+        held = np.bincount(reference.subsets.groups, weights)
+    full = align(reference, values, np.ones(3, bool), FULL_ROUNDS, parameters, gains, held)
     if reference.boundaries.overall(full.moved) > FAR_DRIFT:
-        full = align(reference, values, np.ones(3, bool), 2 * FULL_ROUNDS, parameters, full, named)
-        rounds += 2 * len(FULL_ROUNDS)
-    seconds = time.perf_counter() - start
-    return DriftFit(
-        reference, gains, full, named or Solution(full.weights, PLAN_LOSS, full.cost, rounds, True, seconds)
-    )
+        full = align(reference, values, np.ones(3, bool), 2 * FULL_ROUNDS, parameters, full, held)
+    return DriftFit(reference, gains, full)
 
 
 def estimate(fit: DriftFit, values: np.ndarray, fixed: np.ndarray, parameters: Parameters) -> Estimate:
@@ -98,7 +90,7 @@ def estimate(fit: DriftFit, values: np.ndarray, fixed: np.ndarray, parameters: P
     ratios **= min(1, change / parameters.sharp_change)
     softness = min(1, (change / parameters.soft_change) ** 3 * max(noticed, parameters.steady_doubt))
     sharp, soft = reweighted(sharp, ratios), reweighted(soft, likeliest_ratios(soft, shares))
-    return Estimate(reference, fit, drift, drift.followed_by(slides), noticed, ratios, sharp, soft, softness)
+    return Estimate(reference, fit, drift.followed_by(slides), noticed, ratios, sharp, soft, softness)
 
 
 def _step(ratio: np.ndarray | float) -> np.ndarray | float:

@@ -11,6 +11,7 @@ from cytoprop.errors import InputError
 from cytoprop.formats.gating import REMOVED
 from cytoprop.methods.gated import GatedSource, GatedTarget
 from cytoprop.methods.labels.consensus import Consensus, find_consensus
+from cytoprop.methods.labels.counting import reweighted
 from cytoprop.methods.labels.estimate import estimate, fit_drift
 from cytoprop.methods.labels.flags import Review
 from cytoprop.methods.labels.parameters import PARAMETERS
@@ -64,6 +65,7 @@ class Classifier:
     def gate(
         self, target: Events, group: Sequence[Events], drift: Drift, fixed: np.ndarray, settings: ModelSettings
     ) -> GatedTarget:
+        target, group = drift.read(target), [drift.read(tube) for tube in group]
         present = np.all([tube.present for tube in group], axis=0)
         fixed = fixed | ~present
         # A source's gates are right for it, and so for the tubes that share them.
@@ -93,9 +95,8 @@ class Classifier:
         def first_drift() -> Warp:
             first, values = self.sources[0].reference, consensus.values
             found = [each for each in consensus.estimates if each.reference is first]
-            return (found or [estimate(fit_drift(first, values, settings, PARAMETERS), values, fixed, PARAMETERS)])[
-                0
-            ].drift
+            found = found or [estimate(fit_drift(first, values, settings, PARAMETERS), values, fixed, PARAMETERS)]
+            return found[0].placed
 
         with_none = np.pad(self.membership, ((0, 0), (0, 1)))  # `REMOVED` picks the last column.
         return GatedTarget(
@@ -106,17 +107,20 @@ class Classifier:
             of_parent=of_parent,
             members=lambda rows: with_none[:, labels[rows]],
             correct=lambda values: first_drift().corrected(values),
-            transport=self._transport(alone),
+            transport=self._transport(alone, settings),
             flags=tuple(review.flags(int(counts.sum()), uncertainty, PARAMETERS)) if given is None else (),
             unexplained=float(review.novelty.found[0].mean()),
             odd=lambda rows: review.novelty.odd(np.nan_to_num(target.scaled(rows))) & (labels[rows] >= 0),
         )
 
-    def _transport(self, consensus: Consensus) -> Solution:
-        """By the closest of the sources that know the most classes."""
-        fit = consensus.estimates[consensus.known.sum(axis=1).argmax()].fit
-        weights = self.membership[:, fit.reference.present] @ fit.reference.ungrouped(fit.transport.proportions)
-        return replace(fit.transport, proportions=weights.clip(0, 1))
+    def _transport(self, consensus: Consensus, settings: ModelSettings) -> Solution:
+        """By the closest of the sources that know the most classes. A loss's own estimate takes its place later."""
+        found = consensus.estimates[consensus.known.sum(axis=1).argmax()]
+        probabilities = reweighted(found.sharp, 1 / found.ratios)
+        fit = found.reference.weigh(
+            probabilities, settings if settings.gates_count and settings.loss else ModelSettings()
+        )
+        return replace(fit, proportions=(self.membership[:, found.reference.present] @ fit.proportions).clip(0, 1))
 
 
 def learn(sources: Sequence[GatedSource], settings: ModelSettings) -> Classifier:

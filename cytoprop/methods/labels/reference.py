@@ -6,10 +6,14 @@ import numpy as np
 
 from cytoprop.methods.labels.boundaries import Boundaries, learn_boundaries
 from cytoprop.methods.labels.subsets import Subsets, find_subsets
+from cytoprop.methods.labels.transport import Points, SourcePoints
 from cytoprop.methods.labels.valleys import crowding
 from cytoprop.methods.labels.warp import Warp
 from cytoprop.panel.draws import draw_by_class
 from cytoprop.panel.scaling import Scaling
+from cytoprop.settings import ModelSettings
+from cytoprop.solver.solution import Solution
+from cytoprop.solver.solve import solve
 
 SCALING_EVENTS = 20_000
 TYPICAL_EVENTS = 2400
@@ -29,10 +33,21 @@ class Reference:
     subsets: Subsets
     typical: np.ndarray
     crowding: np.ndarray
+    points: SourcePoints
 
     @property
     def shares(self) -> np.ndarray:
         return self.counts / self.counts.sum()
+
+    def probabilities(self, values: np.ndarray) -> np.ndarray:
+        """(classes, events), by the source's gates as they were drawn."""
+        used = self.boundaries.used
+        return self.boundaries.sharp.probabilities(self.unmoved.of_markers(used).remove(values[:, used]))
+
+    def weigh(self, probabilities: np.ndarray, settings: ModelSettings) -> Solution:
+        """The classes' weights by transport, to a tolerance that suits a check on the count."""
+        problem = self.points.problem(Points.around(self.points.probabilities, [probabilities]))
+        return solve(problem, self.points.loss(settings, self.boundaries.used.sum(), probabilities.shape[1]), 1e-3)
 
     def ungrouped(self, weights: np.ndarray) -> np.ndarray:
         """Weights of `Subsets.groups` as weights of classes."""
@@ -55,4 +70,5 @@ def learn_reference(
     boundaries = learn_boundaries(points, classes, shares)
     subsets = find_subsets(points, classes, shares, boundaries.marker_weights, unmoved)
     crowded = crowding(boundaries, unmoved.remove(typical)[boundaries.used], np.ones(len(shares)))
-    return Reference(present, counts, unmoved, boundaries, subsets, typical[:TYPICAL_EVENTS].copy(), crowded)
+    summary = SourcePoints.summarising(boundaries.sharp, points[boundaries.used], classes)
+    return Reference(present, counts, unmoved, boundaries, subsets, typical[:TYPICAL_EVENTS].copy(), crowded, summary)

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cytoprop.methods.clustering.kmeans import k_means
 from cytoprop.methods.labels.warp import Warp
 from cytoprop.panel.draws import rows_by_class
-from cytoprop.trust.neighbours import nearest
 
 SUBSETS = 40  # Shared out among the classes by the square root of their sizes, like the events.
 EVENTS = 12_000
@@ -48,7 +48,7 @@ def find_subsets(
     for number, rows in enumerate(rows_by_class(groups[classes], len(portions))):
         rows = rng.permutation(rows)[: events[number]]
         count = max(1, min(round(SUBSETS * portions[number]), len(rows) // FEWEST_EVENTS))
-        found = _k_means(points[:, rows].T * marker_weights, count)
+        found = k_means(points[:, rows].T * marker_weights, count, rng)
         parts += [points[:, rows[found == each]] for each in np.unique(found)]
         group += [number] * (len(parts) - len(group))
 
@@ -70,13 +70,3 @@ def find_subsets(
         points=np.hstack(kept),
         owners=np.repeat(np.arange(len(kept)), [part.shape[1] for part in kept]),
     )
-
-
-def _k_means(events: np.ndarray, count: int) -> np.ndarray:
-    """`events` are in random order."""
-    centres = events[:count]
-    for _ in range(12):
-        closest = nearest(events, centres)[:, 0]
-        inside = (closest == np.arange(count)[:, None]).astype(np.float32)
-        centres = inside @ events / np.maximum(inside.sum(axis=1), 1)[:, None]
-    return closest

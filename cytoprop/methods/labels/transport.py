@@ -1,26 +1,74 @@
-"""The weights of the source's classes that minimise a named loss to a roughly aligned target."""
+"""Transport under a cost that is learnt from the source's populations.
+
+An event's place is the square root of its probability of each class, so that a step across a border is long however
+short it is on the markers. Two events that surely belong to different classes are at a cost of 2.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
 
 import numpy as np
 
-from cytoprop.methods.labels.reference import Reference
-from cytoprop.settings import ModelSettings
-from cytoprop.solver.losses import choose_loss
+from cytoprop.methods.clustering.kmeans import k_means
+from cytoprop.methods.labels.network import Network
+from cytoprop.panel.draws import rows_by_class
+from cytoprop.settings import Loss, ModelSettings
+from cytoprop.solver.losses import TransportLoss, choose_loss
 from cytoprop.solver.problem import Problem
-from cytoprop.solver.solution import Solution
-from cytoprop.solver.solve import solve
+from cytoprop.trust.neighbours import nearest
 
-SOURCE_EVERY, TARGET_POINTS = 3, 1000
-TOLERANCE = 1e-3
+POINTS_PER_CLASS, MOST_POINTS = 8, 400
+PLACING_EVENTS = 1000  # Of a class, to find where its points should be.
+# W_λ blurs the classes into each other unless λ is small. S_λ^(ℓ) favours small classes unless it is large.
+AUTO_REG = {Loss.DIVERGENCE: 0.1, Loss.ENTROPIC: 0.03, Loss.TRUNCATED: 0.03, Loss.TRUNCATED_DIVERGENCE: 1.0}
 
 
-def solve_named_loss(reference: Reference, points: np.ndarray, settings: ModelSettings) -> Solution:
-    """The proportions are those of `Subsets.groups`."""
-    subsets, used = reference.subsets, reference.boundaries.used
-    weights = reference.boundaries.marker_weights[used]
-    kept = (np.arange(len(subsets.owners)) - np.searchsorted(subsets.owners, subsets.owners)) % SOURCE_EVERY == 0
-    owners = subsets.owners[kept]
-    source, target = subsets.points[used][:, kept].T * weights, points[used, :TARGET_POINTS].T * weights
-    problem = Problem(source, subsets.group[owners], target, (subsets.share / np.bincount(owners))[owners])
-    smallest, spread = int(np.bincount(problem.classes).min()), float(np.sqrt(np.mean(weights**2)))
-    loss = choose_loss(settings.transport_loss, settings.reg, settings.iterations, len(weights), smallest, spread)
-    return solve(problem, loss, tolerance=TOLERANCE)
+@dataclass(frozen=True, eq=False)
+class Points:
+    """Each row of `probabilities` is the mean of so many `events`."""
+
+    probabilities: np.ndarray
+    events: np.ndarray
+
+    @classmethod
+    def of_each(cls, probabilities: np.ndarray) -> "Points":
+        """A point for each event. As everywhere, these `probabilities` are (classes, events)."""
+        return cls(probabilities.T, np.ones(probabilities.shape[1]))
+
+    @classmethod
+    def around(cls, centres: np.ndarray, blocks: Iterable[np.ndarray]) -> "Points":
+        """A point for the events that are nearest to each centre."""
+        sums = np.zeros(centres.shape)
+        for block in blocks:
+            closest = nearest(block.T, centres)[:, 0]
+            sums += np.transpose([np.bincount(closest, each, len(centres)) for each in block])
+        events = sums.sum(axis=1)
+        return cls(sums[events > 0] / events[events > 0, None], events[events > 0])
+
+
+@dataclass(frozen=True, eq=False)
+class SourcePoints(Points):
+    classes: np.ndarray
+
+    @classmethod
+    def summarising(cls, network: Network, points: np.ndarray, classes: np.ndarray) -> "SourcePoints":
+        rng, parts, class_count = np.random.default_rng(0), [], classes.max() + 1
+        for rows in rows_by_class(classes, class_count):
+            own = network.probabilities(points[:, rng.permutation(rows)])
+            some = own[:, :PLACING_EVENTS].T.astype(float)
+            found = k_means(some, np.clip(MOST_POINTS // class_count, 1, POINTS_PER_CLASS), rng)
+            parts.append(Points.around(np.array([some[found == at].mean(axis=0) for at in np.unique(found)]), [own]))
+        owners = np.repeat(np.arange(len(parts)), [len(part.events) for part in parts])
+        return cls(np.vstack([part.probabilities for part in parts]), np.hstack([p.events for p in parts]), owners)
+
+    def problem(self, target: Points) -> Problem:
+        places = np.sqrt(self.probabilities), np.sqrt(target.probabilities)
+        return Problem(places[0], self.classes, places[1], self.events, target.events)
+
+    def loss(self, settings: ModelSettings, markers: int, target_events: int) -> TransportLoss:
+        kind, smallest = (
+            settings.transport_loss,
+            min(round(np.bincount(self.classes, self.events).min()), target_events),
+        )
+        reg = AUTO_REG.get(kind, 0.0) if settings.reg == "auto" else settings.reg
+        return choose_loss(kind, reg, settings.iterations, markers, smallest)

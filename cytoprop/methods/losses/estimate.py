@@ -9,14 +9,18 @@ import numpy as np
 from cytoprop.errors import SolverError
 from cytoprop.methods.checks import Checks
 from cytoprop.methods.gated import GatedSource, GatedTarget, Gater, LossCounts
+from cytoprop.methods.labels.gater import Classifier
+from cytoprop.methods.labels.parameters import PARAMETERS as LABEL_PARAMETERS
+from cytoprop.methods.labels.reference import learn_reference
+from cytoprop.methods.labels.transport import SourcePoints
+from cytoprop.methods.losses.costs import LearntCost, MarkerCost
 from cytoprop.methods.losses.parameters import PARAMETERS
-from cytoprop.panel.draws import Purpose, draw_by_class, generator, points_per_class, target_points
+from cytoprop.panel.draws import Purpose, draw_by_class, generator, points_per_class, rows_per_class, target_points
+from cytoprop.panel.marker import logarithmic
 from cytoprop.panel.scaling import Scaling
 from cytoprop.runtime import memory_given
 from cytoprop.settings import MAX_CLASSES, ModelSettings, Normalize
-from cytoprop.solver.losses import TransportLoss, choose_loss
 from cytoprop.solver.memory import bytes_needed
-from cytoprop.solver.problem import Problem
 from cytoprop.solver.rounding import apportion
 from cytoprop.solver.solve import solve
 from cytoprop.trust.flags import Flag
@@ -25,111 +29,136 @@ from cytoprop.trust.intervals import NORMAL_QUANTILE, Shares
 
 @dataclass(frozen=True, eq=False)
 class Transport:
-    """The source's side of the problem: a plain seeded draw from each class, on the panel's scales.
+    """The source's side of the problem, with one of the two costs.
 
-    `membership` is (populations, classes). `weights` multiply the scaled markers in the cost.
+    `membership` is (populations, classes), and `per_class` the events that each class's points stand for.
     """
 
-    values: np.ndarray
-    classes: np.ndarray
     membership: np.ndarray
-    scaling: Scaling
-    weights: np.ndarray
+    per_class: np.ndarray
+    published: MarkerCost | None = None
+    learnt: LearntCost | None = None
 
     @classmethod
     def draw(
         cls, sources: Sequence[GatedSource], gater: Gater, checks: Checks, fixed: np.ndarray, settings: ModelSettings
     ) -> "Transport":
-        """Each class's points come from all the sources that have it."""
-        first = sources[0]
-        everyone = np.concatenate([source.gating.classes for source in sources])
+        """Each class's events come from all the sources that have it."""
+        first, published = sources[0], settings.normalize is not Normalize.AUTO
         counts = np.sum([source.gating.class_counts for source in sources], axis=0)
         # Overlapping gates make any number of tiny classes, and each would need a weight of its own.
         counts[np.argsort(-counts, kind="stable")[MAX_CLASSES:]] = 0
-        sizes = points_per_class(counts, settings.per_class)
-        drawn = np.sort(draw_by_class(everyone, sizes, generator(settings.seed, Purpose.SOURCE_POINTS)))
+        sizes = (points_per_class if published else rows_per_class)(counts, settings.per_class)
+        rng, everyone = generator(settings.seed, Purpose.SOURCE_POINTS), [each.gating.classes for each in sources]
+        drawn = np.sort(draw_by_class(np.concatenate(everyone), sizes, rng))
 
-        required = np.array([marker.required for marker in first.events.markers], np.float32)
-        weights = gater.marker_weights if settings.normalize is Normalize.AUTO else required
-        values, classes, start = [], [], 0
+        used = np.array([each.required for each in first.events.markers]) if published else gater.marker_weights > 0
+        parts, start = [], 0
         for source in sources:
             stop = start + source.events.sample.event_count
-            rows = drawn[(start <= drawn) & (drawn < stop)] - start
-            own = source.events.scaled(rows)
-            if start and len(rows) and not fixed.all():
+            own = source.events.scaled(drawn[(start <= drawn) & (drawn < stop)] - start)
+            if start and len(own) and not fixed.all():
                 drift = checks.drift([source.events], fixed, settings.seed)
                 own = gater.gate(source.events, [source.events], drift, fixed, settings).correct(own)
-            finite = np.isfinite(own[:, weights > 0]).all(axis=1)
-            values.append(np.nan_to_num(own[finite]))
-            classes.append(source.gating.classes[rows][finite])
+            parts.append(np.where(used, own, 0))
             start = stop
-        present, numbers = np.unique(np.concatenate(classes), return_inverse=True)
-        points = np.concatenate(values)
-        typical = np.nan_to_num(first.events.scaled(first.events.draw(PARAMETERS.scaling_events)))
-        scaling = Scaling.fit(typical).covering(points, numbers)
-        transport = cls(points, numbers, first.gating.membership[:, present], scaling, weights)
-        transport._check_memory(settings, 1)
-        return transport
+        finite = np.isfinite(values := np.concatenate(parts)).all(axis=1)
+        values, classes = values[finite], np.concatenate(everyone)[drawn[finite]]
+        present, numbers = np.unique(classes, return_inverse=True)
+        membership = first.gating.membership[:, present]
+
+        if published:
+            typical = np.nan_to_num(first.events.scaled(first.events.draw(PARAMETERS.scaling_events)))
+            cost = MarkerCost(values, numbers, used, Scaling.fit(typical).covering(values, numbers))
+            return cls(membership, np.bincount(numbers), cost)._fitting_memory(settings, 1)
+        if isinstance(gater, Classifier) and len(sources) == 1:
+            reference = gater.sources[0].reference
+        else:
+            reference = learn_reference(values, classes, counts, logarithmic(first.events.markers))
+        points = reference.points
+        if settings.per_class != "auto":
+            rows = draw_by_class(numbers, points_per_class(np.bincount(numbers), settings.per_class), rng)
+            points = SourcePoints(reference.probabilities(values[rows]).T, np.ones(len(rows)), numbers[rows])
+        per_class = np.bincount(points.classes, points.events).round().astype(int)
+        return cls(membership, per_class, learnt=LearntCost(reference, points))._fitting_memory(settings, 1)
+
+    @property
+    def cost(self) -> MarkerCost | LearntCost:
+        cost = self.published or self.learnt
+        assert cost is not None
+        return cost
+
+    @property
+    def weights(self) -> np.ndarray:
+        """How much the cost relies on each marker."""
+        return self.learnt.reference.boundaries.marker_weights if self.learnt else self.cost.used.astype(float)
 
     def record(self, settings: ModelSettings) -> dict[str, Any]:
         """What each `auto` became. A target with fewer events than `target_events` is used whole."""
-        everything = settings.target_events == "all"
-        target_events = len(self.classes) if everything else target_points(2**62, settings)
-        loss = self._loss(settings, target_events)
+        whole = settings.target_events == "all" or (settings.target_events == "auto" and self.learnt)
+        loss = self.cost.loss(settings, size := 2**62 if whole else target_points(2**62, settings))
         return {
             "loss": str(loss.kind),
             "reg": loss.reg,
             "iterations": loss.iterations,
-            "per_class": np.bincount(self.classes).tolist(),
-            "target_events": "all" if everything else target_events,
+            "per_class": self.per_class.tolist(),
+            "target_events": "all" if whole else size,
         }
 
     def estimate(self, gated: GatedTarget, parents: Sequence[int | None], settings: ModelSettings) -> GatedTarget:
         """The target with this loss's weights in place of its gates' counts."""
-        events, used = gated.events, self.weights > 0
-        size = target_points(events.stable_count, settings)
-        self._check_memory(settings, size)
-        target = events.scaled(events.draw(size, settings.seed))
-        target = np.nan_to_num(target[np.isfinite(target[:, used]).all(axis=1)])
-        sides = [self.values, gated.correct(target) if settings.normalize is Normalize.AUTO else target]
-        if settings.normalize is not Normalize.NONE:
-            sides = [self.scaling.apply(side) * self.weights for side in sides]
-        problem, loss = Problem(sides[0][:, used], self.classes, sides[1][:, used]), self._loss(settings, len(target))
+        summarised = self.learnt and settings.target_events == "auto"
+        self._fitting_memory(settings, size := 1 if summarised else target_points(gated.events.stable_count, settings))
+        problem = self.cost.problem(gated, settings)
+        size = gated.usable if summarised else len(problem.target)
+        solution = solve(problem, self.cost.loss(settings, size), descent=settings.descent)
+        if not np.isfinite(weights := solution.proportions).all():
+            raise SolverError(f"{gated.events.sample.path}: the estimate is not finite. Try a larger --reg.")
 
-        solution = solve(problem, loss, descent=settings.descent)
-        if not np.isfinite(solution.proportions).all():
-            raise SolverError(f"{events.sample.path}: the estimate is not finite. Try a larger --reg.")
-
-        shares = np.clip(self.membership @ solution.proportions, 0, 1)
-        whole = np.array([1 if parent is None else shares[parent] for parent in parents])
+        everything, shares = np.ones_like(self.membership), np.clip(self.membership @ weights, 0, 1)
+        within = np.array([everything[0] if parent is None else self.membership[parent] for parent in parents])
+        values = shares, np.minimum(shares / np.maximum(within @ weights, 1e-300), 1)
+        if self.learnt:
+            uncertainty = self.learnt.uncertainty(gated, problem, weights, settings.seed)
+            own = (
+                uncertainty.interval(size * weights, self.membership, each, LABEL_PARAMETERS)
+                for each in (everything, within)
+            )
+            doubted = np.isin(np.arange(len(shares)), [at for flag in gated.flags for at in flag.populations])
+            of_all, of_parent = map(_spanning, values, own, (gated.of_all, gated.of_parent), [doubted] * 2)
+        else:
+            of_all, of_parent = map(_around, values, (gated.of_all, gated.of_parent))
         unsettled = Flag("the solver did not converge: raise --reg, or --steps", "the solver did not converge")
         # Classes are rounded, not populations, so that a gate's count is exactly that of what lies inside it.
-        classes = apportion(solution.proportions, gated.usable)
+        classes = apportion(weights, gated.usable)
         return replace(
             gated,
             counts=self.membership @ classes,
             by_loss=LossCounts(self.membership, classes, gated.counts),
-            of_all=_around(shares, gated.of_all),
-            of_parent=_around(np.minimum(shares / np.maximum(whole, 1e-300), 1), gated.of_parent),
+            of_all=of_all,
+            of_parent=of_parent,
             transport=replace(solution, proportions=shares),
             flags=gated.flags + (replace(unsettled, populations=tuple(range(len(shares)))),) * (not solution.converged),
         )
 
-    def _loss(self, settings: ModelSettings, target_events: int) -> TransportLoss:
-        ranges = (self.scaling.spread if settings.normalize is Normalize.NONE else self.weights)[self.weights > 0]
-        smallest = min(int(np.bincount(self.classes).min()), target_events)
-        spread = float(np.sqrt(np.mean(ranges.astype(np.float64) ** 2)))
-        return choose_loss(settings.transport_loss, settings.reg, settings.iterations, len(ranges), smallest, spread)
-
-    def _check_memory(self, settings: ModelSettings, target_events: int) -> None:
-        source, available = len(self.classes), memory_given()
-        loss, markers = self._loss(settings, target_events), int(np.count_nonzero(self.weights))
-        if (needed := bytes_needed(loss, settings.solver, source, target_events, markers)) > available:
+    def _fitting_memory(self, settings: ModelSettings, target_events: int) -> "Transport":
+        source, sides = (
+            self.learnt.points.probabilities.shape if self.learnt else (self.per_class.sum(), len(self.weights))
+        )
+        needed = bytes_needed(self.cost.loss(settings, target_events), settings.solver, source, target_events, sides)
+        if needed > (available := memory_given()):
             sizes = f"{source:,} source events" + (f" and {target_events:,} target events" if target_events > 1 else "")
             raise SolverError(
                 f"Transport with {sizes} needs {needed / 2**30:,.1f} GiB of memory, and each job has "
                 f"{available / 2**30:,.1f} GiB. Lower --per-class or --target-events, or use fewer --jobs."
             )
+        return self
+
+
+def _spanning(estimate: np.ndarray, own: Shares, counted: Shares, doubted: np.ndarray) -> Shares:
+    """The loss's own interval. A flag's doubt is about the events, so there it holds the count's interval too."""
+    low, high = (np.where(doubted, end, estimate) for end in (counted.low, counted.high))
+    return Shares(estimate, np.fmin.reduce([estimate, own.low, low]), np.fmax.reduce([estimate, own.high, high]))
 
 
 def _around(estimate: np.ndarray, counted: Shares) -> Shares:

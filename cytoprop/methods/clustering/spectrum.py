@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import ArpackError, eigsh
 from scipy.special import entr
 
-from cytoprop.methods.clustering.kmeans import k_means
+from cytoprop.solver.kmeans import k_means
 
 SHORTLIST = 3
 # Gaps are judged relative to the distance from just above one, so that late gaps must be wider than early ones.

@@ -35,7 +35,7 @@ class Source:
 
     reference: Reference
     fingerprint: str
-    classes: np.ndarray
+    classes: np.ndarray | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +85,7 @@ class Classifier:
         review = Review(alone, self.membership, self.populations, markers, present, fixed | bool(own))
         uncertainty = Uncertainty.of(alone, [change for _, changes in review.ambiguities for change in changes])
         of_all, of_parent = (
-            uncertainty.interval(counts, self.membership, within, PARAMETERS)
+            uncertainty.interval(counts, self.membership, within)
             if given is None
             else shares(self.membership @ counts, within @ counts, np.zeros(len(within)))
             for within in (np.ones_like(self.membership), self.within)
@@ -116,10 +116,8 @@ class Classifier:
     def _transport(self, consensus: Consensus, settings: ModelSettings) -> Solution:
         """By the closest of the sources that know the most classes. A loss's own estimate takes its place later."""
         found = consensus.estimates[consensus.known.sum(axis=1).argmax()]
-        probabilities = reweighted(found.sharp, 1 / found.ratios)
-        fit = found.reference.weigh(
-            probabilities, settings if settings.gates_count and settings.loss else ModelSettings()
-        )
+        settings = settings if settings.gates_count and settings.loss else ModelSettings()
+        fit = found.reference.weigh(reweighted(found.sharp, 1 / found.ratios), settings)
         return replace(fit, proportions=(self.membership[:, found.reference.present] @ fit.proportions).clip(0, 1))
 
 
@@ -135,7 +133,7 @@ def learn(sources: Sequence[GatedSource], settings: ModelSettings) -> Classifier
         events, gating = source.events, source.gating
         values, rows = events.finite(source_rows(gating.classes, settings))
         reference = learn_reference(values, gating.classes[rows], gating.class_counts, logarithmic(events.markers))
-        learnt.append(Source(reference, events.sample.fingerprint, gating.classes.astype(np.int16)))
+        learnt.append(Source(reference, events.sample.fingerprint, source.file_classes))
     inside = dict(zip((population.name for population in first.populations), first.membership, strict=True))
     within = [inside[each.parent] if each.parent else np.ones_like(first.membership[0]) for each in first.populations]
     return Classifier(tuple(learnt), tuple(inside), first.membership, np.array(within))

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cytoprop.methods.clustering.kmeans import k_means
 from cytoprop.methods.labels.warp import Warp
 from cytoprop.panel.draws import rows_by_class
+from cytoprop.solver.kmeans import k_means
 
 SUBSETS = 40  # Shared out among the classes by the square root of their sizes, like the events.
 EVENTS = 12_000

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cytoprop.methods.clustering.kmeans import k_means
 from cytoprop.methods.labels.network import Network
 from cytoprop.panel.draws import rows_by_class
 from cytoprop.settings import Loss, ModelSettings
+from cytoprop.solver.kmeans import k_means
 from cytoprop.solver.losses import TransportLoss, choose_loss
 from cytoprop.solver.problem import Problem
 from cytoprop.trust.neighbours import nearest
@@ -66,9 +66,7 @@ class SourcePoints(Points):
         return Problem(places[0], self.classes, places[1], self.events, target.events)
 
     def loss(self, settings: ModelSettings, markers: int, target_events: int) -> TransportLoss:
-        kind, smallest = (
-            settings.transport_loss,
-            min(round(np.bincount(self.classes, self.events).min()), target_events),
-        )
+        kind = settings.transport_loss
+        smallest = min(round(np.bincount(self.classes, self.events).min()), target_events)
         reg = AUTO_REG.get(kind, 0.0) if settings.reg == "auto" else settings.reg
         return choose_loss(kind, reg, settings.iterations, markers, smallest)

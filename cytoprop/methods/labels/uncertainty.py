@@ -7,7 +7,7 @@ import numpy as np
 
 from cytoprop.methods.labels.consensus import Consensus
 from cytoprop.methods.labels.estimate import ALIGNED_EVENTS
-from cytoprop.methods.labels.parameters import Parameters
+from cytoprop.methods.labels.parameters import PARAMETERS, Parameters
 from cytoprop.trust.intervals import Shares, shares
 
 BORDER_EVENTS = 4000
@@ -45,9 +45,9 @@ class Uncertainty:
         soft = consensus.joined([each.soft[:, :BORDER_EVENTS] for each in estimates])
         return cls(weights @ counted, weights, moved, soft, softer, planned, counted - weights @ counted, rivals)
 
-    def interval(self, counts: np.ndarray, inside: np.ndarray, within: np.ndarray, parameters: Parameters) -> Shares:
+    def interval(self, counts: np.ndarray, inside: np.ndarray, within: np.ndarray) -> Shares:
         """From the classes' `counts`."""
-        errors = self.errors(inside, within, parameters)
+        errors = self.errors(inside, within, PARAMETERS)
         answers = [counts, *((counts + change * counts.sum()).clip(0) for change in self.rivals)]
         found = [shares(inside @ answer, within @ answer, errors) for answer in answers]
         lows, highs = [each.low for each in found], [each.high for each in found]

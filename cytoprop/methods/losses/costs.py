@@ -19,9 +19,9 @@ from cytoprop.solver.problem import Problem
 
 @dataclass(frozen=True, eq=False)
 class MarkerCost:
-    """Between plain draws of events. `values` are the source's, on the panel's scales."""
+    """Between plain draws of events. `places` are the source's, on the panel's scales."""
 
-    values: np.ndarray
+    places: np.ndarray
     classes: np.ndarray
     used: np.ndarray
     scaling: Scaling
@@ -34,7 +34,7 @@ class MarkerCost:
 
     def problem(self, gated: GatedTarget, settings: ModelSettings) -> Problem:
         rows = gated.events.draw(target_points(gated.events.stable_count, settings), settings.seed)
-        sides = [self.values, _finite(gated, rows, self.used)]
+        sides = [self.places, _finite(gated, rows, self.used)]
         if settings.normalize is Normalize.SOURCE:
             sides = [self.scaling.apply(side) for side in sides]
         return Problem(sides[0][:, self.used], self.classes, sides[1][:, self.used])
@@ -46,6 +46,10 @@ class LearntCost:
 
     reference: Reference
     points: SourcePoints
+
+    @property
+    def places(self) -> np.ndarray:
+        return self.points.probabilities
 
     @property
     def used(self) -> np.ndarray:

@@ -10,7 +10,6 @@ from cytoprop.errors import SolverError
 from cytoprop.methods.checks import Checks
 from cytoprop.methods.gated import GatedSource, GatedTarget, Gater, LossCounts
 from cytoprop.methods.labels.gater import Classifier
-from cytoprop.methods.labels.parameters import PARAMETERS as LABEL_PARAMETERS
 from cytoprop.methods.labels.reference import learn_reference
 from cytoprop.methods.labels.transport import SourcePoints
 from cytoprop.methods.losses.costs import LearntCost, MarkerCost
@@ -120,10 +119,7 @@ class Transport:
         values = shares, np.minimum(shares / np.maximum(within @ weights, 1e-300), 1)
         if self.learnt:
             uncertainty = self.learnt.uncertainty(gated, problem, weights, settings.seed)
-            own = (
-                uncertainty.interval(size * weights, self.membership, each, LABEL_PARAMETERS)
-                for each in (everything, within)
-            )
+            own = (uncertainty.interval(size * weights, self.membership, each) for each in (everything, within))
             doubted = np.isin(np.arange(len(shares)), [at for flag in gated.flags for at in flag.populations])
             of_all, of_parent = map(_spanning, values, own, (gated.of_all, gated.of_parent), [doubted] * 2)
         else:
@@ -142,9 +138,7 @@ class Transport:
         )
 
     def _fitting_memory(self, settings: ModelSettings, target_events: int) -> "Transport":
-        source, sides = (
-            self.learnt.points.probabilities.shape if self.learnt else (self.per_class.sum(), len(self.weights))
-        )
+        source, sides = self.cost.places.shape
         needed = bytes_needed(self.cost.loss(settings, target_events), settings.solver, source, target_events, sides)
         if needed > (available := memory_given()):
             sizes = f"{source:,} source events" + (f" and {target_events:,} target events" if target_events > 1 else "")

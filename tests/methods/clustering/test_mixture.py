@@ -4,7 +4,7 @@ from sklearn.cluster import KMeans
 from sklearn.mixture import GaussianMixture
 
 from cytoprop.methods.clustering import mixture as em
-from cytoprop.methods.clustering.kmeans import k_means
+from cytoprop.solver.kmeans import k_means
 
 
 def test_em_agrees_with_scikit_learn(monkeypatch):

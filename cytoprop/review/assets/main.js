@@ -1,0 +1,100 @@
+// Draws the page whenever the study or the view of it changes.
+
+import { byId, html } from "../../report/assets/page.js";
+import { reorder } from "./commands.js";
+import { details } from "./details.js";
+import { showDrawing } from "./drawing.js";
+import { grid, showGrid, showTiles } from "./grid.js";
+import { neediestGate } from "./ranking.js";
+import { follow, isSaving } from "./server.js";
+import { showSidebar } from "./sidebar.js";
+import { STRIP_HEIGHT, strip } from "./strip.js";
+import { changed, shiftOf, study, view } from "./study.js";
+import { table } from "./table.js";
+import { showToolbar } from "./toolbar.js";
+import { counted, part, signed } from "./wording.js";
+
+const PANEL_WIDTH = 440;
+const FIRST_LOOK = 12; // Samples that are placed before the page chooses where to open.
+
+const [figures, panel, sheet] = ["strip", "panel", "sheet"].map((name) => html("div", { class: name }));
+const stage = byId("stage");
+stage.append(figures, html("div", { class: "beside" }, grid.element, panel), sheet);
+
+let opened = null;
+
+// Until the user does anything, the page turns to what most needs a look: early, and again when all is known.
+function open() {
+  const known = study.pending ? (study.samples.length - study.pending >= FIRST_LOOK ? "some" : "few") : "all";
+  if (opened == null && study.shared) view.scope = "group";
+  if (opened == null && !study.gates.length) view.sample = study.suggested;
+  if (view.gate == null) view.mode = "draw";
+  if (opened == null || (!view.touched && known !== opened)) reorder({ gate: neediestGate() ?? view.gate });
+  if (view.order.some((place) => place >= study.samples.length)) reorder();
+  opened = known;
+}
+
+function showStage() {
+  const withStrip = view.mode === "gate" && view.order.length > 1;
+  const withPanel = view.mode === "draw" || (view.enlarged && view.mode !== "table");
+  const width = stage.clientWidth - (withPanel ? PANEL_WIDTH : 0);
+  const height = stage.clientHeight - (withStrip ? STRIP_HEIGHT + 4 : 0);
+  [figures.hidden, panel.hidden, sheet.hidden] = [!withStrip, !withPanel, view.mode !== "table"];
+  const shown = [study.tick, view.mode, view.order, view.sample, view.gate, view.live];
+  if (view.mode === "draw") return showDrawing(panel, width, height);
+  if (view.mode === "table") {
+    showTiles([], 1, 0);
+    return part(sheet, [study.tick, view.order], table);
+  }
+  showGrid(width, height);
+  if (withStrip) part(figures, [shown, width, grid.perPage], () => strip(stage.clientWidth));
+  if (withPanel) part(panel, shown, details);
+}
+
+// How the work stands, and what the last change did to the selected gate in the other samples.
+function showWork() {
+  const moved = study.samples.filter((sample) => view.gate != null && shiftOf(sample, view.gate));
+  const most = moved.toSorted((a, b) => Math.abs(shiftOf(b, view.gate)) - Math.abs(shiftOf(a, view.gate)))[0];
+  const effect =
+    most &&
+    `${study.gates[view.gate].name} changed in ${counted(moved.length, "sample")}, most in ${most.name} (${signed(shiftOf(most, view.gate))})`;
+  const total = study.samples.length;
+  part(byId("work"), [effect, study.pending, isSaving(), study.fault], () => [
+    effect &&
+      html(
+        "button",
+        {
+          class: "effect",
+          title: "Show the most changed first",
+          click: () => reorder({ mode: "gate", sort: "change" }),
+        },
+        effect,
+      ),
+    study.pending > 0 && [
+      html("progress", { max: total, value: total - study.pending, "aria-label": "Samples placed" }),
+      `Placing gates: ${total - study.pending} of ${total}`,
+    ],
+    html("span", { class: study.fault ? "error" : "soft" }, study.fault || (isSaving() ? "Saving…" : "Saved")),
+  ]);
+  document.body.dataset.busy = study.pending > 0 || isSaving();
+}
+
+let waiting = false;
+
+function draw() {
+  waiting = false;
+  if (!study.samples.length) return;
+  open();
+  showSidebar();
+  showStage();
+  showToolbar();
+  showWork();
+}
+
+document.addEventListener("changed", () => {
+  document.body.dataset.busy = true;
+  if (!waiting) queueMicrotask(draw);
+  waiting = true;
+});
+new ResizeObserver(() => changed()).observe(stage);
+follow();

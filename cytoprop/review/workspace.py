@@ -1,0 +1,69 @@
+"""The workspace on disk. One process has it at a time, and never writes over what another program saved."""
+
+import hashlib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+from msgspec import structs
+
+from cytoprop.errors import OutputError
+from cytoprop.files import atomic_writer, file_digest
+from cytoprop.formats.gate_files.workspace_writer import WorkspaceWriter
+from cytoprop.formats.sample_gates import GatedFile
+
+_OPTIONS = "options"
+
+
+class ChangedOutsideError(OutputError):
+    """Another program has saved the workspace."""
+
+
+@contextmanager
+def opened(path: Path) -> Iterator["Workspace"]:
+    """The system lets go of the lock when a process is killed."""
+    real = path.resolve()
+    if not real.parent.is_dir():
+        raise OutputError(f"{path}: its folder does not exist. Create it first.")
+    lock = FileLock(real.with_name(f".{real.name}.lock"), timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise OutputError(f"{path}: is open in another cytoprop review. Use that one's page, or stop it.") from None
+    except OSError as error:
+        raise OutputError(f"{path}: cannot be written ({error.strerror}). Copy it to a folder of your own.") from error
+    try:
+        yield Workspace(path)
+    finally:
+        lock.release()
+
+
+def kept_options(files: Sequence[GatedFile]) -> dict[str, Any]:
+    found = (file.record.notes.get(_OPTIONS) for file in files)
+    return next((options for options in found if isinstance(options, dict)), {})
+
+
+class Workspace:
+    def __init__(self, path: Path) -> None:
+        self.path, self._writer = path, WorkspaceWriter()
+        self.digest = file_digest(path)  # of what this process last read or wrote
+
+    def check(self) -> None:
+        if file_digest(self.path) not in (self.digest, None):
+            raise ChangedOutsideError(f"{self.path.name} was saved by another program, and has been read again.")
+
+    def save(self, files: Sequence[GatedFile], options: Mapping[str, Any]) -> None:
+        noted = [
+            replace(file, record=structs.replace(file.record, notes={} if at else {_OPTIONS: dict(options)}))
+            if file.record.notes or not at
+            else file
+            for at, file in enumerate(files)
+        ]
+        content = self._writer.render(noted)
+        if (digest := hashlib.sha256(content).hexdigest()) != self.digest or not self.path.exists():
+            with atomic_writer(self.path, lambda *_: self.check()) as handle:
+                handle.write(content)
+            self.digest = digest

@@ -17,6 +17,7 @@ from cytoprop.cli.inspect import inspect
 from cytoprop.cli.merge import merge
 from cytoprop.cli.messages import discard, error, open_streams, warn
 from cytoprop.cli.options import with_settings
+from cytoprop.cli.review import review
 from cytoprop.cli.simulate import simulate
 from cytoprop.cli.suggest import suggest
 from cytoprop.cli.sweep import sweep
@@ -32,6 +33,7 @@ app = typer.Typer(
 )
 
 for command in (
+    review,
     estimate,
     fit,
     suggest,

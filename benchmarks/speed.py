@@ -1,8 +1,9 @@
 """CPU time and peak memory of whole processes on one thread, each as a ratio against a peer run beside it.
 
-    python benchmarks/speed.py DATA [PART ...] [--repeats 3]
+    python benchmarks/speed.py DATA [PART ...] [--repeats 3] [--openflo-python ENV/bin/python]
 
 DATA holds the studies that docs/benchmarks.md describes. Needs Linux or macOS, FlowKit, and 2 GB of scratch space.
+OpenFlo pins its dependencies, so it may have an environment of its own.
 """
 
 import argparse
@@ -27,6 +28,16 @@ import sys, flowkit, pandas
 workspace, source, name, out, *targets = sys.argv[1:]
 gates = flowkit.Workspace(workspace, flowkit.Sample(source, name)).get_gating_strategy(name)
 pandas.concat(gates.gate_sample(flowkit.Sample(target)).report for target in targets).to_csv(out)
+"""
+OPENFLO = """
+import sys, pandas
+from openflo.pipeline import FlowSample, cumulative_gate_mask, read_template_gates
+workspace, out, *targets = sys.argv[1:]
+gates = {gate["id"]: gate for gate in read_template_gates(workspace)[0]}
+def counts(target):
+    events, masks = FlowSample(target).data, {}
+    return [cumulative_gate_mask(gates, each, events, cache=masks).sum() for each in gates]
+pandas.DataFrame(map(counts, targets)).to_csv(out)
 """
 API = "import sys, cytoprop; cytoprop.estimate(sys.argv[1], sys.argv[2], sys.argv[3:], jobs=1)"
 
@@ -59,6 +70,7 @@ class Bench:
     spectral: Study
     scratch: Path
     repeats: int
+    openflo_python: str
 
     def new(self, suffix: str = "") -> Path:
         return self.scratch / f"file{next(_numbers)}{suffix}"
@@ -71,8 +83,11 @@ class Bench:
         return self.best(*CYTOPROP, "estimate", *arguments, "--jobs", 1, "-o", out or self.new(".csv"))
 
     def further(self, gated: Sequence[object], targets: list[Path]) -> Cost:
+        return self.each_further([*CYTOPROP, "estimate", *gated, "--jobs", 1, "-o", self.new(".csv")], targets)
+
+    def each_further(self, command: Sequence[object], targets: list[Path]) -> Cost:
         """What each target after the first adds."""
-        first, every = self.estimate(*gated, targets[0]), self.estimate(*gated, *targets)
+        first, every = self.best(*command, targets[0]), self.best(*command, *targets)
         return Cost((every.seconds - first.seconds) / (len(targets) - 1), every.peak_mib)
 
     def model(self, *gated: object) -> list[object]:
@@ -94,15 +109,39 @@ class Bench:
         return path
 
 
-def flowkit(bench: Bench) -> Iterator[Row]:
-    for study in (bench.drawn, bench.spectral):
-        # FlowKit would spend its time on the other samples' gates.
-        study = replace(study, labels=bench.made(workloads.with_only_gates_of, study.labels, ".wsp", study.source))
-        name = workloads.entry_of(etree.parse(study.labels), study.source).find("SampleNode").get("name")
-        for targets in (bench.copies(study.others, 24), study.others[:1]):
-            peer = bench.best(sys.executable, "-c", FLOWKIT, study.labels, study.source, name, bench.new(), *targets)
-            work = f"`{study.name}` and {len(targets)} file{'s' * (len(targets) > 1)}"
-            yield work, bench.estimate(*study.gated, *targets), "FlowKit, gates unmoved", peer
+def _source_alone(bench: Bench, study: Study) -> tuple[Study, list[object]]:
+    """The study without the other samples' gates, on which a peer would spend its time, and FlowKit's command."""
+    study = replace(study, labels=bench.made(workloads.with_only_gates_of, study.labels, ".wsp", study.source))
+    name = workloads.entry_of(etree.parse(study.labels), study.source).find("SampleNode").get("name")
+    return study, [sys.executable, "-c", FLOWKIT, study.labels, study.source, name, bench.new()]
+
+
+def small_files(bench: Bench) -> Iterator[Row]:
+    for study, flowkit in (_source_alone(bench, each) for each in (bench.drawn, bench.spectral)):
+        targets, peer = bench.resampled(study.others, 25), "FlowKit, gates unmoved"
+        work = f"`{study.name}`, each further file of {EVENTS:,} events"
+        yield work, bench.further(study.gated, targets), peer, bench.each_further(flowkit, targets)
+        yield "The first", bench.estimate(*study.gated, targets[0]), peer, bench.best(*flowkit, targets[0])
+
+
+def million(bench: Bench) -> Iterator[Row]:
+    study, flowkit = _source_alone(bench, bench.drawn)
+    targets = bench.resampled(study.others, 5, 10**6)
+    own = f"`{study.name}`, each further file of a million events", bench.further(study.gated, targets)
+    openflo = [bench.openflo_python, "-c", OPENFLO, study.labels, bench.new()]
+    yield *own, "OpenFlo, gates unmoved", bench.each_further(openflo, targets)
+    yield *own, "FlowKit, gates unmoved", bench.each_further(flowkit, targets)
+
+
+def out_dir(bench: Bench) -> Iterator[Row]:
+    study, _ = _source_alone(bench, bench.drawn)
+    for files, events in ((24, EVENTS), (4, 10**6)):
+        given = [*study.gated, *bench.resampled(study.others, files, events)]
+        # A new folder each time, since a second run would find its results.
+        stored = min(
+            run(*CYTOPROP, "estimate", *given, "-j", 1, "--out-dir", bench.new()) for _ in range(bench.repeats)
+        )
+        yield f"`--out-dir`, {files} × {events:,} events", stored, "A plain run", bench.estimate(*given)
 
 
 def forest(bench: Bench) -> Iterator[Row]:
@@ -217,7 +256,7 @@ def many_commands(bench: Bench) -> Iterator[Row]:
 PARTS = {
     part.__name__: part
     for part in (
-        *(flowkit, forest, evaluate, sources, table, large, workspaces),
+        *(small_files, million, out_dir, forest, evaluate, sources, table, large, workspaces),
         *(growth, samples, commands, large_commands, many_commands),
     )
 }
@@ -234,13 +273,14 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("parts", nargs="*", help=f"default: all of {', '.join(PARTS)}")
     parser.add_argument("--repeats", type=int, default=3, help="runs of each case, of which the cheapest counts")
+    parser.add_argument("--openflo-python", default=sys.executable, help="an interpreter that has OpenFlo")
     options = parser.parse_args()
     if set(options.parts) - set(PARTS):
         parser.error(f"the parts are {', '.join(PARTS)}")
     studies = [Study.at(options.data / name) for name in ("studies/hipc", "flowjo/tissues-wsp", "flowjo/seb-wsp")]
     for part in options.parts or PARTS:
         with tempfile.TemporaryDirectory() as scratch:
-            rows = PARTS[part](Bench(*studies, Path(scratch), options.repeats))
+            rows = PARTS[part](Bench(*studies, Path(scratch), options.repeats, options.openflo_python))
             print_table(("Work", "CPU s", "Peak MiB", "Against", "Its CPU s", "Ratio"), map(cells, rows))
 
 

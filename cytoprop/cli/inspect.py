@@ -18,7 +18,7 @@ class View(StrEnum):
 
 def inspect(
     file: Annotated[
-        Path, typer.Argument(metavar="FILE", help="An FCS file, a table of events or labels, a workspace or Gating-ML.")
+        Path, typer.Argument(metavar="FILE", help="An FCS file, a table of events or labels, a gate file or a model.")
     ],
     labels: Annotated[
         str | None, typer.Option(metavar="GATES", help="Gates to apply to FILE, as for estimate, to see their counts.")

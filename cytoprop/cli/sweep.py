@@ -11,14 +11,13 @@ from typer import Option
 from cytoprop.cli.messages import Narrator, warn
 from cytoprop.cli.options import Jobs, Quiet, Seed
 from cytoprop.errors import UsageError
-from cytoprop.files import check_outputs, write_csv, write_each
+from cytoprop.files import check_outputs, check_suffix, write_csv, write_each
 from cytoprop.runtime import cpus_given
 from cytoprop.settings import Loss, ModelSettings, PanelSettings, Solver
 from cytoprop.settings.parsing import ignored_options, parse_settings
 
 MOST_REPEATS = 10_000
 MOST_EVENTS = 1_000_000
-PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 
 _data = partial(Option, rich_help_panel="Data")
 _protocol = partial(Option, rich_help_panel="Protocol")
@@ -69,7 +68,9 @@ def sweep(
 ) -> None:
     """Compare the losses' error and time over a grid of λ, on simulated data or on two gated samples."""
     files = {"--source": source, "--labels": labels, "--target": target, "--target-labels": target_labels}
-    _check_usage(simulated, files, output, plot)
+    _check_usage(simulated, files)
+    check_suffix("--output", output, ".csv")
+    check_suffix("--plot", plot, ".png", ".svg", ".pdf")
     kinds = [_loss(name) for name in _listed("--losses", losses)]
     regs = [_one(reg=value).reg for value in _listed("--reg", reg)]
     limit = _one(iterations=(5 if simulated else 10) if iterations is None else iterations).iterations
@@ -146,13 +147,9 @@ def _one(**choices: object) -> ModelSettings:
     return parse_settings(ModelSettings, choices)
 
 
-def _check_usage(simulated: bool, files: dict[str, Path | None], output: Path | None, plot: Path | None) -> None:
+def _check_usage(simulated: bool, files: dict[str, Path | None]) -> None:
     missing = [option for option, path in files.items() if path is None]
     if simulated and len(missing) < len(files):
         raise UsageError("--simulated draws its own data. Leave it out, or leave out the files.")
     if not simulated and missing:
         raise UsageError(f"Give --simulated, or two gated samples. Missing for those: {', '.join(missing)}.")
-    if output and output.suffix.lower() != ".csv":
-        raise UsageError(f"--output must end in .csv, not {output.name!r}.")
-    if plot and plot.suffix.lower() not in PLOT_SUFFIXES:
-        raise UsageError(f"--plot must end in {', '.join(PLOT_SUFFIXES)}, not {plot.name!r}.")

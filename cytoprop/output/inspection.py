@@ -7,6 +7,8 @@ from rich.text import Text
 
 from cytoprop.output.terminal import print_table
 from cytoprop.output.text import printable
+from cytoprop.settings import ModelSettings, PanelSettings
+from cytoprop.settings.parsing import option_name, requested_settings
 
 _LARGEST_SPILLS = 8
 
@@ -19,11 +21,27 @@ def print_inspection(name: str, contents: Record) -> None:
         _print_dataset(f"{name}, data set {number}" if len(datasets) > 1 else name, dataset)
     if "populations" in contents:
         events = contents.get("events") or datasets[0]["events"]
-        _print_populations("Populations" if datasets else f"{name}: labels of {events:,} events", contents, events)
+        _print_populations(
+            "Populations" if datasets else f"{name}: labels of {events:,} events", contents["populations"], events
+        )
     if "gates" in contents:
         _print_gates(f"{name}: Gating-ML", contents["gates"])
     if "samples" in contents:
         _print_workspace(name, contents["samples"])
+    if "sources" in contents:
+        _print_model(name, contents)
+
+
+def _print_model(name: str, model: Record) -> None:
+    usual = requested_settings(PanelSettings(), ModelSettings())
+    chosen = [f"{option_name(key)} {value}" for key, value in model["options"].items() if value != usual.get(key)]
+    lines = [f"{name}: a model saved by cytoprop {model['release']}", f"Checksum {model['model_sha256']}"]
+    title = "\n".join(map(printable, [*lines, f"Options: {', '.join(chosen) or 'the defaults'}", model["auto"]]))
+    rows = [[each["channel"], each["name"], _treatment(each)] for each in model["markers"]]
+    print_table(Text(title), ["Channel", "Marker", "Treatment"], rows, text_columns=3)
+    for source in model["sources"]:
+        populations = [{"name": each.name, "parent": each.parent, "events": each.count} for each in source.populations]
+        _print_populations(f"{source.file}: {source.events:,} events", populations, source.events)
 
 
 def _print_dataset(name: str, dataset: Record) -> None:
@@ -49,7 +67,7 @@ def _print_dataset(name: str, dataset: Record) -> None:
 
 
 def _treatment(channel: Record) -> str:
-    if not channel["used"]:
+    if not channel.get("used", True):
         return f"not used ({channel['role']})" if channel["role"] in ("time", "bookkeeping") else "not used"
     if channel["cofactor"]:
         return f"{channel['transform']}, cofactor {_number(channel['cofactor'])}"
@@ -64,11 +82,11 @@ def _count(events: int | None) -> str:
     return "" if events is None else f"{events:,}"
 
 
-def _print_populations(title: str, contents: Record, events: int) -> None:
-    from_flowjo = any("flowjo_events" in population for population in contents["populations"])
+def _print_populations(title: str, populations: list[Record], events: int) -> None:
+    from_flowjo = any("flowjo_events" in population for population in populations)
     depths: dict[str | None, int] = {}
     rows = []
-    for population in contents["populations"]:
+    for population in populations:
         depth = depths[population["name"]] = depths.get(population["parent"], -1) + 1
         share = f"{100 * population['events'] / events:.2f}"
         recorded = [_count(population.get("flowjo_events"))] * from_flowjo

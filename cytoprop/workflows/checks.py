@@ -41,18 +41,6 @@ def check_run_files(
     stored: Sequence[Path] = (),
 ) -> None:
     """The same for the outputs that are made from a whole run, which `merge` writes too."""
-    _check_suffixes(outputs)
-    written = [*others, table, outputs.medians, outputs.drift]
-    folders = output_folders(outputs)
-    if outputs.gates_out and not _workspace(outputs):
-        written += [outputs.gates_out / f"{file_stem(sample)}.xml" for sample in samples]
-        folders.append(outputs.gates_out)
-    else:
-        written.append(outputs.gates_out)
-    check_outputs(written, inputs, folders, report=outputs.report, stored=stored)
-
-
-def _check_suffixes(outputs: Outputs) -> None:
     check_suffix("--medians", outputs.medians, ".csv")
     check_suffix("--drift", outputs.drift, ".csv")
     if outputs.gates_out and outputs.gates_out.suffix.lower() in _GATE_FILES and not outputs.gates_out.is_dir():
@@ -61,6 +49,10 @@ def _check_suffixes(outputs: Outputs) -> None:
         )
     if outputs.fcs_out and outputs.fcs_out.suffix.lower() == ".fcs" and not outputs.fcs_out.is_dir():
         raise UsageError(f"--fcs-out must be a folder, for a file per target, not {outputs.fcs_out.name!r}.")
+    gates = without_run_files(outputs).gates_out
+    written = [*others, *(gates / f"{file_stem(sample)}.xml" for sample in samples if gates)]
+    written += run_files(replace(outputs, report=None), table)
+    check_outputs(written, inputs, [*output_folders(outputs), gates], report=outputs.report, stored=stored)
 
 
 def run_files(outputs: Outputs, table: Path | None) -> list[Path]:

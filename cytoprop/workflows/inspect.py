@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from cytoprop.errors import InputError
+from cytoprop.formats.access import opened
 from cytoprop.formats.channels import Role
 from cytoprop.formats.event_table import open_event_table
 from cytoprop.formats.fcs import FcsSample, read_datasets
@@ -34,11 +35,24 @@ def inspect_file(path: Path, settings: PanelSettings, labels: str | None = None)
             "populations": gating.record(),
             "warnings": list(gating.warnings),
         }
+    with opened(path) as handle:
+        if handle.read(15) == b"cytoprop model ":
+            return _model(path)
     if suffix in XML_SUFFIXES:
         return _gates(path)
     if suffix in TABLE_SUFFIXES:
         return _table(path, settings)
     return {"kind": "sample", "datasets": [_dataset(sample, settings, None) for sample in read_datasets(path)]}
+
+
+def _model(path: Path) -> Record:
+    from cytoprop.store.draws import restore_panel
+    from cytoprop.store.model_file import read_model
+
+    stored, cache, checksum = read_model(path)
+    panel = restore_panel(stored.panel)
+    about = {"release": cache.release, "model_sha256": checksum, "options": stored.marker_options | stored.options}
+    return {"kind": "model", **about, "auto": panel.describe(), **panel.record(), "sources": stored.sources}
 
 
 def _table(path: Path, settings: PanelSettings) -> Record:

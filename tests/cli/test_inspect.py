@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import flowio
 import numpy as np
@@ -84,3 +85,12 @@ def test_a_table_with_only_a_header_is_refused(cytoprop, tmp_path):
     finished = cytoprop("inspect", tmp_path / "labels.csv")
     assert finished.status == 1
     assert "gives no event a population" in finished.err
+
+
+def test_a_saved_model_shows_its_checksum_options_markers_and_populations(cytoprop, study):
+    assert cytoprop("fit", *study.gated, "--seed", "3", "-o", "model").status == 0
+    model = json.loads(cytoprop("inspect", "model", "--format", "json").out)
+    assert model["model_sha256"].encode() == Path("model").read_bytes().split(b"\n")[1]
+    assert "NK" in [each["name"] for each in model["sources"][0]["populations"]]
+    shown = cytoprop("inspect", "model").out
+    assert all(word in shown for word in ("Options: --seed 3", "CD56", "NK"))

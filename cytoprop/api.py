@@ -33,9 +33,9 @@ from cytoprop.settings.parsing import parse_member, parse_settings, split_names,
 from cytoprop.store.results import Run, SampleResult, Status
 from cytoprop.workflows import fit as fitting
 from cytoprop.workflows import suggest as suggesting
-from cytoprop.workflows.checks import check_files
 from cytoprop.workflows.estimate import Request, estimate_study
 from cytoprop.workflows.in_memory import FilePath, gated_samples, named_targets
+from cytoprop.workflows.output_checks import check_files
 from cytoprop.workflows.outputs import grouping_column, write_outputs
 from cytoprop.workflows.sources import input_files
 from cytoprop.workflows.target import Estimator

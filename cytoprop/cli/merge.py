@@ -37,7 +37,7 @@ def merge(
 
     from cytoprop.batch.merge import merge_folder
     from cytoprop.workflows.assay import with_derived
-    from cytoprop.workflows.checks import check_run_files
+    from cytoprop.workflows.output_checks import check_run_files
     from cytoprop.workflows.outputs import grouping_column, write_outputs
 
     merged = merge_folder(folder, previews=bool(report), ignored=output)

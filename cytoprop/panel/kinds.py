@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cytoprop.formats.channels import LARGEST_LOGARITHM, Channel, Role
-from cytoprop.panel.evidence import arcsinh_advantage
+from cytoprop.panel.scale_fit import arcsinh_advantage
 from cytoprop.panel.scales import Kind, fluorescence_cofactors
 
 _LONGEST_AXIS = 2**14  # Display scales run to 256, 1,024, 4,096 or 10,000.

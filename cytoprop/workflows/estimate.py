@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Protocol
 
 from cytoprop.batch.folder import Origin, ResultFolder, recipe_of
-from cytoprop.batch.listing import announce, recall
-from cytoprop.batch.parts import folder_keeps, keep_earlier, shard_claims
+from cytoprop.batch.partial_runs import folder_keeps, keep_earlier, shard_claims
 from cytoprop.batch.run import Outcome, Runner
 from cytoprop.batch.shards import Shard
+from cytoprop.batch.target_lists import announce, recall
 from cytoprop.batch.targets import Target
 from cytoprop.errors import OutputError, some_of
 from cytoprop.files import make_folder, write_each
@@ -21,9 +21,9 @@ from cytoprop.output.tables import Measure, check_measure
 from cytoprop.settings import Assay, Outputs
 from cytoprop.store.results import Run, SampleResult, Status
 from cytoprop.workflows.assay import in_sheet_names, on_record, related, sheet_of, with_derived
-from cytoprop.workflows.checks import KEY_FILE, check_files, output_folders, run_files, without_run_files
 from cytoprop.workflows.fit import Analysis
 from cytoprop.workflows.gates_out import check_gates_out
+from cytoprop.workflows.output_checks import KEY_FILE, check_files, output_folders, run_files, without_run_files
 from cytoprop.workflows.outputs import grouping_column, write_outputs
 from cytoprop.workflows.shared_gates import unshared_gates
 from cytoprop.workflows.target import Estimator

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from cytoprop.batch import listing
-from cytoprop.workflows import checks
+from cytoprop.batch import target_lists as listing
+from cytoprop.workflows import output_checks as checks
 
 OUT = ("--out-dir", "results")
 SHEET = ("--sheet", "sheet.csv")

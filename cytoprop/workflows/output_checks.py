@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from cytoprop.batch.folder import ResultFolder
-from cytoprop.batch.listing import check_free
+from cytoprop.batch.target_lists import check_free
 from cytoprop.batch.targets import Target, file_stem, target_files
 from cytoprop.errors import UsageError
 from cytoprop.files import check_outputs, check_suffix

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cytoprop.methods.clustering.kmeans import k_means
+from cytoprop.solver.kmeans import k_means
 
 _REGIONS = 32
 _FEWEST_PER_REGION = 40

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cytoprop.methods.clustering.kmeans import k_means
+from cytoprop.solver.kmeans import k_means
 
 REGIONS = 24
 FEWEST_PER_REGION = 30

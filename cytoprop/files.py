@@ -31,7 +31,7 @@ _BINARY_OUTPUT = re.compile(
     rb"cytoprop model \d|FCS3\.1.{52}(.)\$BEGINDATA\1\d{15}\1.*\1CYTOPROP\1labelled copy", re.DOTALL
 )
 _LIKE_RESULTS = re.compile(
-    rb"[^\n<{]*(\b(proportion|median|manual|p_value|squared_error)\b|sample.*,status,)"
+    rb"[^\n<{]*(\b(proportion|median|manual|gain|p_value|squared_error)\b|sample.*,status,)"
     rb"|(sample,file,reason|(\xef\xbb\xbf)?number,population\n0,NA)\n"
     rb'|\{\s+"schema": |\x89PNG|%PDF|(?s:.{0,2000})(<!DOCTYPE svg|name="generator" content="cytoprop )'
 )

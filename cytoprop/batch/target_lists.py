@@ -39,8 +39,11 @@ def recall(folder: ResultFolder, batch: str, targets: Sequence[Target]) -> list[
     others, named = _others(batch, list(found.values()), batches), []
     used = set(map(folded, found))
     for target in found.values():
-        free = (name for name in _names(target) if name == target.sample or folded(name) not in used)
-        name = next((name for name in free if not _is_taken(folder, others.get(folded(name)), target)), target.sample)
+        names = [name for name in _names(target) if name == target.sample or folded(name) not in used]
+        # The name that it had comes first, since telling namesakes apart reads them both.
+        had = [name for name in names if folded(name) in own and own[folded(name)].path == str(absolute(target.path))]
+        names = had + names if folded(target.sample) in others else names
+        name = next((name for name in names if not _is_taken(folder, others.get(folded(name)), target)), target.sample)
         used.add(folded(name))
         named.append(replace(target, sample=name))
     return named

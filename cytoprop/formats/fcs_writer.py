@@ -2,7 +2,7 @@
 
 import math
 from array import array
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -17,10 +17,12 @@ _USUAL_RANGE = 262_144
 _BLOCK_VALUES = 2**20
 
 
-def write_labelled(path: Path, sample: Sample, labels: Iterable[np.ndarray], highest_label: int) -> None:
+def write_labelled(
+    path: Path, sample: Sample, labels: Iterable[np.ndarray], highest_label: int, more: Mapping[str, str] | None = None
+) -> None:
     """A copy with a `population` channel, in place of any that it has. `labels` come in blocks, in the file's order.
 
-    Of the keywords, only those that give the values their meaning are copied.
+    Of the keywords, only those that give the values their meaning are copied. `more` are written as they are.
     """
     import flowio
 
@@ -33,7 +35,7 @@ def write_labelled(path: Path, sample: Sample, labels: Iterable[np.ndarray], hig
     for rows in np.array_split(np.arange(sample.event_count), 1 + values.size // _BLOCK_VALUES):
         values[rows, :-1] = sample.read(columns, rows) * [channel.gain for channel in channels]
 
-    keywords = {f"p{len(columns) + 1}r": str(highest_label + 1), "cytoprop": "labelled copy"}
+    keywords = {f"p{len(columns) + 1}r": str(highest_label + 1), "cytoprop": "labelled copy", **(more or {})}
     for number, (column, channel) in enumerate(zip(columns, channels, strict=True), 1):
         keywords[f"p{number}r"] = str(math.ceil(_top(sample, column, values[:, number - 1])))
         keywords[f"p{number}g"] = str(channel.gain)

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import lru_cache
 
@@ -93,6 +93,8 @@ class Channel:
     log_amplified: bool = False
     gain: float = 1.0  # $PnG, which reading has divided out
     declared: str = ""  # $PnTYPE, as a key
+    # Its marker was typed in a workspace, so other files may call it otherwise. A panel's `source_key` hashes the repr.
+    typed: bool = field(default=False, repr=False)
 
     @property
     def label(self) -> str:

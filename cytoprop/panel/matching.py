@@ -86,7 +86,7 @@ def match_channels(
         lambda channel: keys.with_marker(channel.marker) if channel.marker else keys.with_name(channel.name),
         lambda channel: keys.with_name(channel.marker) if channel.marker else keys.with_marker(channel.name),
         lambda channel: keys.with_antibody(channel.label, channel.name),
-        lambda channel: unmarked(keys.with_name(channel.name)),
+        lambda channel: keys.with_name(channel.name) if channel.typed else unmarked(keys.with_name(channel.name)),
     ]
     found: dict[int, int] = {}
     for rule in rules:

@@ -1,4 +1,4 @@
-"""What is assumed of detectors. Gains are natural logarithms, in units of `Transform.unit`."""
+"""What is assumed of detectors and cells. Gains are natural logarithms, in units of `Transform.unit`."""
 
 from dataclasses import dataclass
 
@@ -33,6 +33,18 @@ class Parameters:
     dye_spread: float = 0.03
     # The log odds on which a user's matrix is changed: three million to one.
     overwhelming: float = 15.0
+
+    # A matrix is wrong where it moves negative cells by this many cofactors, of two noise widths each, and by this many
+    # times the width of their lower edge. Cells that gain a marker spread more widely than that.
+    spill_shift: float = 2.5
+    spill_clarity: float = 4.0
+
+    # An event is odd if the source's nearest are this share of a marker's range away, and this many times as remote as
+    # for the sample's typical event. These, and the share that may be odd, flag one in 25 of other donors and tissues.
+    odd_gap: float = 0.2
+    odd_remoteness: float = 1.5
+    odd_share: float = 0.04
+    odd_per_looseness: float = 0.5
 
 
 PARAMETERS = Parameters()

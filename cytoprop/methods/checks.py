@@ -8,10 +8,11 @@ import numpy as np
 from cytoprop.drift.estimate import SOURCE_EVENTS, Drift, Reference, find_drift
 from cytoprop.formats.gating import REMOVED
 from cytoprop.methods.gated import GatedSource, GatedTarget
+from cytoprop.methods.likeness import Known, Likeness, resting_on
 from cytoprop.panel.events import Events
 from cytoprop.trust.acquisition import Acquisition
 from cytoprop.trust.controls import find_control, find_saturation
-from cytoprop.trust.flags import Flag
+from cytoprop.trust.flags import Flag, FlagKind
 from cytoprop.trust.signal import Signal, summarise_signal
 
 # Events are not lost at random, so losing more than this share can move a proportion.
@@ -22,10 +23,12 @@ _COMPARED_EVENTS = 20_000
 
 @dataclass(frozen=True, eq=False)
 class Checks:
-    """What the sources' ungated events are like."""
+    """What each source's events are like. `names` are the populations'."""
 
     references: tuple[Reference, ...]
     signals: tuple[Signal, ...]
+    known: tuple[Known, ...]
+    names: tuple[str, ...]
 
     @classmethod
     def learn(cls, sources: Sequence[GatedSource]) -> "Checks":
@@ -36,26 +39,45 @@ class Checks:
             rows = rows[source.gating.classes[rows] != REMOVED]
             references.append(Reference.of(source.events, references[0] if references else None, rows))
             signals.append(summarise_signal(source.events, rows))
-        return cls(tuple(references), tuple(signals))
+        names = tuple(population.name for population in sources[0].gating.populations)
+        return cls(tuple(references), tuple(signals), tuple(map(Known.of, sources)), names)
 
     def of_sources(self, chosen: Sequence[int]) -> "Checks":
-        return Checks(tuple(self.references[at] for at in chosen), tuple(self.signals[at] for at in chosen))
+        return Checks(
+            tuple(self.references[at] for at in chosen),
+            tuple(self.signals[at] for at in chosen),
+            tuple(self.known[at] for at in chosen),
+            self.names,
+        )
 
     def drift(self, tubes: Sequence[Events], fixed: np.ndarray, seed: int) -> Drift:
         return find_drift(self.references, tubes, fixed, seed)
 
     def flagged(self, gated: GatedTarget, acquisition: Acquisition, drift: Drift, used: np.ndarray) -> GatedTarget:
         """`used` marks the markers that the gates depend on."""
+        if drift.pooled:
+            # Shared gates follow all their tubes, but each tube has gains of its own. Its matrix is settled by now.
+            own = self.drift([gated.events], np.ones_like(used), 0)
+            drift = replace(drift, detectors=own.detectors, present=own.present)
         signal, markers = summarise_signal(gated.events), gated.events.markers
         notes, saturated = find_saturation(signal, self.signals, markers, used)
         control = find_control(signal, self.signals, markers)
+        if control and gated.gates:
+            lacking = resting_on(gated, control.markers or np.flatnonzero(used).tolist())
+            control = replace(control, populations=lacking) if lacking else None
         # What the tube is, or what happened to it, comes first: it explains the rest, and puts all of it in doubt.
         found = filter(None, (*_reading_flags(gated), control, *acquisition.flags, *saturated))
         causes = [replace(flag, populations=flag.populations or tuple(range(len(gated.counts)))) for flag in found]
+        causes += _change_flags(gated, acquisition)
+        likeness = Likeness.of(gated, drift, self.references[drift.nearest].cells, self.known, used)
+        if likeness and not causes and not any(flag.kind is FlagKind.LIKE_CONTROL for flag in gated.flags):
+            causes += filter(None, [likeness.spill_flag(self.names) or likeness.novelty_flag(self.names)])
         return replace(
             gated,
             events=replace(gated.events, notes=(*gated.events.notes, *acquisition.notes, *notes)),
-            flags=(*causes, *_change_flags(gated, acquisition), *gated.flags),
+            flags=(*causes, *gated.flags),
+            unexplained=float(likeness.novelty.found.mean()) if likeness else None,
+            odd=likeness.odd if likeness else None,
             trace=acquisition.trace,
             drift=drift,
         )

@@ -40,7 +40,7 @@ def find_control(signal: Signal, stained: Sequence[Signal], markers: Sequence[Ma
     if len(lit) == 1 and telling.sum() >= _STAINED_PANEL:
         name = markers[lit[0]].name
         text = f"only {name} has positive cells, as in a single stain or a very pure sample. Check what the tube holds"
-        return Flag(text, f"only {name} is positive", markers=tuple(lit), kind=FlagKind.LIKE_CONTROL)
+        return Flag(text, f"only {name} is positive", kind=FlagKind.LIKE_CONTROL)
 
     # Resting cells lack an activation marker too, but keep a few positives, and sorting changes the other markers.
     common = np.min([each.body[-1] for each in stained], axis=0)

@@ -5,10 +5,14 @@ from enum import Enum, auto
 
 
 class FlagKind(Enum):
-    """`LIKE_CONTROL` says that stains are missing, which is no fault in a tube that is meant to lack them."""
+    """`LIKE_CONTROL` says that stains are missing, which is no fault in a tube that is meant to lack them.
+
+    `NEW_CELLS` says that some events are unlike any of the sources'.
+    """
 
     OTHER = auto()
     LIKE_CONTROL = auto()
+    NEW_CELLS = auto()
 
 
 @dataclass(frozen=True)

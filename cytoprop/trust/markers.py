@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from cytoprop.panel.scaling import Scaling
-from cytoprop.trust.flags import Flag
+from cytoprop.trust.flags import Flag, FlagKind
 from cytoprop.trust.neighbours import nearest
 
 FEWEST_EVENTS = 200
@@ -27,19 +27,22 @@ def marker_flags(
 
     Only faults that touch a `used` marker are reported. Leave out the markers that the target lacks.
     """
-    if len(target) < FEWEST_EVENTS or len(names) < 2:
+    if len(target) < FEWEST_EVENTS or len(names) < 2 or not used.any():
         return []
     scaling = Scaling.fit(source)
     known = scaling.apply(_thinned(source, SOURCE_EVENTS))
-    swap = _likeliest_swap(known, target, corrected, scaling, used)
-    if swap and swap[0] < SWAPPED:
-        first, second = (names[marker] for marker in swap[1])
+    ratio, pair = _likeliest_swap(known, target, corrected, scaling, used)
+    odd, flags = dict(_odd_stains(known, scaling.apply(target), scaling.apply(corrected), used)), []
+    # A stain that has failed has no bright cells under the other name either.
+    brightest = np.quantile(scaling.apply(_exchanged(target, corrected, pair))[:, pair], 0.995, axis=0)
+    bright = (brightest > np.quantile(known[:, pair], [0.05, 0.99], axis=0).mean(axis=0)).all()
+    if ratio < SWAPPED and (bright or odd.keys().isdisjoint(pair)):
+        first, second = (names[marker] for marker in pair)
         text = (
-            f"{first} and {second} look swapped, or one has failed: the sample is more like the source with their "
+            f"the markers {first} and {second} look swapped: the sample is more like the source with their "
             "names exchanged. This was not corrected. Check the names in the file, and the stains"
         )
-        return [Flag(text, f"{first} and {second} may be swapped", markers=swap[1])]
-    odd, flags = dict(_odd_stains(known, scaling.apply(target), scaling.apply(corrected), used)), []
+        return [Flag(text, f"{first} and {second} may be swapped", markers=pair)]
     for raised in sorted(set(odd.values())):
         markers = tuple(marker for marker in odd if odd[marker] == raised)
         name = ", ".join(names[marker] for marker in markers)
@@ -50,12 +53,19 @@ def marker_flags(
             else f"little or no signal in {name}, though by their other markers some cells should have it. This was "
             "not corrected. Check the stain and the detector, unless those cells were removed"
         )
-        flags.append(Flag(text, f"no cells negative for {name}" if raised else f"no {name} signal", markers=markers))
+        doubt = f"no cells negative for {name}" if raised else f"no {name} signal"
+        flags.append(Flag(text, doubt, markers=markers, kind=FlagKind.OTHER if raised else FlagKind.LIKE_CONTROL))
     return flags
 
 
 def _thinned(values: np.ndarray, size: int) -> np.ndarray:
     return values[:: -(-len(values) // size)]
+
+
+def _exchanged(target: np.ndarray, corrected: np.ndarray, pair: tuple[int, ...]) -> np.ndarray:
+    exchanged = corrected.copy()
+    exchanged[:, pair] = target[:, pair[::-1]]
+    return exchanged
 
 
 def _odd_stains(
@@ -88,7 +98,7 @@ def _odd_stains(
 
 def _likeliest_swap(
     source: np.ndarray, target: np.ndarray, corrected: np.ndarray, scaling: Scaling, used: np.ndarray
-) -> tuple[float, tuple[int, int]] | None:
+) -> tuple[float, tuple[int, int]]:
     """The exchange that brings the target's events closest to the source's, and by what factor."""
     target, corrected = _thinned(target, TARGET_EVENTS), _thinned(corrected, TARGET_EVENTS)
     # A marker that no gate uses may well differ between samples.
@@ -96,9 +106,7 @@ def _likeliest_swap(
     source = source * weights
 
     def gaps(pair: tuple[int, ...], events: int) -> np.ndarray:
-        exchanged = corrected[:events].copy()
-        exchanged[:, pair] = target[:events, pair[::-1]]
-        points = scaling.apply(exchanged) * weights
+        points = scaling.apply(_exchanged(target[:events], corrected[:events], pair)) * weights
         return np.mean((points - source[nearest(points, source)[:, 0]]) ** 2, axis=0) + 1e-5
 
     # Two exchanged markers account for much of the distance, or of the drift, whichever cells the sample holds.
@@ -110,4 +118,4 @@ def _likeliest_swap(
     for first, second in sorted(map(tuple, pairs.tolist()), key=lambda pair: gaps(pair, GLANCED_EVENTS).sum())[:2]:
         ratio = float(gaps((first, second), TARGET_EVENTS).sum() / before.sum())
         found.append((ratio if used[first] and used[second] else ratio**UNUSED_WEIGHT, (first, second)))
-    return min(found, default=None)
+    return min(found)

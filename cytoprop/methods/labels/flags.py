@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from cytoprop.drift.gains import remove_gains
+from cytoprop.formats.channels import Role
 from cytoprop.methods.labels.consensus import Consensus
 from cytoprop.methods.labels.counting import likeliest_ratios, reweighted
 from cytoprop.methods.labels.estimate import ALIGNED_EVENTS, Estimate
@@ -14,6 +15,7 @@ from cytoprop.methods.labels.novelty import Novelty
 from cytoprop.methods.labels.parameters import Parameters
 from cytoprop.methods.labels.uncertainty import Uncertainty
 from cytoprop.methods.labels.warp import GAIN
+from cytoprop.panel.marker import Marker
 from cytoprop.trust.flags import Flag
 from cytoprop.trust.markers import marker_flags
 
@@ -37,7 +39,7 @@ class Review:
     consensus: Consensus
     membership: np.ndarray
     populations: Sequence[str]
-    markers: Sequence[str]
+    markers: Sequence[Marker]
     present: np.ndarray
     fixed: np.ndarray
 
@@ -76,9 +78,9 @@ class Review:
         restored = np.minimum(self.closest.fit.full.drift.corrected(values), np.maximum(values, amplified))
         sides = (reference.typical, values, restored)
         source, target, corrected = (side[:, places] for side in sides)
-        names, used = [self.markers[at] for at in places.tolist()], reference.boundaries.used[places]
+        stains = reference.boundaries.used & [marker.channel.role is Role.SIGNAL for marker in self.markers]
         found = []
-        for flag in marker_flags(source, target, corrected, names, used):
+        for flag in marker_flags(source, target, corrected, [self.markers[at].name for at in places], stains[places]):
             markers = tuple(places[list(flag.markers)].tolist())
             affected = self._defined_by(markers)
             text = f"{flag.text}; it affects {self._named(affected)}"
@@ -101,11 +103,11 @@ class Review:
             ranked[marker, np.argsort(recorded[marker])] = usual[np.arange(len(values)) * len(usual) // len(values)]
             changes = [self._recounted(points) for points in (recorded, ranked)]
             if affected := _largest(np.abs(self.membership @ np.transpose(changes)).max(axis=1), MATERIAL):
-                name = self.markers[marker]
+                name = self.markers[marker].name
                 text = (
-                    f"{name} has moved in all cells, further than drift usually does. It was corrected as far as it "
-                    f"looks like drift, but may be biology, so the intervals of {self._named(affected)} span both. "
-                    f"If it is biology, use --fixed-markers {name!r}"
+                    f"the marker {name} has moved in all cells, further than drift usually does. It was corrected as "
+                    f"far as it looks like drift, but may be biology, so the intervals of {self._named(affected)} "
+                    f"span both. If it is biology, use --fixed-markers {name!r}"
                 )
                 yield Flag(text, f"{name} moved: drift or biology", affected, (marker,)), changes
 
@@ -128,13 +130,18 @@ class Review:
         if uncertainty.misplaced(parameters) <= parameters.tolerated_error:
             return []
         errors = uncertainty.errors(self.membership, np.ones_like(self.membership), parameters)
-        alignment, importance = self.closest.fit.full, self.closest.reference.boundaries.importance
-        differences = np.hypot(alignment.misfits, alignment.moved) * np.sqrt(importance)
-        affected, showing = _largest(errors, errors.max() / 2), _largest(differences, 0.7 * differences.max())
-        corrected = self.closest.noticed > 0.5 and not self.fixed[list(showing)].all()
+        affected, closest = _largest(errors, errors.max() / 2), self.closest
+        used, alignment = closest.reference.boundaries.used, closest.fit.full
+        # The plot to look at is that on which the worst population changes most, were the markers as far off again.
+        points = closest.placed.remove(self.consensus.values[:ALIGNED_EVENTS])
+        moves = np.diag(np.hypot(alignment.misfits, alignment.moved))[used, :, None]
+        changes = [self._recounted(points + move) - self._recounted(points - move) for move in moves]
+        worst = np.argsort(-np.abs(changes @ self.membership[affected[0]]), kind="stable")[:2]
+        showing = tuple(np.flatnonzero(used)[worst].tolist())
+        corrected = closest.noticed > 0.5 and not self.fixed[list(showing)].all()
         text = (
-            f"the borders of {self._named(affected)} are uncertain: many events lie near them, and the sample differs "
-            f"most from the source in {self._markers(showing)}. "
+            f"the borders of {self._named(affected)} are uncertain: many events lie near them on "
+            f"{self._markers(showing)}, where the sample differs from the source. "
             f"{'That was corrected as drift, but may be biology' if corrected else 'That was not corrected'}. {ADVICE}"
         )
         return [Flag(text, "uncertain border", affected, showing)]
@@ -162,10 +169,10 @@ class Review:
         return _largest(lost, lost.max() / 4)
 
     def _named(self, populations: Sequence[int]) -> str:
-        return _listed([self.populations[at] for at in populations])
+        return _listed("population", [self.populations[at] for at in populations])
 
     def _markers(self, markers: Sequence[int]) -> str:
-        return _listed([self.markers[at] for at in markers])
+        return _listed("marker", [self.markers[at].name for at in markers])
 
 
 def _largest(sizes: np.ndarray, least: float) -> tuple[int, ...]:
@@ -173,7 +180,8 @@ def _largest(sizes: np.ndarray, least: float) -> tuple[int, ...]:
     return tuple(np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes >= least)].tolist())
 
 
-def _listed(names: Sequence[str]) -> str:
+def _listed(noun: str, names: Sequence[str]) -> str:
+    """The noun matters, as CD8 can be a marker or a population."""
     if len(names) > MOST_NAMED + 1:
         names = [*names[:MOST_NAMED], f"{len(names) - MOST_NAMED} more"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+    return f"the {noun}s {', '.join(names[:-1])} and {names[-1]}" if names[1:] else f"the {noun} {names[0]}"

@@ -81,8 +81,7 @@ class Classifier:
         labels, counts = _label_all(target, consensus, given, class_count)
         # The boundaries are the group's, but faults and doubts are the tube's own.
         alone = read([target]) if len(group) > 1 else consensus
-        markers = [marker.name for marker in target.markers]
-        review = Review(alone, self.membership, self.populations, markers, present, fixed | bool(own))
+        review = Review(alone, self.membership, self.populations, target.markers, present, fixed | bool(own))
         uncertainty = Uncertainty.of(alone, [change for _, changes in review.ambiguities for change in changes])
         of_all, of_parent = (
             uncertainty.interval(counts, self.membership, within)

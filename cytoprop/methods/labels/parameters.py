@@ -16,15 +16,14 @@ class Parameters:
 
     # What analysts do. These and the rest are derived by benchmarks/parameters.py.
     noticeable_drift: float = 0.022  # That which is followed half of the time.
-    biology_weight: float = 1.5  # Warp this many times the subsets' own movements is half believed.
+    biology_weight: float = 1.5  # Drift this many times the subsets' own movements is half believed.
     valley_pull: float = 20  # The log odds for a boundary that cuts e times fewer events.
     sharp_change: float = 0.35  # The change from which the target's own proportions wholly inform the count.
     soft_change: float = 0.9  # That from which the soft classifier alone counts.
 
     # A share's standard error, per unit of each sign of trouble.
-    border_error: float = 1.71  # The events near its borders.
-    softness_error: float = 1.53  # The gap between the sharp and the soft count.
-    plan_error: float = 0.15  # The gap between the count and the transport plan's weight.
+    border_error: float = 1.75  # The events near its borders.
+    softness_error: float = 1.58  # The gap between the sharp and the soft count.
     tolerated_error: float = 0.083  # Half the sum of the classes' standard errors, from which a sample is flagged.
 
 

@@ -49,11 +49,6 @@ class Reference:
         problem = self.points.problem(Points.around(self.points.probabilities, [probabilities]))
         return solve(problem, self.points.loss(settings, self.boundaries.used.sum(), probabilities.shape[1]), 1e-3)
 
-    def ungrouped(self, weights: np.ndarray) -> np.ndarray:
-        """Weights of `Subsets.groups` as weights of classes."""
-        groups = self.subsets.groups
-        return weights[groups] * self.counts / np.bincount(groups, self.counts)[groups]
-
 
 def learn_reference(
     values: np.ndarray, classes: np.ndarray, class_counts: np.ndarray, logarithmic: np.ndarray

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cytoprop.methods.labels.consensus import Consensus
-from cytoprop.methods.labels.estimate import ALIGNED_EVENTS
 from cytoprop.methods.labels.parameters import PARAMETERS, Parameters
 from cytoprop.trust.intervals import Shares, shares
 
@@ -17,8 +16,8 @@ BORDER_EVENTS = 4000
 class Uncertainty:
     """The classes' `shares`, and the changes in them that other ways of counting would make.
 
-    `softer` and `planned` have a row for each source: the soft count less the sharp one, and the transport plan's
-    weights less the count. `between` has each source's count less their consensus. `soft` are probabilities.
+    `softer` has a row for each source: the soft count less the sharp one. `between` has each source's count less their
+    consensus. `soft` are probabilities.
     `rivals` are other answers that the data allow, which the intervals span. `moved` is the size of the drift.
     """
 
@@ -27,23 +26,19 @@ class Uncertainty:
     moved: float
     soft: np.ndarray
     softer: np.ndarray
-    planned: np.ndarray
     between: np.ndarray
     rivals: Sequence[np.ndarray]
 
     @classmethod
     def of(cls, consensus: Consensus, rivals: Sequence[np.ndarray]) -> "Uncertainty":
         estimates, weights = consensus.estimates, consensus.weights
-        probabilities = [each.probabilities for each in estimates]
-        counted = consensus.completed(probabilities).mean(axis=2, dtype=np.float64)
-        softer, planned = np.zeros((2, *counted.shape))
-        for at, (each, own) in enumerate(zip(estimates, probabilities, strict=True)):
-            present, plan = each.reference.present, each.reference.ungrouped(each.fit.full.weights)
-            softer[at, present] = each.soft.mean(axis=1) - each.sharp.mean(axis=1)
-            planned[at, present] = plan - own[:, :ALIGNED_EVENTS].mean(axis=1)
+        counted = consensus.completed([each.probabilities for each in estimates]).mean(axis=2, dtype=np.float64)
+        softer = np.zeros(counted.shape)
+        for row, each in zip(softer, estimates, strict=True):
+            row[each.reference.present] = each.soft.mean(axis=1) - each.sharp.mean(axis=1)
         moved = float(weights @ [each.reference.boundaries.overall(each.fit.full.moved) for each in estimates])
         soft = consensus.joined([each.soft[:, :BORDER_EVENTS] for each in estimates])
-        return cls(weights @ counted, weights, moved, soft, softer, planned, counted - weights @ counted, rivals)
+        return cls(weights @ counted, weights, moved, soft, softer, counted - weights @ counted, rivals)
 
     def interval(self, counts: np.ndarray, inside: np.ndarray, within: np.ndarray) -> Shares:
         """From the classes' `counts`."""
@@ -69,10 +64,8 @@ class Uncertainty:
         held, others = inside.astype(np.float32) @ self.soft, (within & ~inside).astype(np.float32) @ self.soft
         border = (held * others).mean(axis=1) / whole
         placed = (parameters.border_error * border) ** 2 + parameters.softness_error**2 * squared(self.softer)
-        # Where nothing has moved, the analyst keeps the gates. Warp that is nearly noticeable is in doubt too.
+        # Where nothing has moved, the analyst keeps the gates. Drift that is nearly noticeable is in doubt too.
         placed *= np.clip((self.moved / parameters.noticeable_drift) ** 2, parameters.steady_doubt, 1) ** 2
         # Averaging sources takes out their own analysts' quirks, but not those of the target's.
         averaged = (1 + self.weights @ self.weights) / 2
-        return np.sqrt(
-            averaged * (placed + parameters.plan_error**2 * squared(self.planned)) + squared(self.between) / 2
-        )
+        return np.sqrt(averaged * placed + squared(self.between) / 2)

@@ -79,7 +79,7 @@ class LearntCost:
         softer = likeliest_ratios(soft, reference.shares) * reference.shares - sharp.mean(axis=1)
         moved = boundaries.overall(np.sqrt(np.mean((after - before) ** 2, axis=1)))
         crossed = weights - problem.target_weights @ problem.target**2
-        return Uncertainty(weights, np.ones(1), moved, soft, softer[None], 0 * softer[None], crossed[None], ())
+        return Uncertainty(weights, np.ones(1), moved, soft, softer[None], crossed[None], ())
 
 
 def _finite(gated: GatedTarget, rows: np.ndarray, used: np.ndarray) -> np.ndarray:

@@ -1,1 +1,0 @@
-from cytoprop.solver.kmeans import k_means as k_means

@@ -13,10 +13,10 @@ from cytoprop.panel.scales import Kind
 
 _BINS = 48
 _SMOOTHING = blur(_BINS, 1.0)
-# Log gains in each channel's unit: those that are tried, and the finer steps at which probabilities are kept.
-TRIED = np.linspace(-2.4, 2.4, 81)
+# Log gains in each channel's unit: those that are tried, closest near zero, and those whose probabilities are kept.
+TRIED = 2.4 * np.sinh(np.linspace(-2, 2, 45)) / np.sinh(2)
 GAINS = np.linspace(-2.4, 2.4, 321)
-_BETWEEN = np.maximum(0, 1 - np.abs(TRIED[:, None] - GAINS) / (TRIED[1] - TRIED[0]))
+_BETWEEN = np.array([np.interp(GAINS, TRIED, one) for one in np.eye(len(TRIED))])
 
 
 class Channels(Struct, frozen=True, eq=False, dict=True):
@@ -119,6 +119,7 @@ class Gains:
     `if_changed` and `if_unchanged` are the probabilities of `GAINS`, (markers, gains), and `change` is the probability
     that each detector has changed. `distance` is how unlike the two samples are, and `residual` how unlike the best
     gains leave them. `by_cells` is the likelihood of `GAINS` that like cells give, if they were compared.
+    `differs` is what the keywords say, from `Setup.differences`.
     """
 
     units: np.ndarray
@@ -127,6 +128,7 @@ class Gains:
     change: np.ndarray
     distance: float
     residual: float
+    differs: np.ndarray
     by_cells: np.ndarray | float = 1.0
 
     @cached_property
@@ -189,7 +191,7 @@ def estimate_gains(profile: Profile, tried: np.ndarray, events: int, present: np
     if_changed, if_unchanged = (each / each.sum(axis=1, keepdims=True) for each in (if_changed, if_unchanged))
     best = misfits.min(axis=1) + 1e-6
     distance, residual = np.exp(np.log([misfits[:, len(TRIED) // 2] + best, best])[:, present].mean(axis=1)).tolist()
-    return Gains(profile.channels.units, if_changed, if_unchanged, change, distance, residual)
+    return Gains(profile.channels.units, if_changed, if_unchanged, change, distance, residual, differs)
 
 
 def _change(evidence: np.ndarray, differs: np.ndarray) -> np.ndarray:

@@ -46,7 +46,7 @@ class Estimator:
     def gate(self, target: Target, timer: StageTimer | None = None) -> GatedTarget:
         gated = gate_target(self.model, target, timer)
         if target.negative_for:
-            gated = replace(gated, flags=tuple(flag for flag in gated.flags if flag.kind is not FlagKind.LIKE_CONTROL))
+            gated = replace(gated, flags=tuple(flag for flag in gated.flags if flag.kind is FlagKind.OTHER))
         if not (target.controls and self.model.drawn and gated.gates):
             return gated
         if (key := tuple(control.sample for control in target.controls)) not in self._thresholds:

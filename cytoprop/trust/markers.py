@@ -33,10 +33,10 @@ def marker_flags(
     known = scaling.apply(_thinned(source, SOURCE_EVENTS))
     ratio, pair = _likeliest_swap(known, target, corrected, scaling, used)
     odd, flags = dict(_odd_stains(known, scaling.apply(target), scaling.apply(corrected), used)), []
-    # A stain that has failed has no bright cells under the other name either.
+    # A failed stain can make cells look like others, and has no bright cells under another name either.
     brightest = np.quantile(scaling.apply(_exchanged(target, corrected, pair))[:, pair], 0.995, axis=0)
     bright = (brightest > np.quantile(known[:, pair], [0.05, 0.99], axis=0).mean(axis=0)).all()
-    if ratio < SWAPPED and (bright or odd.keys().isdisjoint(pair)):
+    if ratio < SWAPPED and odd.keys() <= set(pair if bright else ()):
         first, second = (names[marker] for marker in pair)
         text = (
             f"the markers {first} and {second} look swapped: the sample is more like the source with their "

@@ -41,7 +41,8 @@ def with_markers(sample: Sample, markers: Mapping[str, str]) -> Sample:
     names = [channel.name for channel in sample.channels]
     found = real_markers(names, [each.marker or typed.get(detector_key(each.name), "") for each in sample.channels])
     channels = tuple(
-        each if each.marker else replace(each, marker=new) for each, new in zip(sample.channels, found, strict=True)
+        each if each.marker else replace(each, marker=new, typed=bool(new))
+        for each, new in zip(sample.channels, found, strict=True)
     )
     return sample if channels == sample.channels else replace(sample, channels=channels)
 

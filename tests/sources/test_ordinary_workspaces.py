@@ -111,6 +111,8 @@ def test_markers_typed_in_flowjo_name_the_channels_that_the_files_do_not(tmp_pat
     assert [channel.marker for channel in gated.sample.channels[2:5]] == ["CD3", "CD4", None]
     events = choose_panel(gated.sample, PanelSettings()).events(open_sample(path))
     assert sample_gates(gated.gating.drawing.tree, events, gated.gating.counts).channels[2].marker == "CD3"
+    named = open_sample(write_raw(tmp_path / "b.fcs", TRUE, markers=("", "", "Lineage", "CD4", "", "")))
+    assert choose_panel(gated.sample, PanelSettings()).events(named).columns == events.columns
 
 
 @pytest.mark.parametrize("copy", ["", T_CELLS])

@@ -13,6 +13,7 @@ from cytoprop.gates.scales import Biex
 
 GatePath = tuple[str, ...]
 Axes = tuple[Axis, ...]
+Side = tuple[float | None, float | None]
 Maps = Sequence[Map | None]
 
 _NEAR_THE_EDGE = 1.1
@@ -24,7 +25,7 @@ class Rectangle(Struct, frozen=True, tag="rectangle"):
     With one axis it is a range; with open sides, a part of a quadrant gate.
     """
 
-    sides: tuple[tuple[float | None, float | None], ...]
+    sides: tuple[Side, ...]
 
     def limits(self, axes: Axes) -> list[tuple[float, float]]:
         """The sides as they act: infinite where they are open, or at or past an edge of the axis."""
@@ -44,15 +45,11 @@ class Rectangle(Struct, frozen=True, tag="rectangle"):
         return inside
 
     def moved(self, axes: Axes, maps: Maps) -> "Rectangle":
-        def move(axis: Axis, value: float | None, along: Map | None) -> float | None:
-            return None if value is None else float(axis.move(np.array([value]), along)[0])
+        def move(axis: Axis, side: Side, along: Map | None) -> Side:
+            low, high = axis.move(np.array([end or 0.0 for end in side]), along).tolist()
+            return None if side[0] is None else low, None if side[1] is None else high
 
-        return Rectangle(
-            tuple(
-                (move(axis, low, along), move(axis, high, along))
-                for axis, (low, high), along in zip(axes, self.sides, maps, strict=True)
-            )
-        )
+        return Rectangle(tuple(map(move, axes, self.sides, maps)))
 
     def outline(self, axes: Axes) -> np.ndarray:
         """Open sides lie on the display's edge, and a range has its whole height."""
@@ -109,7 +106,7 @@ class Polygon(Struct, frozen=True, tag="polygon"):
         columns = []
         for axis, drawn, along in zip(axes, self._columns, maps, strict=True):
             # The outermost cells hold the events that are off the scale, so a vertex there is on the edge.
-            on_edge = np.isin(cell_of(drawn, axis.scale, self.grid), (0, self.grid - 1)) if self.grid else False
+            on_edge = cell_of(drawn, axis.scale, self.grid) % (self.grid - 1) == 0 if self.grid else False
             columns.append(np.where(on_edge, drawn, axis.move(drawn, along)).tolist())
         return Polygon(tuple(zip(*columns, strict=True)), self.grid)
 

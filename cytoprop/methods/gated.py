@@ -12,7 +12,6 @@ from cytoprop.formats.gating import Gating
 from cytoprop.gates.tree import GateTree, Plot
 from cytoprop.panel.events import Events
 from cytoprop.settings import ModelSettings
-from cytoprop.solver.losses import TransportLoss
 from cytoprop.solver.solution import Solution
 from cytoprop.trust.flags import Flag, Trace
 from cytoprop.trust.intervals import Shares
@@ -30,18 +29,6 @@ class GatedSource:
     events: Events
     gating: Gating
     file_classes: np.ndarray | None = None
-
-
-@dataclass(frozen=True, eq=False)
-class TransportFit:
-    """The population weights that minimise a transport loss, as fractions of all events, and how the solve went."""
-
-    proportions: np.ndarray
-    loss: TransportLoss
-    value: float | None
-    iterations: int
-    converged: bool
-    seconds: float
 
 
 @dataclass(frozen=True, eq=False)

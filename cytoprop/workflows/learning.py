@@ -54,10 +54,11 @@ def sources_of(stored: StoredModel, names: Sequence[str] = ()) -> list[GatedSour
 def learn_gates(stored: StoredModel, sources: Sequence[GatedSource]) -> Model:
     """The model without a named loss's points and without plot data."""
     settings = parse_settings(ModelSettings, stored.options)
-    drawn = by_drawing.learn(sources, settings) if _is_drawn(stored) else None
+    checks = Checks.learn(sources)
+    drawn = by_drawing.learn(sources, settings, checks) if _is_drawn(stored) else None
     classifier = None if drawn else by_labels.learn(sources, settings)
     profiles = tuple(profile(source.events) for source in sources)
-    return _model(stored, _Learnt(Checks.learn(sources), profiles, classifier, drawn))
+    return _model(stored, _Learnt(checks, profiles, classifier, drawn))
 
 
 def learn(stored: StoredModel, names: Sequence[str] = (), *, previews: bool) -> Model:

@@ -1,112 +1,71 @@
-"""Which gates the user should look at, in a target and in the sources."""
+"""Which of a target's gates the user should look at."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from cytoprop.drift.parameters import PARAMETERS
 from cytoprop.drift.spillover import have_one_matrix, spills
 from cytoprop.errors import some_of
 from cytoprop.gates.tree import GateTree
 from cytoprop.methods.drawn.counting import downstream
-from cytoprop.methods.drawn.moving import PlacedPlot
-from cytoprop.methods.drawn.parameters import TUNING
+from cytoprop.methods.drawn.parameters import Parameters
 from cytoprop.methods.drawn.sources import MARKER_EVENTS, SourceGates
 from cytoprop.methods.gated import RowsMap
+from cytoprop.panel.axes import panel_places
 from cytoprop.panel.events import Events
 from cytoprop.trust.flags import Flag
 from cytoprop.trust.markers import marker_flags
 
 _NAMES_SHOWN = 5
-_REMEDY = "Look at them in the report; if they are wrong, correct them and add this sample as a source"
 
 
-def sharing_flags(group: Sequence[Events], populations: int) -> list[Flag]:
-    if not all(map(spills, group)) or have_one_matrix(group):
-        return []
-    text = (
-        "it shares its gates with a tube that has another spillover matrix, so they may have been acquired at other "
-        "gains, which is not corrected. Look at them in the report, or leave out --share-gates"
-    )
-    return [Flag(text, "shared with a tube of other settings", tuple(range(populations)))]
+def sharing_flags(group: Sequence[Events], populations: int) -> Iterator[Flag]:
+    if all(map(spills, group)) and not have_one_matrix(group):
+        text = (
+            "it shares its gates with a tube that has another spillover matrix, so they may have been acquired at "
+            "other gains, which is not corrected. Check its gates with cytoprop review, or leave out --share-gates"
+        )
+        yield Flag(text, "shared with a tube of other settings", tuple(range(populations)))
 
 
-def size_flags(usable: int, populations: int) -> Iterator[Flag]:
-    if usable < TUNING.enough_events:
-        text = f"too few events ({usable}) to tell drift from composition. Treat every population as rough"
-        yield Flag(text, "too few events", tuple(range(populations)))
-
-
-def plot_flags(tree: GateTree, plots: Sequence[PlacedPlot], errors: np.ndarray, names: Sequence[str]) -> Iterator[Flag]:
-    """`errors` are those of each gate's share of its parent, from where it lies, (2, gates)."""
-    unsure: list[int] = []
-    for placed in plots:
-        # With fewer events, counting noise hides any of these, and the interval shows it.
-        if not placed.source or len(placed.parent) < TUNING.enough_events:
-            continue
-        gates = placed.plot.gates
-        labels = [tree.parameters[axis.parameter].label for axis in placed.plot.axes]
-        markers = tuple(marker for marker in placed.markers if marker is not None)
-        far = np.abs(placed.placement.gains) > TUNING.doubtful_move * placed.source.units
-        if placed.source.events >= TUNING.enough_events and placed.placement.misfit > TUNING.doubtful_misfit:
-            parent = "the events" if placed.plot.parent is None else f"the events of {names[placed.plot.parent]}"
-            text = (
-                f"on {' and '.join(labels)}, {parent} lie unlike the source's, "
-                f"so {_listed(names, gates)} may be misplaced. {_REMEDY}"
-            )
-            yield Flag(text, "its plot is unlike the source's", gates, markers)
-        elif far.any():
-            at = int(far.argmax())
-            factor = f"{np.exp(placed.placement.gains[at]):.2g} times"
-            text = f"{labels[at]} is {factor} the source's, and {_listed(names, gates)} moved with it. {_REMEDY}"
-            yield Flag(text, f"moved far along {labels[at]}", gates, (markers[at],))
-        elif _in_doubt(placed):
-            unsure += [gate for gate in gates if errors[:, gate].mean() > TUNING.doubtful_error]
-    if unsure:
-        text = f"many events lie along the borders of {_listed(names, unsure)}, whose place is uncertain. {_REMEDY}"
-        yield Flag(text, "its border's place is uncertain", tuple(unsure))
-
-
-def _in_doubt(placed: PlacedPlot) -> bool:
-    """A border that the user drew through a cloud is no cause for alarm until there is a reason to move it."""
-    assert placed.source
-    placement, units = placed.placement, placed.source.units
-    uncertain = np.sqrt(np.diag(placement.covariance)) > TUNING.least_move * units
-    cells_moved = np.abs(placement.unfollowed) > PARAMETERS.everyday_spread * units
-    return len(placed.versions) > 1 or bool((uncertain | cells_moved).any())
-
-
-def stain_flags(
-    tree: GateTree, plots: Sequence[PlacedPlot], source: SourceGates, target: Events, correct: RowsMap
+def size_flags(
+    parents: np.ndarray, settled: Collection[int], names: Sequence[str], tuning: Parameters
 ) -> Iterator[Flag]:
+    """`parents` are the counts of each population's parent."""
+    if few := [at for at in np.flatnonzero(parents < tuning.few_in_parent).tolist() if at not in settled]:
+        text = f"too few events (under {tuning.few_in_parent}) in the parent of {_listed(names, few)} for a frequency"
+        yield Flag(text, "too few events", tuple(few))
+
+
+def place_flags(
+    tree: GateTree, errors: np.ndarray, settled: Collection[int], names: Sequence[str], tuning: Parameters
+) -> Iterator[Flag]:
+    """`errors` are those of each gate's share of its parent that come from its own place."""
+    if unsure := [at for at in np.argsort(-errors).tolist() if errors[at] > tuning.doubtful_error]:
+        text = f"many events lie along the borders of {_listed(names, unsure)}. Check them with cytoprop review"
+        yield Flag(text, "its border's place is uncertain", tuple(unsure))
+        if below := [at for at in downstream(tree, unsure) if at not in unsure and at not in settled]:
+            text = f"that also leaves {_listed(names, below)} in doubt"
+            yield Flag(text, "a gate above it is in doubt", tuple(below))
+
+
+def stain_flags(tree: GateTree, source: SourceGates, target: Events, correct: RowsMap) -> Iterator[Flag]:
     """Failed stains and swapped names, laid on the gates that are drawn on them and on all that depend on those."""
-    present = np.flatnonzero(target.present)
+    if not len(source.scaled):
+        return
+    present, places = np.flatnonzero(target.present), panel_places(tree, target.markers)
     values = target.scaled(target.draw(MARKER_EVENTS))
     values = values[np.isfinite(values).all(axis=1)]
-    if not plots or not len(source.scaled):
-        return
-    names = [target.markers[marker].name for marker in present]
-    used = np.isin(present, [marker for placed in plots for marker in placed.markers if marker is not None])
+    names, drawn_on = (
+        [target.markers[at].name for at in present],
+        [{places[axis.parameter] for axis in gate.axes} for gate in tree.gates],
+    )
+    used = np.array([any(marker in each for each in drawn_on) for marker in present])
     for flag in marker_flags(source.scaled[:, present], values[:, present], correct(values)[:, present], names, used):
         markers = tuple(present[list(flag.markers)].tolist())
-        gates = [gate for placed in plots if set(placed.markers) & set(markers) for gate in placed.plot.gates]
+        gates = [at for at, each in enumerate(drawn_on) if each.intersection(markers)]
         yield replace(flag, populations=tuple(downstream(tree, gates)), markers=markers)
-
-
-def source_warnings(sources: Sequence[SourceGates], names: Sequence[str]) -> tuple[str, ...]:
-    counts = np.max([source.counts for source in sources], axis=0)
-    tree = sources[0].tree
-    few = [
-        place for plot in tree.plots for place in plot.gates if counts[place] < TUNING.fewest_events and not plot.time
-    ]
-    if not few:
-        return ()
-    where = "the source has" if len(sources) == 1 else "every source has"
-    return (
-        f"{where} too few events (under {TUNING.fewest_events}) in {_listed(names, few)} to show where such cells "
-        "lie. These gates are still counted, and move with the cells around them",
-    )
 
 
 def _listed(names: Sequence[str], gates: Sequence[int]) -> str:

@@ -1,148 +1,131 @@
 """Going down the tree: each plot's gates are placed on the events that its moved parent holds."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from cytoprop.drift.detectors import Gains
-from cytoprop.drift.histograms import Bins
 from cytoprop.gates.axis import Axis, Map
 from cytoprop.gates.tree import Gate, GateTree, Plot
-from cytoprop.methods.drawn.blending import blend, form_of
-from cytoprop.methods.drawn.parameters import TUNING
-from cytoprop.methods.drawn.placement import Placement, Prior, place_gates
-from cytoprop.methods.drawn.plots import SourcePlot, plot_columns
-from cytoprop.methods.drawn.sources import SourceGates
-from cytoprop.settings import ModelSettings
+from cytoprop.methods.drawn.following import Proposal, Rule
+from cytoprop.methods.drawn.lessons import UNTAUGHT, Habit, proposals
+from cytoprop.methods.drawn.parameters import Parameters
+from cytoprop.methods.drawn.plots import OPEN, outlines_of, plot_columns
+from cytoprop.methods.drawn.sources import SourceGates, parent_rows
 
-_PLOT_EVENTS = 8000
-
-
-@dataclass(frozen=True, eq=False)
-class PlacedPlot:
-    """`markers` are the panel's places of the plot's axes, and `parent` the rows of its events in the draw.
-
-    `source` is the same plot in the nearest source. One of more than two axes, or of a ratio, has none, and its gates
-    follow the detectors alone. `versions` has the moved gates of each source that had a say, with its `weights`.
-    """
-
-    plot: Plot
-    markers: list[int | None]
-    parent: np.ndarray
-    source: SourcePlot | None
-    placement: Placement
-    versions: Sequence[Sequence[Gate]] = ()
-    weights: Sequence[float] = ()
+_MOST_SOURCES = 8  # Beyond the nearest so many, sources would weigh little and cost as much.
 
 
 @dataclass(frozen=True, eq=False)
-class GatePlacer:
-    """`values` are a draw of the target, (events, parameters). `markers` has each parameter's place in the panel."""
+class Placed:
+    """One plot: the `errors` of its gates' shares of their parent, downwards and upwards, and its `sources`' number."""
+
+    errors: np.ndarray
+    sources: int
+
+
+@dataclass(frozen=True, eq=False)
+class Mover:
+    """`detectors` has the target's gains over each source, and `markers` each parameter's place in the panel."""
 
     sources: Sequence[SourceGates]
+    habits: Mapping[int, Habit]
     detectors: Sequence[Gains]
-    values: np.ndarray
     markers: Sequence[int | None]
     fixed: np.ndarray
-    settings: ModelSettings
-    held: dict[int, Gate]
+    tuning: Parameters
 
-    def move(self, tree: GateTree) -> tuple[GateTree, list[PlacedPlot], np.ndarray]:
-        """The moved tree, how each plot was placed, and the draw's membership. `tree` has the first source's gates."""
-        inside = np.zeros((len(tree.gates), len(self.values)), bool)
-        tree = tree.with_gates(self.held.values())
-        plots, placed = {place: plot for plot in tree.plots for place in plot.gates}, {}
+    def move(
+        self, tree: GateTree, held: Mapping[int, Gate], values: np.ndarray
+    ) -> tuple[GateTree, dict[Plot, Placed], np.ndarray]:
+        """The tree for a draw of the target's `values`, how each plot was placed, and the draw's membership."""
+        plots = {place: plot for plot in tree.plots for place in plot.gates if not plot.time and place not in held}
+        tree, placed = tree.with_gates(held.values()), dict[Plot, Placed]()
+        inside = np.zeros((len(tree.gates), len(values)), bool)
         for place in tree.order:
-            plot = plots.get(place)
-            if plot and not plot.time and plot.gates not in placed and not set(plot.gates) <= set(self.held):
-                gates, placed[plot.gates] = self._place(plot, _parent_rows(plot, inside))
-                tree = tree.with_gates([*gates, *self.held.values()])
-            inside[place] = tree.members(place, self.values, inside)
-        return tree, list(placed.values()), inside
+            if (plot := plots.get(place)) and plot not in placed:
+                gates, placed[plot] = self._place(plot, held, values, parent_rows(plot, inside))
+                tree = tree.with_gates(held.get(at, gate) for at, gate in zip(plot.gates, gates, strict=True))
+            inside[place] = tree.members(place, values, inside)
+        return tree, placed, inside
 
-    def _place(self, plot: Plot, parent: np.ndarray) -> tuple[list[Gate], PlacedPlot]:
-        rows = parent[:: 1 + len(parent) // _PLOT_EVENTS]
-        weights = self._weigh_sources(plot, rows)
-        if not weights:
-            gains = np.array([prior.drift for prior in self._priors(plot.axes, 0)])
-            placed = PlacedPlot(plot, self._markers(plot.axes), parent, None, Placement(gains, np.diag(0 * gains)))
-            return self._moved(0, plot, plot.axes, gains), placed
+    def _place(
+        self, plot: Plot, held: Mapping[int, Gate], values: np.ndarray, rows: np.ndarray
+    ) -> tuple[list[Gate], Placed]:
+        """The nearest source lends its shapes, and their borders go to the mean of where each source would put them."""
+        key, tuning = plot.gates[0], self.tuning
+        plots = {at: source.plots[key] for at, source in enumerate(self.sources) if key in source.plots}
+        if not plots:
+            return self._with_detectors(plot), Placed(np.zeros((2, len(plot.gates))), 1)
+        columns, habit = plot_columns(plot.axes, values, rows), self.habits.get(key, UNTAUGHT)
+        found = proposals(plots, columns, self.detectors, self.fixed, _MOST_SOURCES, tuning)
+        sources, likeness, (best, *others) = zip(*found, strict=True)
+        versions = np.array([best.chosen(habit.rules), *(best.offsets(_outlines(each, habit)) for each in others)])
+        weights = np.array(likeness)[:, None] * np.isfinite(versions)
+        weights[1:] *= best.free
+        weights, versions = weights / weights.sum(axis=0), np.nan_to_num(versions)
+        shifts = (weights * versions).sum(axis=0)
+        disagreement = (weights * (versions - shifts) ** 2).sum(axis=0)
+        errors = np.sqrt(
+            (habit.errors * best.errors) ** 2 * (1 + (weights**2).sum(axis=0)) / 2 + tuning.dis * disagreement
+        )
+        if kept := [at in held for at in plot.gates if held.keys() & plot.gates]:
+            # A border that a gate shares with one that may not move stays with it.
+            outlines = outlines_of(
+                [held.get(at, self.sources[sources[0]].tree.gates[at]) for at in plot.gates], best.plot.axes
+            )
+            shared = best.offsets(np.where(np.array(kept)[:, None], outlines, np.nan))
+            shifts, errors = np.where(np.isnan(shared), shifts, shared), errors * np.isnan(shared)
+        maps: dict[Axis, Map] = {}
+        for at, axis in enumerate(best.plot.axes):
+            moves = np.abs(shifts - best.shifts[Rule.TEMPLATE]) / best.plot.units
+            if (moves[best.plot.borders.axes == at] > tuning.least_move).any():
+                maps[axis] = _on_display(axis, partial(best.moved, at, shifts), best.plot.outlines[at])
+        gates = [self.sources[sources[0]].tree.gates[at].moved(maps) for at in plot.gates]
+        return gates, Placed(_share_errors(best, shifts, errors, habit, tuning), len(plots))
 
-        plots = [self.sources[at].by_gates[plot.gates] for at in weights]
-        placements = [
-            place_gates(each, plot_columns(each.axes, self.values, rows), self._priors(each.axes, at), self.settings)
-            for at, each in zip(weights, plots, strict=True)
-        ]
-        moved = [
-            self._moved(at, plot, each.axes, placement.gains)
-            for at, each, placement in zip(weights, plots, placements, strict=True)
-        ]
-        best = plots[0]
-        bins = {axis.parameter: own for axis, own in zip(best.axes, best.bins, strict=False)}
-        shares = list(weights.values())
-        gates = [blend(versions, np.array(shares), bins) for versions in zip(*moved, strict=True)]
-        plot = replace(plot, axes=best.axes)
-        return gates, PlacedPlot(plot, self._markers(best.axes), parent, best, placements[0], moved, shares)
-
-    def _weigh_sources(self, plot: Plot, rows: np.ndarray) -> dict[int, float]:
-        """Those most like the target, as whole samples and on this plot, the best first."""
-        plots = {at: found for at, each in enumerate(self.sources) if (found := each.by_gates.get(plot.gates))}
-        if len(plots) < 2:
-            return dict.fromkeys(plots, 1.0)
-
-        def distance(at: int) -> float:
-            each, misfit = plots[at], 1.0
-            if each.comparable_with(len(rows)):
-                gains = np.array([prior.drift for prior in self._priors(each.axes, at)])
-                misfit = each.misfit(plot_columns(each.axes, self.values, rows), gains)
-            return (misfit + 0.01) * self.detectors[at].distance
-
-        def forms(at: int) -> list[object]:
-            return [form_of(self.sources[at].tree.gates[place]) for place in plot.gates]
-
-        distances = {at: distance(at) for at in plots}
-        best, *others = sorted(distances, key=distances.__getitem__)
-        weights = {at: (distances[best] / distances[at]) ** TUNING.likeness_power for at in others}
-        alike = [at for at in others if weights[at] > TUNING.least_weight and forms(at) == forms(best)]
-        return {best: 1.0} | {at: weights[at] for at in alike[: TUNING.most_sources - 1]}
-
-    def _markers(self, axes: Sequence[Axis]) -> list[int | None]:
-        return [None if axis.ratio else self.markers[axis.parameter] for axis in axes]
-
-    def _priors(self, axes: Sequence[Axis], source: int) -> list[Prior]:
-        """One for each axis, and at least two."""
-        found = self.detectors[source]
-        return [
-            Prior()
-            if at is None or self.fixed[at]
-            else Prior(found.drift[at], found.change[at], partial(found.log_probability, at))
-            for at in self._markers(axes) + [None] * (len(axes) == 1)
-        ]
-
-    def _moved(self, source: int, plot: Plot, axes: Sequence[Axis], gains: np.ndarray) -> list[Gate]:
-        """A source's gates on the plot, where a log gain along each axis would put them."""
-        maps: dict[Axis, Map] = {
-            axis: partial(_amplified, axis, gain) for axis, gain in zip(axes, gains, strict=False) if gain
-        }
-        return [self.sources[source].tree.gates[place].moved(maps) for place in plot.gates]
+    def _with_detectors(self, plot: Plot) -> list[Gate]:
+        """For a plot that has no borders to follow."""
+        teachers = [at for at, source in enumerate(self.sources) if plot.gates[0] in source.taught] or [0]
+        source = min(teachers, key=lambda at: self.detectors[at].distance)
+        maps: dict[Axis, Map] = {}
+        for axis in plot.axes:
+            marker = None if axis.ratio else self.markers[axis.parameter]
+            if marker is not None and not self.fixed[marker] and (gain := self.detectors[source].drift[marker]):
+                maps[axis] = partial(_amplified, axis, gain)
+        return [self.sources[source].tree.gates[at].moved(maps) for at in plot.gates]
 
 
-def odd_events(plots: Sequence[PlacedPlot], values: np.ndarray, inside: np.ndarray) -> np.ndarray:
-    """Which events lie, on some plot of theirs, where the source has none. `inside` is their membership."""
-    odd = np.zeros(len(values), bool)
-    for placed in plots:
-        if source := placed.source:
-            rows = _parent_rows(placed.plot, inside)
-            columns = plot_columns(source.axes, values, rows)
-            odd[rows] |= source.empty_bins[tuple(map(Bins.index, source.bins, columns, placed.placement.gains))]
-    return odd
-
-
-def _parent_rows(plot: Plot, inside: np.ndarray) -> np.ndarray:
-    return np.arange(inside.shape[1]) if plot.parent is None else np.flatnonzero(inside[plot.parent])
+def _outlines(proposal: Proposal, habit: Habit) -> np.ndarray:
+    shifts = proposal.chosen(habit.rules)
+    return np.array([proposal.moved(axis, shifts, linear) for axis, linear in enumerate(proposal.plot.outlines)])
 
 
 def _amplified(axis: Axis, gain: float, places: np.ndarray) -> np.ndarray:
     return axis.scale.forward(axis.scale.inverse(places) * np.exp(gain))
+
+
+def _on_display(axis: Axis, move: Map, corners: np.ndarray) -> Map:
+    """A move of linear values, as a table that is exact at the gates' `corners`. A scale is dear to call for each."""
+    corners = np.sort(corners[np.abs(corners) < OPEN])
+    before, after = axis.scale.forward(np.append(corners, move(corners))).reshape(2, -1)
+    return lambda places: places + np.interp(places, before, after - before) if len(corners) else places
+
+
+def _share_errors(
+    best: Proposal, shifts: np.ndarray, errors: np.ndarray, habit: Habit, tuning: Parameters
+) -> np.ndarray:
+    """Counts again with each border at the ends of its 95% range, which is longer towards where the cells have gone."""
+    lean = tuning.lean * min(habit.errors, 1) * (errors > 0) * (best.shifts[Rule.CELLS] - best.chosen(habit.rules))
+    ends = 2 * np.hypot(errors, [lean.clip(max=0), lean.clip(0)]) * [[-1], [1]]
+    changes = best.plot.borders.changes(best.strips, np.vstack([shifts, shifts + ends]))
+    changes = (changes[1:] - changes[0]) / 2
+    found = np.linalg.norm([changes.min(axis=0).clip(max=0), changes.max(axis=0).clip(0)], axis=2)
+    # On a plot that is unlike the source's, people also reshape gates, and a gate may have missed its cells altogether.
+    shares = best.plot.shares
+    return np.hypot(
+        found,
+        tuning.reshaping * min(habit.errors, 1) * errors.any() * best.misfit**2 * np.abs(shares * (1 - shares)) ** 0.25,
+    )

@@ -1,4 +1,4 @@
-"""What one plot looks like in a source: its parent's events, and the regions into which its gates cut them."""
+"""One plot of a source: its parent's events on a grid, the regions into which its gates cut it, and their borders."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -6,126 +6,161 @@ from functools import cached_property
 import numpy as np
 from msgspec import Struct
 
-from cytoprop.drift.histograms import SINGLE, Bins, Transform, blur, histogram
+from cytoprop.drift.histograms import Transform, blur
 from cytoprop.gates.axis import Axis
+from cytoprop.gates.shapes import Rectangle
 from cytoprop.gates.tree import Gate
-from cytoprop.methods.drawn.parameters import TUNING
+from cytoprop.methods.drawn.borders import BINS, Borders, find_borders
+from cytoprop.methods.drawn.parameters import PARAMETERS
 from cytoprop.panel.scales import Kind
 
-_MOST_REGIONS = 40  # The smallest beyond these share one weight.
-_ENOUGH_FOR_RANGE = 200
-_WELL_FILLED = 1000  # Events for which a blur of one bin is enough.
+PLOT_EVENTS = 8000  # More would not change where a border goes.
+OPEN = 1e30  # Where an open side is taken to be.
+_ALONG_EDGE = np.arange(4)[:, None, None] / 4  # An edge that is straight on the display bends on the grid.
+
+
+class Bins(Struct, frozen=True):
+    """A place counts bins from `low`, along the transform. The outer bins also hold whatever lies beyond them."""
+
+    transform: Transform
+    low: float
+    width: float
+
+    @property
+    def unit(self) -> float:
+        """The bins in one unit of the axis."""
+        return self.transform.unit / self.width
+
+    def places(self, linear: np.ndarray, gain: float = 0.0) -> np.ndarray:
+        """Once a log gain is removed."""
+        return (np.arcsinh(linear / float(self.transform.cofactor * np.exp(gain))) - self.low) / self.width
+
+    def linear(self, places: np.ndarray, gain: float = 0.0) -> np.ndarray:
+        return self.transform.inverse(self.low + places * self.width) * np.exp(gain)
 
 
 class SourcePlot(Struct, frozen=True, eq=False, dict=True):
     """`counts` and `regions` have a value for each pair of bins; a region is a combination of the plot's gates.
 
-    `holds` is the share of each region that each of `gates` covers, (gates, regions).
+    `outlines` are the gates' linear corners, (2, gates, corners). A plot with one axis has all its events at y = 0.
     """
 
-    gates: tuple[int, ...]
     axes: tuple[Axis, ...]
+    markers: tuple[int, ...]
     bins: tuple[Bins, Bins]
     counts: np.ndarray
     regions: np.ndarray
-    holds: np.ndarray
+    borders: Borders
+    outlines: np.ndarray
+    shares: np.ndarray  # each gate's, of the parent
 
     @cached_property
     def events(self) -> int:
         return int(self.counts.sum())
 
-    @property
+    @cached_property
     def units(self) -> np.ndarray:
-        return np.array([bins.transform.unit for bins in self.bins])
-
-    @property
-    def masks(self) -> np.ndarray:
-        """Booleans, (regions, bins, bins)."""
-        return self.regions == np.arange(self.holds.shape[1])[:, None, None]
+        """For each border."""
+        return np.array([bins.unit for bins in self.bins], np.float32)[self.borders.axes]
 
     @cached_property
-    def borders(self) -> np.ndarray:
-        """Weights that turn a histogram into the events that cross a border for each unit of gain."""
-        weights = np.zeros(self.regions.shape, np.float32)
-        for bins, regions, view in zip(self.bins, (self.regions, self.regions.T), (weights, weights.T), strict=True):
-            crossed = (regions[1:] != regions[:-1]) * np.float32(bins.transform.unit / bins.width / 2)
-            view[1:] += crossed
-            view[:-1] += crossed
-        return weights
+    def profiles(self) -> np.ndarray:
+        return self.borders.profiles(self.borders.strips(self.counts)) / max(self.events, 1)
 
     @cached_property
-    def unfilled(self) -> np.ndarray:
-        """The regions in gates that are drawn for cells that the source lacks, as on an unstimulated tube."""
-        events = self.holds @ np.bincount(self.regions.ravel(), self.counts.ravel())
-        return self.holds[events < min(TUNING.fewest_events, self.events / 100)].any(axis=0)
+    def sides(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.borders.sides(self.borders.strips(self.counts))
 
-    @cached_property
-    def empty_bins(self) -> np.ndarray:
-        """The bins where no event is expected."""
-        near = blur(self.bins[0].count, 2.0) @ self.counts @ blur(self.bins[1].count, 2.0).T
-        return (near < 0.005) & ~self.unfilled[self.regions] & (self.events >= TUNING.enough_events)
+    def histogram(self, columns: np.ndarray, gains: np.ndarray) -> np.ndarray:
+        return _histogram(self.bins, columns, gains)
 
-    def comparable_with(self, events: int) -> bool:
-        return min(events, self.events) >= TUNING.fewest_events
+    def smoothing(self, events: int) -> float:
+        """In bins: what the smaller of the source and a target of so many events needs, by Silverman's rule."""
+        return round(6 * min(max(min(events, self.events), 1), 1000) ** -0.2, 1)
 
-    def smooth(self, counts: np.ndarray, events: int) -> np.ndarray:
-        """Blurred as much as the smaller of the source and a target of `events` needs, by Scott's rule."""
-        width = round(max(_WELL_FILLED / max(min(events, self.events), 1), 1) ** (1 / 6), 1)
-        return blur(self.bins[0].count, width) @ counts @ blur(self.bins[1].count, width).T
+    def misfit(self, counts: np.ndarray) -> float:
+        """From 0 to 1: how little a target overlaps the source, whatever the regions' weights.
 
-    def misfit(self, columns: np.ndarray, gains: np.ndarray) -> float:
-        """From 0 to 1: how little a target, with these log gains removed, overlaps the source under the best weights.
-
-        It is the squared Hellinger distance's best case, which needs no iteration.
+        It is the squared Hellinger distance at the best weights. Cells in a region that the source lacks, as after a
+        stimulus, are no fault.
         """
-        events = columns.shape[1]
-        source, target = (
-            self.smooth(each, events).ravel() for each in (self.counts, histogram(self.bins, columns, gains))
-        )
-        overlaps, sizes, found = (
-            np.bincount(self.regions.ravel(), each) for each in (np.sqrt(source * target), source, target)
-        )
-        # Cells in an unfilled gate are no fault, unless they are most of the parent.
-        new = found[self.unfilled].sum() / events
-        return float(1 - (overlaps**2 / (sizes + 1e-9))[~self.unfilled].sum() / events - new * (1 - new))
+        events = int(counts.sum())
+        smooth, regions = blur(BINS, self.smoothing(events)), self.regions.ravel()
+        source, target = ((smooth @ each @ smooth.T).ravel() for each in (self.counts, counts))
+        overlaps, sizes, found = (np.bincount(regions, each) for each in (np.sqrt(source * target), source, target))
+        filled = sizes > PARAMETERS.nearly_empty * self.events
+        new = found[~filled].sum() / max(events, 1)
+        return max(float(1 - (overlaps[filled] ** 2 / sizes[filled]).sum() / max(events, 1) - new * (1 - new)), 0)
+
+    @cached_property
+    def extents(self) -> np.ndarray:
+        return self.extents_of(self.outlines, np.zeros(2))
+
+    def extents_of(self, outlines: np.ndarray, gains: np.ndarray) -> np.ndarray:
+        return self.borders.extents(np.array(list(map(Bins.places, self.bins, outlines, gains))))
 
 
-def plot_columns(axes: Sequence[Axis], values: np.ndarray, rows: np.ndarray | None) -> np.ndarray:
-    """Linear values, (2, rows). The second row of a plot with one axis is zero."""
-    columns = [axis.linear(values, rows) for axis in axes]
-    return np.array([*columns, np.zeros(len(columns[0]))][:2])
+def plot_columns(axes: Sequence[Axis], values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Linear values of some of the rows, (2, events)."""
+    rows = rows[:: 1 + len(rows) // PLOT_EVENTS]
+    return np.array([*(axis.linear(values, rows) for axis in axes), np.zeros(len(rows))][:2], np.float32)
+
+
+def outlines_of(gates: Sequence[Gate], axes: Sequence[Axis]) -> np.ndarray:
+    found = [_outline(gate, axes) for gate in gates]
+    corners = np.arange(max(each.shape[1] for each in found))
+    return np.stack([each.take(corners, axis=1, mode="clip") for each in found], axis=1)
 
 
 def learn_plot(
-    gates: dict[int, Gate], axes: tuple[Axis, ...], kinds: Sequence[Kind], values: np.ndarray, parent: np.ndarray
+    gates: Sequence[Gate],
+    axes: tuple[Axis, ...],
+    markers: tuple[int, ...],
+    scales: Sequence[tuple[Kind, Bins]],
+    columns: np.ndarray,
+    parameters: int,
 ) -> SourcePlot:
-    """From the source's finite `values`, (events, parameters), and the rows of the plot's `parent`."""
-    corners = [gate.outline(axes) for gate in gates.values()]
-    bins = []
-    for at, (axis, kind) in enumerate(zip(axes, kinds, strict=True)):
-        column = axis.linear(values)
-        probe = column[:: 1 + len(column) // 10_000]
-        transform = Transform.of(probe, kind)
+    """From its parent's `columns`, and each axis's bins for all of the source's events."""
+    outlines = outlines_of(gates, axes)
+    bins = [Bins(Transform(1.0, 1.0), -1.0, 2 / BINS)] * 2
+    for at, (kind, whole) in enumerate(scales):
         # A stain that the parent lacks in the source may be there in a target. Scatter needs its detail more.
-        narrow = kind is Kind.LINEAR and len(parent) >= _ENOUGH_FOR_RANGE
-        low, high = transform.span(column[parent] if narrow else probe, 0.15)
-        sides = transform.forward(
-            axis.scale.inverse(np.array([(each[:, at].min(), each[:, at].max()) for each in corners]))
-        )
-        # A gate beyond all the source's events still gets its bins.
-        room = 0.05 * (high - low)
-        low, high = min(low, float(sides[:, 1].min()) - room), max(high, float(sides[:, 0].max()) + room)
-        bins.append(Bins(transform, low, high))
-    x, y = [*bins, SINGLE][:2]
+        narrow = kind is Kind.LINEAR and columns.shape[1] >= 10 * PARAMETERS.fewest_events
+        bins[at] = _reaching(spanning(whole.transform, columns[at]) if narrow else whole, outlines[at])
+    centres = np.zeros((BINS**2, parameters), order="F")
+    for axis, own, spread in zip(axes, bins, (np.repeat, np.tile), strict=False):
+        centres[:, axis.parameter] = spread(own.linear(np.arange(BINS) + 0.5), BINS)
+    inside = np.array([gate.contains(centres) for gate in gates])
+    # Any numbers serve to tell the combinations apart, if no two sums of them are equal.
+    _, first, regions = np.unique(np.sin(np.arange(1, len(gates) + 1)) @ inside, True, True)
+    regions, counts = regions.astype(np.uint16).reshape(BINS, BINS), _histogram(bins, columns, np.zeros(2))
+    shares = inside @ counts.ravel() / max(columns.shape[1], 1)
+    borders = find_borders(regions, inside[:, first])
+    return SourcePlot(axes, markers, (bins[0], bins[1]), counts, regions, borders, outlines, shares)
 
-    centres = np.zeros((x.count * y.count, values.shape[1]), order="F")
-    for axis, grid, own in zip(axes, np.meshgrid(x.centres, y.centres, indexing="ij"), bins, strict=False):
-        centres[:, axis.parameter] = own.transform.inverse(grid.ravel())
-    inside = np.array([gate.contains(centres) for gate in gates.values()])
-    regions = np.zeros(len(centres), np.intp)
-    for row in inside:
-        regions = np.unique(2 * regions + row, return_inverse=True)[1]
-    regions = np.minimum(np.argsort(np.argsort(-np.bincount(regions), kind="stable")), _MOST_REGIONS - 1)[regions]
-    holds = np.array([np.bincount(regions, row) for row in inside]) / np.bincount(regions)
-    counts = histogram((x, y), plot_columns(axes, values, parent), np.zeros(2))
-    return SourcePlot(tuple(gates), axes, (x, y), counts, regions.astype(np.uint8).reshape(counts.shape), holds)
+
+def spanning(transform: Transform, column: np.ndarray) -> Bins:
+    low, high = transform.span(column, 0.15)
+    return Bins(transform, low, (high - low) / BINS)
+
+
+def _reaching(bins: Bins, corners: np.ndarray) -> Bins:
+    """Wide enough to show some of every gate, even one beyond all the source's events."""
+    places = bins.places(corners).clip(-BINS, 2 * BINS)
+    low, high = min(0, places.max(axis=1).min() - BINS / 10), max(BINS, places.min(axis=1).max() + BINS / 10)
+    return Bins(bins.transform, float(bins.low + low * bins.width), float(bins.width * (high - low) / BINS))
+
+
+def _histogram(bins: Sequence[Bins], columns: np.ndarray, gains: np.ndarray) -> np.ndarray:
+    x, y = (places.clip(0, BINS - 1).astype(np.intp) for places in map(Bins.places, bins, columns, gains))
+    return np.bincount(x * BINS + y, minlength=BINS**2).reshape(BINS, BINS).astype(np.float32)
+
+
+def _outline(gate: Gate, axes: Sequence[Axis]) -> np.ndarray:
+    if isinstance(gate.shape, Rectangle):
+        limits = dict(zip((axis.parameter for axis in gate.axes), gate.shape.limits(gate.axes), strict=True))
+        x, y = np.clip([*(limits[axis.parameter] for axis in axes), (-np.inf, np.inf)][:2], -OPEN, OPEN)
+        return np.array([x[[0, 1, 1, 0]], y[[0, 0, 1, 1]]])
+    corners = gate.outline(axes)
+    points = (corners + _ALONG_EDGE * (np.roll(corners, -1, axis=0) - corners)).T.reshape(2, -1)
+    return np.array([axis.scale.inverse(row) for axis, row in zip(axes, points, strict=True)])

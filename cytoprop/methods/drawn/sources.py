@@ -1,35 +1,36 @@
 """What is kept of each gated source: its gates, and histograms in place of its events."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache
 
 import numpy as np
 from msgspec import Struct, structs
 
+from cytoprop.drift.histograms import Transform
 from cytoprop.formats.sample import Sample
 from cytoprop.gates.axis import Axis
 from cytoprop.gates.shapes import GatePath
 from cytoprop.gates.tree import GateTree, Plot
-from cytoprop.methods.drawn.plots import SourcePlot, learn_plot
+from cytoprop.methods.drawn.plots import PLOT_EVENTS, Bins, SourcePlot, learn_plot, plot_columns, spanning
 from cytoprop.panel.axes import panel_places, parameter_reader
 from cytoprop.panel.events import BLOCK_ROWS, Events
+from cytoprop.panel.scales import Kind
 
 MARKER_EVENTS = 3000
 
 
-class SourceGates(Struct, frozen=True, eq=False, dict=True):
-    """`scaled` is a small draw."""
+class SourceGates(Struct, frozen=True, eq=False):
+    """A person placed the `drawn` gates here, and the `taught` ones share their plots. `plots` are by their first gate.
+
+    A plot with more than two axes, with a ratio or with no border in sight is not among them. `scaled` is a small draw.
+    """
 
     fingerprint: str
     tree: GateTree
-    plots: tuple[SourcePlot, ...]
-    scaled: np.ndarray
-    counts: np.ndarray
+    drawn: tuple[int, ...]
     taught: tuple[int, ...]
-
-    @cached_property
-    def by_gates(self) -> dict[tuple[int, ...], SourcePlot]:
-        return {plot.gates: plot for plot in self.plots}
+    plots: dict[int, SourcePlot]
+    scaled: np.ndarray
 
     def is_sample(self, sample: Sample) -> bool:
         return sample.fingerprint == self.fingerprint
@@ -43,29 +44,46 @@ def pooled_values(tree: GateTree, tubes: Sequence[Events], seed: int = 0) -> np.
     return np.asfortranarray(values if finite.all() else values[finite])
 
 
-def learn_source(tree: GateTree, events: Events, counts: np.ndarray, teaches: Sequence[GatePath] | None) -> SourceGates:
-    plots = [plot for plot in tree.plots if teaches is None or any(tree.gates[at].path in teaches for at in plot.gates)]
+def parent_rows(plot: Plot, inside: np.ndarray) -> np.ndarray:
+    return np.arange(inside.shape[1]) if plot.parent is None else np.flatnonzero(inside[plot.parent])
+
+
+def learn_source(
+    tree: GateTree, first: GateTree, events: Events, teaches: Sequence[GatePath] | None
+) -> tuple[SourceGates, dict[int, np.ndarray]]:
+    """Also the events of each of its plots. Those are the ones that the `first` has too, on the same markers."""
     values = pooled_values(tree, [events])
     inside, places = tree.membership(values), panel_places(tree, events.markers)
+    by_hand = tuple(at for at, gate in enumerate(tree.gates) if teaches is None or gate.path in teaches)
+    taught = set(by_hand).union(*(plot.gates for plot in tree.plots if set(plot.gates).intersection(by_hand)))
 
-    def source_plot(plot: Plot) -> SourcePlot | None:
-        markers = [at for axis in plot.axes if not axis.ratio and (at := places[axis.parameter]) is not None]
-        if not len(values) or not len(markers) == len(plot.axes) <= 2:
-            return None
-        parent = np.arange(len(values)) if plot.parent is None else np.flatnonzero(inside[plot.parent])
-        gates = {place: tree.gates[place] for place in plot.gates}
-        return learn_plot(gates, plot.axes, [events.markers[at].kind for at in markers], values, parent)
+    @cache
+    def scale(parameter: int) -> tuple[Kind, Bins]:
+        kind, probe = events.markers[places[parameter] or 0].kind, values[:: 1 + len(values) // PLOT_EVENTS, parameter]
+        return kind, spanning(Transform.of(probe, kind), probe)
 
+    plots, columns = {}, {}
+    for plot in first.plots:
+        gates, wanted = [tree.gates[at] for at in plot.gates], [axis.parameter for axis in plot.axes]
+        drawable = len(values) and len(wanted) <= 2 and all(places[at] is not None for at in wanted)
+        alike = all(sorted(axis.parameter for axis in gate.axes if not axis.ratio) == sorted(wanted) for gate in gates)
+        if drawable and alike and plot.gates[0] in taught:
+            axes = tuple(sorted(gates[0].axes, key=lambda axis: wanted.index(axis.parameter)))
+            drawn = plot_columns(axes, values, parent_rows(plot, inside))
+            learnt = learn_plot(
+                gates,
+                axes,
+                tuple(places[at] or 0 for at in wanted),
+                list(map(scale, wanted)),
+                drawn,
+                len(tree.parameters),
+            )
+            if len(learnt.borders.axes):
+                plots[plot.gates[0]], columns[plot.gates[0]] = learnt, drawn
     rows = _in_time(tree, events, events.draw(8 * MARKER_EVENTS))
     scaled = events.scaled(rows[:: -(-len(rows) // MARKER_EVENTS)])
-    return SourceGates(
-        fingerprint=events.sample.fingerprint,
-        tree=tree,
-        plots=tuple(filter(None, map(source_plot, plots))),
-        scaled=scaled[np.isfinite(scaled).all(axis=1)],
-        counts=counts,
-        taught=tuple(range(len(tree.gates))) if teaches is None else tuple(at for plot in plots for at in plot.gates),
-    )
+    finite = scaled[np.isfinite(scaled).all(axis=1)]
+    return SourceGates(events.sample.fingerprint, tree, by_hand, tuple(sorted(taught)), plots, finite), columns
 
 
 def _in_time(tree: GateTree, events: Events, rows: np.ndarray) -> np.ndarray:

@@ -1,65 +1,32 @@
 """How much the doubt about where gates belong matters to each population's frequency."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from cytoprop.gates.shapes import Boolean
 from cytoprop.gates.tree import GateTree
-from cytoprop.methods.drawn.moving import PlacedPlot
-from cytoprop.methods.drawn.parameters import TUNING
-from cytoprop.trust.intervals import Shares, shares
-
-_EVENTS = 2000
+from cytoprop.trust.intervals import NORMAL_QUANTILE, Shares, shares
 
 
-def placement_errors(tree: GateTree, plots: Sequence[PlacedPlot], values: np.ndarray) -> np.ndarray:
-    """Standard errors of each drawn gate's share of its parent, downwards and upwards, (2, gates)."""
-    errors = np.zeros((2, len(tree.gates)))
-    for placed in plots:
-        if placed.source and len(placed.parent):
-            errors[:, placed.plot.gates] = _plot_errors(tree, placed, values)
-    return errors
-
-
-def _plot_errors(tree: GateTree, placed: PlacedPlot, values: np.ndarray) -> np.ndarray:
-    """Counts again at the ends of the gains' 95% range, along its main directions, and where the cells have gone."""
-    assert placed.source
-    axes, rows = placed.plot.axes, placed.parent[:: 1 + len(placed.parent) // _EVENTS]
-    units = placed.source.units[: len(axes)]
-    covariance = placed.placement.covariance[: len(axes), : len(axes)] + np.diag((TUNING.least_move * units) ** 2)
-    variances, directions = np.linalg.eigh(covariance)
-    steps = 2 * (directions * np.sqrt(variances)).T
-    factors = np.exp(np.vstack([np.zeros(len(axes)), steps, -steps, -placed.placement.unfollowed[: len(axes)]]))
-    nudged = np.empty((len(factors) * len(rows), values.shape[1]), order="F")
-    for axis, by in zip(axes, factors.T, strict=True):
-        nudged[:, axis.parameter] = np.outer(by, axis.linear(values, rows)).ravel()
-    inside = np.array([tree.gates[place].contains(nudged) for place in placed.plot.gates])
-    held = inside.reshape(len(inside), len(factors), -1).mean(axis=2)
-    changes = (held[:, 1:] - held[:, :1]) / 2
-    ends = changes[:, :-1].reshape(len(inside), 2, len(axes))
-    errors = np.linalg.norm([ends.min(axis=1).clip(max=0), ends.max(axis=1).clip(min=0)], axis=2)
-    # Brighter cells may be biology or a stronger stain. The count takes the first view, and the interval both.
-    errors = np.hypot(errors, np.clip([-changes[:, -1], changes[:, -1]], 0, None))
-    if len(placed.versions) == 1:
-        return errors
-    by_source = [[gate.contains(values, rows).mean() for gate in gates] for gates in placed.versions]
-    gaps = by_source - np.average(by_source, axis=0, weights=placed.weights)
-    return np.sqrt(errors**2 + np.average(gaps**2, axis=0, weights=placed.weights))
+def parent_counts(tree: GateTree, counts: np.ndarray, usable: int) -> np.ndarray:
+    return np.array([usable if at is None else counts[at] for at in (*tree.parents, None)][: len(counts)])
 
 
 def frequencies(
-    tree: GateTree, plots: Sequence[PlacedPlot], errors: np.ndarray, counts: np.ndarray, usable: int
+    tree: GateTree, errors: np.ndarray, counts: np.ndarray, usable: int, reached: np.ndarray
 ) -> tuple[Shares, Shares]:
-    """Each population's share of all events and of its parent, given the `placement_errors`."""
-    parents = np.array([usable if at is None else counts[at] for at in (*tree.parents, None)][: len(counts)])
-    misfits = np.zeros(len(tree.gates))
-    for placed in plots:
-        misfits[list(placed.plot.gates)] = placed.placement.misfit
-    share = (counts / np.maximum(parents, 1))[: len(misfits)]
-    reshaping = TUNING.reshaping * misfits**2 * (share * (1 - share)) ** 0.25
-    within, overall = _down_the_tree(tree, np.hypot(errors, reshaping), counts / usable)
-    return shares(counts, usable, (overall[0], overall[1])), shares(counts, parents, (within[0], within[1]))
+    """Each population's share of all events and of its parent, given the `errors` of each drawn gate's own place.
+
+    Where other counts are to be `reached`, the intervals hold those too; the rest are NaN.
+    """
+    within, overall = _down_the_tree(tree, errors, counts / usable)
+    found = []
+    for arms, totals, others in (
+        (overall, np.array(usable), usable),
+        (within, parent_counts(tree, counts, usable), parent_counts(tree, reached, usable)),
+    ):
+        gaps = (reached / np.maximum(others, 1) - counts / np.maximum(totals, 1)) / NORMAL_QUANTILE
+        found.append(shares(counts, totals, (np.fmax(arms[0], -gaps), np.fmax(arms[1], gaps))))
+    return found[0], found[1]
 
 
 def _down_the_tree(tree: GateTree, own: np.ndarray, of_all: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -11,8 +11,7 @@ from cytoprop.formats.channels import Role
 from cytoprop.methods.labels.consensus import Consensus
 from cytoprop.methods.labels.counting import likeliest_ratios, reweighted
 from cytoprop.methods.labels.estimate import ALIGNED_EVENTS, Estimate
-from cytoprop.methods.labels.novelty import Novelty
-from cytoprop.methods.labels.parameters import Parameters
+from cytoprop.methods.labels.parameters import PARAMETERS
 from cytoprop.methods.labels.uncertainty import Uncertainty
 from cytoprop.methods.labels.warp import GAIN
 from cytoprop.panel.marker import Marker
@@ -21,8 +20,6 @@ from cytoprop.trust.markers import marker_flags
 
 FEWEST_EVENTS = 300
 LEAST_SEPARATION = 0.45
-# A sample that has drifted, and whose subsets all lie loosely, may have more odd events.
-TOLERATED_ODD, ODD_PER_SQUARED_SCATTER, MOST_ODD = 0.025, 250, 0.3
 FAR_SHIFT, FAR_GAIN = 0.12, 0.2  # In marker ranges.
 ALONE = 2.5  # Times as far as any other marker.
 LARGEST_GAIN = 5  # Times brighter or dimmer.
@@ -48,17 +45,12 @@ class Review:
         return self.consensus.estimates[0]
 
     @cached_property
-    def novelty(self) -> Novelty:
-        return Novelty(self.consensus, self.present)
-
-    @cached_property
     def ambiguities(self) -> list[tuple[Flag, list[np.ndarray]]]:
         """Markers that moved as no detector does, with the changes in the shares if that is biology, or all drift."""
         return list(self._ambiguities())
 
-    def flags(self, events: int, uncertainty: Uncertainty, parameters: Parameters) -> list[Flag]:
-        causes = self._faults(events) or [flag for flag, _ in self.ambiguities]
-        return causes or [*self._new_cells(parameters), *self._misplacement(uncertainty, parameters)]
+    def flags(self, events: int, uncertainty: Uncertainty) -> list[Flag]:
+        return self._faults(events) or [flag for flag, _ in self.ambiguities] or self._misplacement(uncertainty)
 
     def _faults(self, events: int) -> list[Flag]:
         """What is wrong with the sample, or with its source, whatever the boundaries."""
@@ -111,25 +103,10 @@ class Review:
                 )
                 yield Flag(text, f"{name} moved: drift or biology", affected, (marker,)), changes
 
-    def _new_cells(self, parameters: Parameters) -> list[Flag]:
-        (odd, markers), consensus = self.novelty.found, self.consensus
-        scatter = self.closest.reference.boundaries.overall(self.closest.fit.full.scatter)
-        looseness = scatter**2 * max(self.closest.noticed, parameters.steady_doubt)
-        if odd.mean() <= min(TOLERATED_ODD + ODD_PER_SQUARED_SCATTER * looseness, MOST_ODD):
+    def _misplacement(self, uncertainty: Uncertainty) -> list[Flag]:
+        if uncertainty.misplaced(PARAMETERS) <= PARAMETERS.tolerated_error:
             return []
-        labels = consensus.label(self.novelty.probes[odd][:, consensus.used])
-        holding, missed = self.membership[:, labels].sum(axis=1), np.bincount(markers[odd])
-        affected, showing = _largest(holding, holding.max() / 4), _largest(missed, missed.max() / 2)
-        text = (
-            f"{odd.mean():.0%} of events are unlike the source's, mostly in {self._markers(showing)}. They were not "
-            f"set apart, and are counted in {self._named(affected)}. Add a source that has such cells"
-        )
-        return [Flag(text, "holds cells unlike the source's", affected, showing)]
-
-    def _misplacement(self, uncertainty: Uncertainty, parameters: Parameters) -> list[Flag]:
-        if uncertainty.misplaced(parameters) <= parameters.tolerated_error:
-            return []
-        errors = uncertainty.errors(self.membership, np.ones_like(self.membership), parameters)
+        errors = uncertainty.errors(self.membership, np.ones_like(self.membership), PARAMETERS)
         affected, closest = _largest(errors, errors.max() / 2), self.closest
         used, alignment = closest.reference.boundaries.used, closest.fit.full
         # The plot to look at is that on which the worst population changes most, were the markers as far off again.

@@ -107,9 +107,7 @@ class Classifier:
             members=lambda rows: with_none[:, labels[rows]],
             correct=lambda values: first_drift().corrected(values),
             transport=self._transport(alone, settings),
-            flags=tuple(review.flags(int(counts.sum()), uncertainty, PARAMETERS)) if given is None else (),
-            unexplained=float(review.novelty.found[0].mean()),
-            odd=lambda rows: review.novelty.odd(np.nan_to_num(target.scaled(rows))) & (labels[rows] >= 0),
+            flags=tuple(review.flags(int(counts.sum()), uncertainty)) if given is None else (),
         )
 
     def _transport(self, consensus: Consensus, settings: ModelSettings) -> Solution:

@@ -160,9 +160,6 @@ class Gains:
         errors = np.hypot(errors / self.units, GAINS[1] - GAINS[0])
         return replace(self, by_cells=(1 + ((GAINS - (logs / self.units)[:, None]) / errors[:, None]) ** 2 / 8) ** -4.5)
 
-    def log_probability(self, marker: int, gains: np.ndarray) -> np.ndarray:
-        return np.interp(gains / self.units[marker], GAINS, np.log(self.probabilities[marker] + 1e-100))
-
     def none(self) -> "Gains":
         """Of a source against itself."""
         return replace(self, change=np.zeros_like(self.change), by_cells=np.abs(GAINS) < 1e-9)

@@ -95,9 +95,9 @@ def _change_flags(gated: GatedTarget, acquisition: Acquisition) -> Iterator[Flag
     if acquisition.change:
         rows = gated.events.draw(_COMPARED_EVENTS)
         changed = np.searchsorted(np.ravel(acquisition.changed), rows, "right") % 2 == 1
-        members = gated.members(rows)
-        whole, steady = members.mean(axis=1), members[:, ~changed].sum(axis=1) / max((~changed).sum(), 1)
-        chance = 3 * np.sqrt(np.maximum(whole, steady) * changed.sum()) / len(rows)
+        members, others = gated.members(rows), max((~changed).sum(), 1)
+        whole, steady = members.mean(axis=1), members[:, ~changed].sum(axis=1) / others
+        chance = 3 * np.sqrt(np.maximum(whole, steady) * (1 / others - 1 / len(rows)))
         altered = np.abs(whole - steady) > np.maximum(_MATERIAL * whole, chance)
         if altered.any():
             yield replace(acquisition.change, populations=tuple(np.flatnonzero(altered).tolist()))

@@ -10,6 +10,7 @@ from cytoprop.drift.cells import Cells
 from cytoprop.drift.estimate import Drift
 from cytoprop.errors import some_of
 from cytoprop.formats.channels import Role
+from cytoprop.formats.drawing import GateState
 from cytoprop.methods.gated import GatedSource, GatedTarget
 from cytoprop.panel.axes import panel_places
 from cytoprop.panel.events import Events
@@ -113,12 +114,13 @@ class Likeness:
         return self.gated.members(self.rows[self.novelty.probes])
 
     def _affected(self, chosen: np.ndarray, markers: Sequence[int]) -> tuple[int, ...]:
-        """The populations that hold the `chosen` probes; or the gates on these markers whose parents hold them."""
+        """The populations that hold the `chosen` probes; or the proposed gates on these markers whose parents do."""
         held, gates = self._members[:, chosen].sum(axis=1), self.gated.gates
         if not gates:
             return _largest(held, 1 / 4)
-        offered = [chosen.sum() if parent is None else held[parent] for parent in gates.parents]
-        return _largest(offered * _drawn_on(self.gated, markers) * (5 * np.array(offered) > chosen.sum()), 1 / 4)
+        offered = np.array([chosen.sum() if parent is None else held[parent] for parent in gates.parents])
+        unseen = [state is GateState.PROPOSED for state in self.gated.states] or True
+        return _largest(offered * (_drawn_on(self.gated, markers) & unseen & (5 * offered > chosen.sum())), 1 / 4)
 
 
 def resting_on(gated: GatedTarget, markers: Sequence[int]) -> tuple[int, ...]:

@@ -7,6 +7,7 @@ from cytoprop.settings import PanelSettings
 from cytoprop.simulation import tcells
 from cytoprop.solver.rounding import apportion
 from cytoprop.trust.controls import find_control, find_saturation
+from cytoprop.trust.flags import FlagKind
 from cytoprop.trust.signal import summarise_signal, typical_signal
 from tests.builders import write
 
@@ -83,3 +84,9 @@ def test_events_on_a_detectors_limit_are_named(study):
     assert study.saturation("FSC-A", 0.1) == ((), ())
     assert study.saturation("CD8", 0.05) == (("5% of events are piled on the upper limit of the CD8 detector",), ())
     assert study.saturation("CD8", 0.2)[1][0].doubt == "CD8 off scale"
+
+
+def test_a_tube_without_a_stain_is_described_and_never_to_be_left_out(study):
+    flag = find_control(study.signal(tube(without=["CD8"])), [study.source], study.markers)
+    assert flag.kind is FlagKind.LIKE_CONTROL
+    assert "after a depletion" in flag.text and "control" not in flag.text and "leave" not in flag.text

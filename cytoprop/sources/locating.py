@@ -16,6 +16,7 @@ def open_listed(
     workspace: Path, file: Path, acquisition: Acquisition, dataset: int | None, targets: Sequence[Path] = ()
 ) -> Sample:
     """The file where the workspace says, else in the same folders beside the workspace, else among the targets."""
+    acquisition = acquisition if acquisition.marks else Acquisition.described(acquisition.events, [file.name], {})
     for path in dict.fromkeys(_places(workspace, file, targets)):
         with suppress(InputError):
             if os.path.isfile(path) and acquisition.is_unchanged_in(sample := open_sample(path, dataset)):  # noqa: PTH113

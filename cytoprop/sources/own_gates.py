@@ -56,7 +56,7 @@ def read_own_gates(
         warnings.append(f"{path}: the gates of {some_of(missing, 3)} are not used, since those files were not found")
     for at in sorted(found.keys() - files.keys()):
         files[at] = drawn_by_hand(path, entries[at], open_sample(found[at], dataset), 0)
-    return list(files.values())
+    return sorted(files.values(), key=lambda file: bool(file.record.excluded))
 
 
 def unused_gates(path: Path, sources: Sequence[Sample], dataset: int | None, targets: Sequence[Path]) -> list[str]:

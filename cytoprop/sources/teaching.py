@@ -9,6 +9,7 @@ from pathlib import Path
 
 from msgspec import structs
 
+from cytoprop.errors import some_of
 from cytoprop.formats.channels import Channel
 from cytoprop.formats.drawing import GateState, Listed, SettledGate
 from cytoprop.formats.gate_files.building import TreeBuilder, renumbered
@@ -28,16 +29,17 @@ MAX_TEACHERS = 24  # Each costs time for every target, and more of them add litt
 
 
 def choose_teachers(files: Sequence[GatedFile]) -> list[GatedFile]:
-    """The sources, then corrected samples with each gate taking its turn, in an order that their events decide."""
+    """The sources, then corrected samples with each gate taking its turn."""
     able = [file for file in files if file.teaches and (file.record.source == 1 or not file.record.excluded)]
-    able.sort(key=lambda file: (not file.record.source, file.record.source, file.gates.acquisition.marks.get("values")))
+    able.sort(key=lambda file: (not file.record.source, file.record.source, _by_events(file)))
     by_gate = defaultdict(list)
     for at, file in enumerate(able):
         for path in () if file.record.source else file.teaches:
             by_gate[path].append(at)
     sources = [at for at, file in enumerate(able) if file.record.source]
     in_turn = dict.fromkeys(chain(sources, *zip_longest(*by_gate.values())))
-    chosen = [at for at in in_turn if at is not None][: max(MAX_TEACHERS, len(sources) + len(by_gate))]
+    needed = {*sources, *(places[0] for places in by_gate.values())}
+    chosen = [at for at in in_turn if at is not None][: max(MAX_TEACHERS, len(needed))]
     return [able[at] for at in sorted(chosen)]
 
 
@@ -75,65 +77,71 @@ def _study_paths(teachers: Sequence[GatedFile]) -> list[GatePath]:
     return sorted(places, key=lambda path: [places[path[:depth]] for depth in range(1, len(path) + 1)])
 
 
-def with_record(gating: Gating, sample: Sample, files: Sequence[GatedFile], own: GatedFile | None = None) -> Gating:
-    """The first source's gating, knowing each file's matrix, time gates and settled gates. `own` is that source."""
+def with_record(
+    gating: Gating, sample: Sample, files: Sequence[GatedFile], listed: Sequence[GatedFile], own: GatedFile | None
+) -> Gating:
+    """The first source's gating, knowing the pins of all `files` and what belongs to each `listed` one.
+
+    `own` is that source, if it is among them.
+    """
     if not (drawing := gating.drawing):
         return gating
     tree, matrices = drawing.tree, list(drawing.matrices)
-    spillover, with_gain = gating.spillover or sample.spillover, all(each.with_gain for each in tree.parameters)
-    builder = TreeBuilder(sample, spillover, with_gain, (), list(tree.parameters), {g.path: g for g in tree.gates})
+    with_gain, gates = all(each.with_gain for each in tree.parameters), {gate.path: gate for gate in tree.gates}
+    builder = TreeBuilder(sample, gating.spillover or sample.spillover, with_gain, (), list(tree.parameters), gates)
     places: dict[Matrix | None, int | None] = {None: None}
 
-    def listed(file: GatedFile) -> Listed:
-        gates, states = file.gates.with_gain(with_gain), file.states
-        if (matrix := gates.matrix if states else None) not in places and gates.spillover:
+    def entry(file: GatedFile) -> Listed:
+        its, states = file.gates.with_gain(with_gain), file.states
+        if (matrix := its.matrix if states else None) not in places and its.spillover:
             places[matrix] = len(matrices)
-            matrices.append(gates.spillover)
-        timed = {gates.tree.gates[at].path for at in gates.tree.time_gates} & {
-            tree.gates[at].path for at in tree.time_gates
-        }
-        settled = [path for path, state in states.items() if state is not GateState.PROPOSED and path in tree.places]
-        carried = _carried(file, gates.tree.only(dict.fromkeys([*settled, *sorted(timed)])), builder)
+            matrices.append(its.spillover)
+        timed = [its.tree.gates[at].path for at in its.tree.time_gates]
+        settled = [path for path, state in states.items() if state is not GateState.PROPOSED]
+        carried = _carried(
+            file, its.tree.only(path for path in dict.fromkeys(settled + timed) if path in gates), builder
+        )
         return Listed(
-            gates.acquisition,
+            its.acquisition,
             places[matrix],
-            tuple(gate for path, gate in carried.items() if path in timed),
+            tuple(carried[path] for path in timed if path in carried and tree.places[path] in tree.time_gates),
             tuple(SettledGate(carried[path], states[path]) for path in settled if path in carried),
             file.record.excluded,
-            tuple(each.rows for each in gates.unstable) if file.teaches or file.record.taught else None,
+            tuple(each.rows for each in its.unstable) if file.teaches or file.record.taught else None,
         )
 
-    known = sorted(
-        (file for file in files if file.gates.acquisition.marks),
-        key=lambda f: sorted(f.gates.acquisition.marks.items()),
-    )
-    others, by_size = [listed(file) for file in known if file is not own], defaultdict(list)
-    for file in known:
-        by_size[file.gates.acquisition.events].append(file.gates.acquisition)
+    known = [file for file in listed if file.gates.acquisition.marks and file is not own]
+    others = [entry(file) for file in sorted(known, key=_by_events)]
+    alike = defaultdict(list)
+    for each in others:
+        alike[each.acquisition.events].append(each.acquisition)
     others += [
         each
         for each in drawing.others
-        if not any(map(each.acquisition.is_acquisition_of, by_size[each.acquisition.events]))
+        if not any(map(each.acquisition.is_acquisition_of, alike[each.acquisition.events]))
     ]
-    pins = (_carried(file, file.record.pinned, builder) for file in known if file.record.pinned)
-    pinned = {path: gate for each in pins for path, gate in each.items() if path in tree.places}
+    pins = (_carried(file, file.record.pinned, builder) for file in files if file.record.pinned)
     drawing = structs.replace(
         drawing,
-        sources=(listed(own),) if own else drawing.sources,
+        sources=(entry(own),) if own else drawing.sources,
         others=tuple(others),
         matrices=tuple(matrices),
-        pinned=tuple(pinned.values()),
+        pinned=tuple({path: gate for each in pins for path, gate in each.items() if path in gates}.values()),
         tree=GateTree(tuple(builder.parameters), tree.gates),
     )
     markers = dict.fromkeys([*gating.markers, *(parameter.channel for parameter in builder.parameters)])
-    left_out = {
-        path[-1]: file.name for file in known for path in file.teaches if path not in (*gating.gates, *gating.unusable)
-    }
-    warnings = [
-        f"{gating.origin}: {name} has the gate {gate!r}, which is left out since the sources lack it"
-        for gate, name in left_out.items()
-    ]
-    return replace(gating, drawing=drawing, markers=tuple(markers), warnings=(*gating.warnings, *warnings[:10]))
+    lacking = {path for file in known for path in file.teaches} - {*gating.gates, *gating.unusable}
+    warning = (
+        f"{gating.origin}: left out, since the first source lacks them: {some_of(sorted(at[-1] for at in lacking))}"
+    )
+    return replace(
+        gating, drawing=drawing, markers=tuple(markers), warnings=(*gating.warnings, *[warning] * bool(lacking))
+    )
+
+
+def _by_events(file: GatedFile) -> list[tuple[str, str]]:
+    """An order that no name or list of targets decides."""
+    return sorted(file.gates.acquisition.marks.items(), reverse=True)
 
 
 def _carried(file: GatedFile, tree: GateTree, builder: TreeBuilder) -> dict[GatePath, Gate]:

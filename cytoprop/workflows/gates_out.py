@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -61,10 +62,8 @@ def source_files(model: Model, sources: Sequence[GatedSource]) -> list[GatedFile
     for source in sources:
         events, drawing = source.events, source.gating.drawing
         if drawing and events.sample.path.is_file():
-            gates, file = (
-                sample_gates(drawing.tree, events, source.gating.counts, model.panel.aliases),
-                absolute(events.sample.path),
-            )
+            file = absolute(events.sample.path)
+            gates = sample_gates(drawing.tree, events, source.gating.counts, model.panel.aliases)
             pinned = GateTree(gates.tree.parameters, drawing.pinned) if drawing.pinned else None
             record = replace(_record(model, events, gates), pinned=pinned)
             files.append(GatedFile(file.stem, file, gates, (SOURCE_GROUP,), record))
@@ -105,10 +104,8 @@ def write_gates_out(path: Path, run: Run) -> None:
             elif os.path.isfile(result.file):  # noqa: PTH113  (a drive that is away keeps its samples' gates)
                 remove_earlier(file)
         return
-    files, sources = (
-        [],
-        {each.path: each for each in (_parsed(path, each) for each in (run.gates or {}).get("sources", ()))},
-    )
+    of_sources = (run.gates or {}).get("sources", ())
+    files, sources = [], {each.path: each for each in map(partial(_parsed, path), of_sources)}
     for result in run.results:
         if result.gates:
             stored, groups = _parsed(path, result.gates), (DOUBTFUL_GROUP,) * (result.status is Status.CHECK)

@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from cytoprop.errors import UsageError
+from msgspec import structs
+
+from cytoprop.errors import UsageError, some_of
 from cytoprop.formats.drawing import GateState
 from cytoprop.formats.gating import Gating
 from cytoprop.formats.opening import XML_SUFFIXES, open_sample
@@ -63,19 +65,22 @@ def with_workspaces(
     for path in workspaces:
         if own_gates:
             files += read_own_gates(path, named[0].gating.gates if named else (), dataset, targets, warnings)
+            # Read as a named source is, the first is compared with FlowJo's counts and brings everyone's matrix.
+            named = named or [GatedSample.open(files[0].file, path, dataset)]
         elif is_study(path):
-            files += read_study(path, dataset, targets)
-            check_settled(path, files, dataset, targets)
+            study = read_study(path, dataset, targets)
+            check_settled(path, study, dataset, targets)
+            files += [_displaced(file) for file in study] if named else study
         elif named:
             warnings += unused_gates(path, [each.sample for each in named], dataset, targets)
-    if named and not own_gates:  # The named sources take the place of the workspace's.
-        files = [
-            file
-            for file in files
-            if not file.record.source or GateState.CORRECTED in file.record.states or file.record.pinned
-        ]
-    first, *rest = study_sources(gate_files[-1], files, dataset, targets, named)
+    first, *rest = study_sources(gate_files[-1], files, dataset, targets, named, sources_only=own_gates)
     return [replace(first, gating=replace(first.gating, warnings=(*first.gating.warnings, *warnings))), *rest]
+
+
+def _displaced(file: GatedFile) -> GatedFile:
+    """Named sources take the place of the workspace's, which keep their gates and teach only their corrections."""
+    states = tuple(GateState.ACCEPTED if state is GateState.DRAWN else state for state in file.record.states)
+    return replace(file, record=structs.replace(file.record, states=states, source=0)) if file.record.source else file
 
 
 def study_sources(
@@ -84,34 +89,28 @@ def study_sources(
     dataset: int | None = None,
     targets: Sequence[Path] = (),
     named: Sequence[GatedSample] = (),
+    *,
+    sources_only: bool = False,
 ) -> list[GatedSample]:
     """The `named` sources, then the files that teach. The first one's drawing has what is settled in all the files."""
     from cytoprop.sources.teaching import choose_teachers, teaching_gating, with_record
 
     others = [file for file in files if not any(file.gates.acquisition.is_unchanged_in(each.sample) for each in named)]
-    teachers = fellows = choose_teachers(others)
+    teachers, gated = choose_teachers([file for file in others if file.record.source or not sources_only]), list(named)
     if not (named or (teachers and (teachers[0].record.source or GateState.DRAWN in teachers[0].record.states))):
         raise UsageError(
             f"{workspace}: does not say which sample was gated by hand. Name that sample as --source, or add "
             "--own-gates to use every sample's gates."
         )
-    if named and teachers:
-        fellows = [_as_file(named[0]), *teachers]
-    gated = list(named)
+    fellows = [_as_file(named[0]), *teachers] if named and teachers else teachers
     for file in teachers:
-        sample = with_markers(
-            open_listed(workspace, file.file, file.gates.acquisition, dataset, targets),
-            {each.name: each.marker or "" for each in file.gates.channels},
-        )
+        sample = open_listed(workspace, file.file, file.gates.acquisition, dataset, targets)
+        sample = with_markers(sample, {each.name: each.marker or "" for each in file.gates.channels})
         gated.append(GatedSample(sample, teaching_gating(workspace, file, sample, fellows)))
     if files:
-        pins = [
-            replace(file, record=Record(pinned=file.record.pinned))
-            for file in files
-            if file.record.pinned and file not in others
-        ]
-        gating = with_record(gated[0].gating, gated[0].sample, [*others, *pins], None if named else teachers[0])
-        gated[0] = replace(gated[0], gating=gating)
+        gating = with_record(gated[0].gating, gated[0].sample, files, others, None if named else teachers[0])
+        notes = [f"{workspace}: learning from {some_of([file.name for file in teachers], 5)}"] * bool(teachers)
+        gated[0] = replace(gated[0], gating=replace(gating, notes=(*gating.notes, *notes)))
     return gated
 
 

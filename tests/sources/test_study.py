@@ -40,14 +40,13 @@ def save(path, files):
     return path
 
 
-def save_in_flowjo(path, edit=lambda root: None):
+def save_in_flowjo(path, edit=lambda root: None, digits=6):
     """Keywords stay, numbers are rewritten, and what FlowJo does not know is dropped."""
     root = etree.parse(path).getroot()
     edit(root)
     for element in root.iter("{*}dimension", "{*}coordinate", "{*}coefficient", "{*}biex", "{*}logicle"):
         for name, value in element.items():
-            with np.errstate(all="ignore"):
-                element.set(name, f"{float(value):.6g}" if re.fullmatch(r"[-\d.e+]+", value) else value)
+            element.set(name, f"{float(value):.{digits}g}" if re.fullmatch(r"[-\d.e+]+", value) else value)
     for edge in root.xpath("//*[local-name()='edge']//*[local-name()='coordinate']"):
         edge.set(edge.keys()[0], str(round(float(edge.values()[0]))))
     etree.strip_attributes(root, "cytoprop")
@@ -84,8 +83,9 @@ def test_a_study_reads_back_exactly_without_its_files_even_after_a_save_by_flowj
     save(study, files)
     shutil.rmtree(study.with_name("fcs"))
     assert read_study(study) == files
-    save_in_flowjo(study)
-    assert read_study(study) == files
+    for digits in (7, 4):
+        save_in_flowjo(study, digits=digits)
+        assert read_study(study) == files
 
 
 def test_a_workspace_may_have_no_gates_at_all(tmp_path):
@@ -110,7 +110,7 @@ def test_the_drawing_holds_what_people_decided(study, files):
 
 
 @pytest.mark.parametrize("named", [False, True])
-@pytest.mark.parametrize("factor", [1.02, 3.0])
+@pytest.mark.parametrize("factor", [1.005, 3.0])
 def test_a_gate_moved_in_flowjo_is_corrected_and_teaches(study, files, named, factor):
     save_in_flowjo(study, move("c", factor=factor))
     first, second = open_sources([files[1].file] * named, [study], None)
@@ -236,8 +236,7 @@ def test_own_gates_settle_each_sample_and_give_the_same_sources_for_any_target(t
         sources = open_sources([a] * named, [path], None, [target], own_gates=True)
         assert [each.sample.path for each in sources] == [a, b]
     monkeypatch.setattr("cytoprop.sources.own_gates.MAX_TEACHERS", 1)
-    monkeypatch.setattr(teaching, "MAX_TEACHERS", 0)
-    drawing = open_sources([a] * named, [path], None, [b], own_gates=True)[0].gating.drawing
-    listed = drawing.listed(open_sample(b))
+    (source,) = open_sources([a] * named, [path], None, [b], own_gates=True)
+    listed = source.gating.drawing.listed(open_sample(b))
     assert [each.gate.shape.sides for each in listed.settled] == [((3000, None),)] * 2
     assert listed.unstable == ()

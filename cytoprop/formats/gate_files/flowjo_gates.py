@@ -33,7 +33,8 @@ DISPLAY = 256  # An ellipse's coordinates run from 0 to this.
 _MAX_GRID = 1024
 _CURL = 0.255  # 0.001 on an axis of 255 cells
 _CLEANING_PLUGINS = re.compile(r"flow.?(ai|clean|cut)|peaco.?qc", re.IGNORECASE)
-_ROUNDED = 4e-4  # of the display: more than rewriting a number moves a gate, and less than a pixel
+# Rewriting a number changes it by less than this share of itself, or else of the display. A drag changes it by more.
+_DIGITS, _NEAR_ZERO = 1e-3, 2e-5
 
 # Each scale's attributes, in the order of its fields.
 SCALES: dict[str, tuple[type[Scale], tuple[str, ...]]] = {
@@ -149,13 +150,16 @@ def _is_unmoved(node: Node, nodes: Sequence[Node], written: Written) -> bool:
         shape = replace(shape, grid=before.shape.grid)
     axes = tuple(replace(axis, floor=0.0, ceiling=1.0) for axis in before.axes)
     now, then = shape.outline(axes), before.shape.outline(axes)
-    # FlowJo keeps an ellipse's edge in whole cells.
-    tolerance = 1 / DISPLAY if isinstance(shape, Ellipse) and _in_whole_cells(element) else _ROUNDED
-    return now.shape == then.shape and bool(np.abs(now - then).max() < tolerance)
-
-
-def _in_whole_cells(ellipse: Element) -> bool:
-    return not (np.array(points(ellipse.find(GATING + "edge"), 4)) % 1).any()
+    if now.shape != then.shape:
+        return False
+    if isinstance(shape, Ellipse):
+        # FlowJo keeps its edge in whole cells, and the thinner it is, the more that moves its short axis.
+        whole = not (np.array(points(element.find(GATING + "edge"), 4)) % 1).any()
+        return bool(
+            np.abs(now - then).max() < (np.sqrt(np.linalg.cond(shape.covariance)) / DISPLAY if whole else _DIGITS)
+        )
+    values = ([axis.scale.inverse(at.copy()) for axis, at in zip(axes, each.T, strict=False)] for each in (now, then))
+    return bool((np.isclose(*values, rtol=_DIGITS, atol=0) | (np.abs(now - then).T[: len(axes)] < _NEAR_ZERO)).all())
 
 
 def _scale(element: Element | None) -> Scale | None:

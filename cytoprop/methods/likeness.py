@@ -76,7 +76,7 @@ class Likeness:
         markers = self.gated.events.markers
         dyes = np.array([marker.kind is Kind.FLUORESCENCE for marker in markers]) & self.gated.events.present
         usual = _edges(self.cells, tuple(dyes.tolist()))
-        if dyes.sum() < 2 or not (fault := wrong_spill(usual, self.points, dyes, self.used)):
+        if not (fault := wrong_spill(usual, Edges.of(self.points, dyes, dyes & self.used, usual.thresholds))):
             return None
         dye, marker, slope = fault
         factors = np.exp(self.logs) * [transform.cofactor for transform in self.cells.transforms]
@@ -140,7 +140,7 @@ def _drawn_on(gated: GatedTarget, markers: Sequence[int]) -> np.ndarray:
 
 @lru_cache(maxsize=32)
 def _edges(cells: Cells, dyes: tuple[bool, ...]) -> Edges:
-    return Edges.of(cells.points, np.array(dyes))
+    return Edges.of(cells.points, np.array(dyes), np.array(dyes))
 
 
 def _largest(sizes: np.ndarray, share: float) -> tuple[int, ...]:

@@ -18,45 +18,47 @@ _BASELINE = 0.3  # If the dim cells moved by this share as much, the marker's ba
 
 @dataclass(frozen=True, eq=False)
 class Edges:
-    """Of the cells above each dye's `threshold`: their `level`, and the `slopes` of their lower edge in each marker.
+    """Of the `points` above each dye's threshold: their level, and the `slopes` of their lower edge in `used` markers.
 
-    `slopes` are (dyes, quantiles, markers). `baselines` are the edges of the dim cells. NaN stands for too few cells.
+    `slopes` are (quantiles, dyes, markers), and NaN for too few cells.
     """
 
+    points: np.ndarray
     thresholds: np.ndarray
     levels: np.ndarray
     slopes: np.ndarray
-    baselines: np.ndarray
 
     @classmethod
-    def of(cls, points: np.ndarray, dyes: np.ndarray, thresholds: np.ndarray | None = None) -> "Edges":
+    def of(
+        cls, points: np.ndarray, dyes: np.ndarray, used: np.ndarray, thresholds: np.ndarray | None = None
+    ) -> "Edges":
         if thresholds is None:
             thresholds = np.maximum(np.sort(points)[:, int(0.97 * points.shape[1])] - _BRIGHT_SPAN, _DIMMEST)
-        size, linear = len(points), np.sinh(points)
-        levels, slopes, baselines = (np.full(shape, np.nan) for shape in (size, (size, 3, size), (size, size)))
+        size, linear = len(points), np.sinh(points[used])
+        levels, slopes = np.full((size, 1), np.nan), np.full((len(_EDGE), size, size), np.nan)
         for dye in np.flatnonzero(dyes):
-            sides = points[dye] > thresholds[dye], points[dye] < thresholds[dye] - 1
-            bright, dim = (linear[:, rows[:: 1 + len(rows) // _MOST]] for rows in map(np.flatnonzero, sides))
-            if min(bright.shape[1], dim.shape[1]) >= _FEWEST:
-                levels[dye] = np.sort(bright[dye])[bright.shape[1] // 2]
-                slopes[dye] = np.sort(bright / bright[dye])[:, (_EDGE * bright.shape[1]).astype(int)].T
-                baselines[dye] = np.sort(dim)[:, int(_EDGE[1] * dim.shape[1])]
-        return cls(thresholds, levels, slopes, baselines)
+            rows = np.flatnonzero(points[dye] > thresholds[dye])
+            if len(rows := rows[:: 1 + len(rows) // _MOST]) >= _FEWEST:
+                own = np.sinh(points[dye, rows])
+                slopes[:, dye, used] = np.sort(linear.take(rows, axis=1) / own)[:, (_EDGE * len(rows)).astype(int)].T
+                levels[dye] = np.sort(own)[len(rows) // 2]
+        return cls(points, thresholds, levels, slopes)
+
+    def baseline(self, dye: int, marker: int) -> float:
+        """The same edge among the cells that are dim in the dye."""
+        dim = self.points[marker, self.points[dye] < self.thresholds[dye] - 1]
+        return float(np.sinh(np.quantile(dim, _EDGE[1]))) if len(dim) >= _FEWEST else np.nan
 
 
-def wrong_spill(source: Edges, points: np.ndarray, dyes: np.ndarray, used: np.ndarray) -> tuple[int, int, float] | None:
-    """The dye and the `used` marker of the clearest fault, and the slope that is left, in units of their cofactors."""
-    target = Edges.of(points, dyes & np.isfinite(source.levels), source.thresholds)
-    (low, edge, high), (usual_low, usual, _) = (
-        each.slopes.swapaxes(0, 1) * target.levels[:, None] for each in (target, source)
-    )
+def wrong_spill(source: Edges, target: Edges) -> tuple[int, int, float] | None:
+    """The dye and the marker of the clearest fault, and the slope that is left, in units of their cofactors."""
+    (low, edge, high), (usual_low, usual, _) = (each.slopes * target.levels for each in (target, source))
     shifts = edge - usual
     clarity = np.abs(shifts) / (high - low + 1e-6)
-    faulty = (np.abs(shifts) > PARAMETERS.spill_shift) & (clarity > PARAMETERS.spill_clarity) & used & dyes
-    faulty &= np.abs(target.baselines - source.baselines) < _BASELINE * np.abs(shifts)
+    faulty = (np.abs(shifts) > PARAMETERS.spill_shift) & (clarity > PARAMETERS.spill_clarity)
     # An edge that came nearer to zero was wrong in the source, and one of positive cells may well move.
     faulty &= (np.abs(edge) > np.abs(usual)) & ((edge < 0) | (usual_low < 0.5))
-    if not faulty.any():
-        return None
-    dye, marker = np.unravel_index(np.where(faulty, clarity, 0).argmax(), faulty.shape)
-    return int(dye), int(marker), float(shifts[dye, marker] / target.levels[dye])
+    for dye, marker in np.argwhere(faulty)[np.argsort(-clarity[faulty])].tolist():
+        if abs(target.baseline(dye, marker) - source.baseline(dye, marker)) < _BASELINE * abs(shifts[dye, marker]):
+            return dye, marker, float(shifts[dye, marker] / target.levels[dye, 0])
+    return None

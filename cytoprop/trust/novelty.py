@@ -12,7 +12,7 @@ from cytoprop.trust.neighbours import nearest
 
 _KNOWN, _PROBES, _FELLOWS = 1000, 350, 900
 _NEIGHBOURS = 2
-_UNUSED_WEIGHT = 0.4  # A new population may show only on a marker that no gate needed.
+_UNUSED_WEIGHT = 0.6  # A new population may show only on a marker that no gate needed.
 _SIZE_WEIGHT = 3.0
 _LOOSEST = 1.6  # If the typical event is more remote than this, it may be odd itself.
 _USUAL = 1.2  # The remoteness of another donor's typical event.

@@ -89,6 +89,9 @@ def _entry_for(path: Path, entries: Sequence[WorkspaceSample], sample: Sample) -
     counted = {at: each for at, each in enumerate(listed) if each.events == file.events}
     named = {at: each for at, each in enumerate(listed) if each.likeness(file)}
     found = _likeliest(entries, find_acquisition(file, listed) or best_named(file, counted or named), sample)
+    if len(found) > 1 or not any(entries[at].shapes() for at in found):  # The gates may be on one copy of several.
+        copies = found if len(found) > 1 else [at for at, each in enumerate(listed) if each.is_acquisition_of(file)]
+        found = [at for at in copies if entries[at].shapes()] or found
     if len(found) == 1:
         return entries[found[0]]
     names = ", ".join(repr(entries[index].name) for index in (found or range(len(entries)))[:5]) or "none"
@@ -112,7 +115,7 @@ def _likeliest(entries: Sequence[WorkspaceSample], found: list[int], sample: Sam
     """A file may be loaded twice, and have gates on one copy or the same on both."""
     here = (sample.path.resolve().as_posix().lstrip("/"), sample.path.absolute().as_posix().lstrip("/"))
     found = [at for at in found if entries[at].file.lstrip("/") in here] or found
-    if len(found) > 1 and all(entries[at].acquisition == entries[found[0]].acquisition for at in found):
+    if len(found) > 1 and len({entries[at].file for at in found}) == 1:
         return list({entries[at].shapes(): at for at in reversed(found) if entries[at].shapes()}.values()) or found
     return found
 

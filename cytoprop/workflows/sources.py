@@ -40,7 +40,7 @@ def open_sources(
     own_gates: bool = False,
 ) -> list[GatedSample]:
     """The named sources, and the samples that people have gated or corrected in the workspaces among `labels`."""
-    gate_files = [path for path in dict.fromkeys(labels) if path.suffix.lower() in XML_SUFFIXES and path.is_file()]
+    gate_files = [path for path in dict.fromkeys(labels) if path.suffix.lower() in XML_SUFFIXES and not path.is_dir()]
     named = [GatedSample.open(*pair, dataset) for pair in pair_up(sources, labels)] if sources or not gate_files else []
     return with_workspaces(named, gate_files, dataset, targets, own_gates)
 
@@ -109,7 +109,7 @@ def study_sources(
         gated.append(GatedSample(sample, teaching_gating(workspace, file, sample, fellows)))
     if files:
         gating = with_record(gated[0].gating, gated[0].sample, files, others, None if named else teachers[0])
-        notes = [f"{workspace}: learning from {some_of([file.name for file in teachers], 5)}"] * bool(teachers)
+        notes = [f"{workspace}: learning from {some_of([each.sample.path.stem for each in gated], 5)}"] * bool(teachers)
         gated[0] = replace(gated[0], gating=replace(gating, notes=(*gating.notes, *notes)))
     return gated
 

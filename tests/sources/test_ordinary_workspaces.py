@@ -119,6 +119,8 @@ def test_markers_typed_in_flowjo_name_the_channels_that_the_files_do_not(tmp_pat
 def test_a_file_may_be_loaded_twice(gate, copy):
     for entries in ([entry(gates=copy), entry()], [entry(), entry(gates=copy)]):
         assert_members(gate(workspace(*entries)), CD4=CD3 & CD4)
+    for other in (entry(gates="").replace("D:/data", "E:/old"), entry(gates="").replace('name="source', 'name="copy')):
+        assert_members(gate(workspace(other, entry())), CD4=CD3 & CD4)
     with pytest.raises(InputError, match="2 of its samples could be"):
         gate(workspace(entry(), entry(gates=T_CELLS.replace("1000", "900"))))
 

@@ -151,6 +151,29 @@ def test_a_gate_drawn_on_any_sample_joins_the_study_and_a_renamed_one_is_no_corr
     assert {*first.gates} - {*first.drawing.teaches} == {(*CELLS, "New")}
 
 
+def test_gates_renamed_or_deleted_and_a_matrix_edited_in_flowjo_are_followed(study, files):
+    def edit(root):
+        etree.strip_elements(root, "OrNode")
+        for element in root.iter("Population", "Dependent"):
+            element.set("name", element.get("name").replace("Cells", "Lymphocytes"))
+        spill = root.xpath("//Sample[SampleNode/@name='c.fcs']")[0].findall(".//{*}coefficient")[1]
+        spill.set(spill.keys()[1], "0.5")
+
+    save_in_flowjo(study, edit)
+    (source,) = open_sources([], [study], None)
+    assert [path[-1] for path in source.gating.gates] == [
+        "Good",
+        "Lymphocytes",
+        "T <&>",
+        "DR-",
+        "Round",
+        "Bright",
+        "Not T",
+    ]
+    assert source.gating.drawing.settled_for(open_sample(files[0].file))[0].state is ACCEPTED
+    assert source.gating.drawing.matrix_for(open_sample(files[2].file)).matrix[0, 1] == 0.5
+
+
 def test_a_stable_gate_moved_in_flowjo_says_what_is_left_out(study, files):
     save_in_flowjo(study, move("c", "Stable events (cytoprop)", 2.0, "max"))
     (source,) = open_sources([], [study], None)

@@ -127,20 +127,28 @@ def as_written(nodes: Sequence[Node], saved: Saved) -> dict[GatePath, Gate]:
     """For each population that no one has moved, the gate that cytoprop wrote it for, perhaps under another path."""
     by_path, paths, kept = {each.gate.path: each for each in saved.written}, {node.path for node in nodes}, {}
     renamed = [each for each in saved.written if each.gate.path not in paths]
-    for node in nodes:
+    for node in sorted(nodes, key=lambda node: node.shape is None):
         for each in [by_path[node.path]] if node.path in by_path else renamed:
             with suppress(UnusableGateError):
-                if _is_unmoved(node, nodes, each):
+                if _is_unmoved(node, each) if node.shape is not None else _has_operands(node, nodes, each, kept):
                     kept[node.path] = each.gate
                     renamed = [other for other in renamed if other is not each]
                     break
     return kept
 
 
-def _is_unmoved(node: Node, nodes: Sequence[Node], written: Written) -> bool:
+def _has_operands(node: Node, nodes: Sequence[Node], written: Written, kept: Mapping[GatePath, Gate]) -> bool:
+    if node.element.tag not in OPERATORS:
+        return False
+    now = _boolean(node, nodes)
+    former = tuple((kept[path].path if path in kept else path, negated) for path, negated in now.operands)
+    return Boolean(now.operator, former) == written.shape
+
+
+def _is_unmoved(node: Node, written: Written) -> bool:
     element, before = node.shape, replace(written.gate, shape=written.shape)
     if element is None or isinstance(before.shape, Boolean):
-        return node.element.tag in OPERATORS and _boolean(node, nodes) == before.shape
+        return False
     if tuple(channel_names(element)) != written.names or (element.get("eventsInside") == "0") != before.inverted:
         return False
     shape = _shape(element, len(before.axes), ())
@@ -158,8 +166,10 @@ def _is_unmoved(node: Node, nodes: Sequence[Node], written: Written) -> bool:
         return bool(
             np.abs(now - then).max() < (np.sqrt(np.linalg.cond(shape.covariance)) / DISPLAY if whole else _DIGITS)
         )
-    values = ([axis.scale.inverse(at.copy()) for axis, at in zip(axes, each.T, strict=False)] for each in (now, then))
-    return bool((np.isclose(*values, rtol=_DIGITS, atol=0) | (np.abs(now - then).T[: len(axes)] < _NEAR_ZERO)).all())
+    return all(
+        (np.isclose(axis.scale.inverse(new), axis.scale.inverse(old), _DIGITS, 0) | (abs(new - old) < _NEAR_ZERO)).all()
+        for axis, new, old in zip(axes, now.T.copy(), then.T.copy(), strict=False)
+    )
 
 
 def _scale(element: Element | None) -> Scale | None:

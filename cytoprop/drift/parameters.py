@@ -40,8 +40,8 @@ class Parameters:
     spill_clarity: float = 4.0
 
     # An event is odd if the source's nearest are this share of a marker's range away, and this many times as remote as
-    # for the sample's typical event. These, and the share that may be odd, flag one in 25 of other donors and tissues.
-    odd_gap: float = 0.25
+    # for the sample's typical event. These, and the share that may be odd, flag one in 20 of other donors and tissues.
+    odd_gap: float = 0.23
     odd_remoteness: float = 1.5
     odd_share: float = 0.04
     odd_per_looseness: float = 0.5

@@ -4,9 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
+from cytoprop.formats.drawing import GateState
 from cytoprop.formats.gate_files.workspace_writer import WorkspaceWriter
 from cytoprop.formats.opening import open_sample
-from cytoprop.formats.sample_gates import GatedFile
+from cytoprop.formats.sample_gates import GatedFile, Record
 from cytoprop.gates.axis import Axis, Parameter
 from cytoprop.gates.scales import Biex, Linear
 from cytoprop.gates.shapes import Polygon, Rectangle
@@ -79,4 +80,5 @@ def count_gates(values: np.ndarray) -> np.ndarray:
 def source_workspace(source: Path) -> bytes:
     """A FlowJo workspace of the source alone, to lie beside it."""
     gates = gates_of_tree(TREE, open_sample(source))
-    return WorkspaceWriter().render([GatedFile(source.stem, Path(source.name), gates)])
+    record = Record((GateState.DRAWN,) * len(gates.counts), source=1)
+    return WorkspaceWriter().render([GatedFile(source.stem, Path(source.name), gates, record=record)])

@@ -164,7 +164,8 @@ def test_a_name_that_promises_another_kind_of_file_is_refused(cytoprop, output):
 
 
 def test_labels_without_a_source_are_explained(cytoprop):
-    assert "as --source" in cytoprop("estimate", *GATED[2:], TUBE).err
+    assert "--source" in cytoprop("estimate", "--labels", "study/source.labels.csv", TUBE).err
+    assert cytoprop("estimate", *GATED[2:], TUBE).column("count") == cytoprop("estimate", *GATED, TUBE).column("count")
 
 
 @pytest.mark.parametrize("labels", ["review.wsp", "gates/stimulated_1.xml", "ev/stimulated_1.predicted.csv"])

@@ -97,7 +97,7 @@ def pool_samples(
     ranges = marker_ranges(list(candidates.values()), own_units(panel))
     typical = list(candidates)[most_typical(list(candidates.values()), ranges)]
     scaling = Scaling(np.median(candidates[typical], axis=0), ranges.astype(np.float32))
-    reference = Reference.of(scaling.apply(candidates[typical]), np.random.default_rng(seed))
+    reference = Reference.of(scaling.apply(candidates[typical]))
     share = size // (len(samples.targets) - len(samples.failed)) + 1
 
     def correct(target: Target, sample: Sample) -> tuple[Warp, np.ndarray]:

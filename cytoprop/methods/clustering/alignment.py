@@ -1,20 +1,15 @@
 """The drift between two ungated samples, from the populations that they share.
 
-The reference is cut into small regions, each of which votes on every marker's shift and stretch. Regions are matched by
-where their events lie and not by how many there are, so neither a change of proportions nor a population that only one
-sample has is taken for drift.
+Each of the reference's regions votes on every marker's shift and stretch, so neither a change of proportions nor a
+population that only one sample has is taken for drift. Unlike a gain, this needs no known zero.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from cytoprop.solver.kmeans import k_means
+from cytoprop.drift.regions import Regions
 
-REGIONS = 24
-FEWEST_PER_REGION = 30
-# Events count up to about this many standard deviations from a region's centre. A wider reach takes in new populations.
-REACH = 3.5
 STEPS = 20
 # A region has a full vote once the sample holds this much of its share of the reference.
 PRESENT = 0.1
@@ -47,15 +42,11 @@ class Reference:
     """All points are (events, markers), centred on the reference's medians and in units of the markers' ranges."""
 
     points: np.ndarray
-    centres: np.ndarray
-    spreads: np.ndarray  # (regions, markers)
+    regions: Regions
 
     @classmethod
-    def of(cls, points: np.ndarray, rng: np.random.Generator) -> "Reference":
-        labels = k_means(points, int(np.clip(len(points) // FEWEST_PER_REGION, 1, REGIONS)), rng)
-        groups = [points[labels == label] for label in range(labels.max() + 1)]
-        spreads = np.maximum([group.std(axis=0) for group in groups], DONOR_SPREAD)
-        return cls(points, np.array([group.mean(axis=0) for group in groups]), spreads)
+    def of(cls, points: np.ndarray) -> "Reference":
+        return cls(points, Regions.of(np.ascontiguousarray(points.T, np.float32), np.ones(points.shape[1], np.float32)))
 
     def drift(self, points: np.ndarray, fixed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each marker's shift and stretch, such that `(points - shift) / stretch` lies on the reference."""
@@ -85,15 +76,9 @@ class Reference:
         return votes @ matches - prior.sum() / 2, slopes, offsets
 
     def _regions(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The share of `points` in each region, and their mean, with little weight on those beyond its reach."""
-        costs = (self.centres**2).sum(axis=1) - 2 * points @ self.centres.T
-        nearest = costs.argmin(axis=1)
-        # By the furthest marker, since one marker is enough to make another population.
-        squares = (((points - self.centres[nearest]) / self.spreads[nearest]) ** 2).max(axis=1)
-        members = np.zeros_like(costs)
-        members[np.arange(len(points)), nearest] = 1 / (1 + (squares / REACH**2) ** 4)
-        totals = members.sum(axis=0)
-        return totals / len(points), members.T @ points / (totals[:, None] + 1e-30)
+        """The share of `points` in each region, and their mean."""
+        held = self.regions.hold(np.ascontiguousarray(points.T, np.float32), np.ones(points.shape[1], bool))
+        return held.events[:, 0] / len(points), held.means
 
 
 def _line(found: np.ndarray, expected: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -12,7 +12,7 @@ def sample(counts, seed):
 
 
 def drift(points, fixed=(False,) * 5):
-    return Reference.of(sample([900, 500, 300, 300, 0], 0), np.random.default_rng(0)).drift(points, np.array(fixed))
+    return Reference.of(sample([900, 500, 300, 300, 0], 0)).drift(points, np.array(fixed))
 
 
 @pytest.mark.parametrize("drifted", [0, 1])

@@ -125,7 +125,8 @@ def _keeps_good_events(node: Node, nodes: Sequence[Node]) -> bool:
 
 def as_written(nodes: Sequence[Node], saved: Saved) -> dict[GatePath, Gate]:
     """For each population that no one has moved, the gate that cytoprop wrote it for, perhaps under another path."""
-    by_path, paths, kept = {each.gate.path: each for each in saved.written}, {node.path for node in nodes}, {}
+    by_path, paths = {each.gate.path: each for each in saved.written}, {node.path for node in nodes}
+    kept: dict[GatePath, Gate] = {}
     renamed = [each for each in saved.written if each.gate.path not in paths]
     for node in sorted(nodes, key=lambda node: node.shape is None):
         for each in [by_path[node.path]] if node.path in by_path else renamed:

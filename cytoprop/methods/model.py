@@ -41,7 +41,6 @@ class Model:
     fingerprints: tuple[str, ...]
     unstable: dict[str, tuple[Stretch, ...]] = field(default_factory=dict)
     checks: Checks
-    profiles: tuple[np.ndarray, ...]
     nested: bool
     classifier: Classifier | None = None
     drawn: DrawnGater | None = None
@@ -76,7 +75,6 @@ class Model:
             self,
             fingerprints=tuple(self.fingerprints[at] for at in chosen),
             checks=self.checks.of_sources(chosen),
-            profiles=tuple(self.profiles[at] for at in chosen),
             classifier=self.classifier and self.classifier.of_sources(chosen),
             drawn=self.drawn and self.drawn.of_sources(chosen),
         )

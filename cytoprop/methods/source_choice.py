@@ -4,50 +4,42 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cytoprop.panel.events import Events
-
-PROFILE_EVENTS = 5000
-BINS = 24
-MARGIN = 0.2  # Of a marker's range, on either side of it.
-LEAST_SHARE = 1e-3  # An emptier bin is empty by chance.
-
-
-def profile(events: Events) -> np.ndarray:
-    """Each marker's histogram, (markers, bins), over the sample's own range, as drift of the range is corrected."""
-    values, _ = events.finite(events.draw(PROFILE_EVENTS))
-    low, high = np.percentile(values, [1, 99], axis=0)
-    places = ((values - low) / np.where(high > low, high - low, 1) + MARGIN) / (1 + 2 * MARGIN)
-    bins = (places * BINS).clip(0, BINS - 1).astype(int)
-    return np.array([np.bincount(column, minlength=BINS) for column in bins.T], np.float32) / len(values)
+_LEAST_SHARE = 1e-3  # An emptier bin is empty by chance.
+_MOST_COVERED = 1000  # So many samples show what a study of any size is like.
+# A gate is nearly empty with fewer events than this, and under this share of the usual sample's.
+_FEW_EVENTS, _OF_USUAL = 20, 0.2
+_MANY_GATES = 1 / 6
 
 
-def distances(profiles: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """How badly each sample, as a source (rows), covers each other (columns): the Kullback-Leibler divergence.
+def distances(sources: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """How badly each source (rows) covers each target, from histograms on common bins, (samples, markers, bins).
 
-    It is not symmetric, since a source must have cells wherever a target has them, and not the reverse.
+    The Kullback-Leibler divergence is not symmetric: a source must have cells wherever a target has them, and not the
+    reverse. Its roots are averaged, so that no one marker decides.
     """
-    logs = np.log(profiles + LEAST_SHARE).reshape(len(profiles), -1)
-    weighted = (profiles * weights[:, None].astype(np.float32)).reshape(len(profiles), -1)
-    return ((weighted * logs).sum(axis=1) - logs @ weighted.T).clip(0)
+    total = np.zeros((len(sources), len(targets)), np.float32)
+    for weight, source, target in zip(weights, sources.swapaxes(0, 1), targets.swapaxes(0, 1), strict=True):
+        divergence = (target * np.log(target + _LEAST_SHARE)).sum(axis=1) - np.log(source + _LEAST_SHARE) @ target.T
+        total += weight * np.sqrt(divergence.clip(0))
+    return total**2
 
 
-def medoids(apart: np.ndarray, given: Sequence[int], count: int) -> list[int]:
-    """`count` more samples that leave the least total distance from each sample to its nearest; most useful first."""
+def most_helpful(
+    histograms: np.ndarray, given: np.ndarray, weights: np.ndarray, among: Sequence[int], count: int
+) -> list[int]:
+    """One by one, the sample `among` these that leaves the least total distance from each to its nearest source."""
+    covered = histograms[:: 1 + len(histograms) // _MOST_COVERED]
+    nearest = distances(given, covered, weights).min(axis=0, initial=np.inf)
+    apart, chosen = distances(histograms[list(among)], covered, weights), list[int]()
+    while len(chosen) < min(count, len(among)):
+        totals = np.minimum(apart, nearest).sum(axis=1)
+        totals[chosen] = np.inf
+        chosen.append(int(totals.argmin()))
+        nearest = np.minimum(nearest, apart[chosen[-1]])
+    return [among[at] for at in chosen]
 
-    def best(held: Sequence[int], among: Sequence[int]) -> int:
-        nearest = apart[list(held)].min(axis=0, initial=np.inf)
-        return among[int(np.minimum(apart[list(among)], nearest).sum(axis=1).argmin())]
 
-    def one_by_one(among: Sequence[int]) -> list[int]:
-        chosen: list[int] = []
-        while len(chosen) < min(count, len(among)):
-            chosen.append(best([*given, *chosen], [each for each in among if each not in chosen]))
-        return chosen
-
-    free = [each for each in range(len(apart)) if each not in given]
-    chosen = one_by_one(free)
-    # An early choice may lie between two kinds of sample that later ones serve better.
-    for place in [*range(len(chosen))] * 2:
-        others = chosen[:place] + chosen[place + 1 :]
-        chosen[place] = best([*given, *others], [each for each in free if each not in others])
-    return one_by_one(chosen)
+def too_empty(counts: np.ndarray) -> np.ndarray:
+    """From `counts`, (samples, gates): the nearly empty gates of each sample that has many of them."""
+    empty = (counts < _FEW_EVENTS) & (counts < _OF_USUAL * np.median(counts, axis=0))
+    return empty & (empty.mean(axis=1, keepdims=True) >= _MANY_GATES)

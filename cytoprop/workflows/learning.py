@@ -9,7 +9,6 @@ from types import ModuleType
 from typing import Any
 
 import msgspec
-import numpy as np
 
 from cytoprop import __version__
 from cytoprop.methods.checks import Checks
@@ -18,7 +17,6 @@ from cytoprop.methods.gated import GatedSource
 from cytoprop.methods.labels import gater as by_labels
 from cytoprop.methods.losses.estimate import Transport
 from cytoprop.methods.model import Model, fixed_markers
-from cytoprop.methods.source_choice import profile
 from cytoprop.report.plots import source_plots
 from cytoprop.settings import ModelSettings, Normalize
 from cytoprop.settings.parsing import parse_settings
@@ -35,7 +33,6 @@ class _Learnt:
     """The fields of a `Model` that are a cache."""
 
     checks: Checks
-    profiles: tuple[np.ndarray, ...]
     classifier: by_labels.Classifier | None
     drawn: by_drawing.DrawnGater | None
     transport: Transport | None = None
@@ -57,8 +54,7 @@ def learn_gates(stored: StoredModel, sources: Sequence[GatedSource]) -> Model:
     checks = Checks.learn(sources)
     drawn = by_drawing.learn(sources, settings, checks) if _is_drawn(stored) else None
     classifier = None if drawn else by_labels.learn(sources, settings)
-    profiles = tuple(profile(source.events) for source in sources)
-    return _model(stored, _Learnt(checks, profiles, classifier, drawn))
+    return _model(stored, _Learnt(checks, classifier, drawn))
 
 
 def learn(stored: StoredModel, names: Sequence[str] = (), *, previews: bool) -> Model:

@@ -1,4 +1,4 @@
-"""Choosing the samples to gate by hand: the few that are most like all the others."""
+"""Choosing the samples to gate by hand: the few that would help the others most."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -10,9 +10,12 @@ import numpy as np
 
 from cytoprop.batch.targets import Target
 from cytoprop.batch.workers import map_unordered
+from cytoprop.drift.detectors import Channels
+from cytoprop.drift.estimate import TARGET_EVENTS, Reference
 from cytoprop.errors import InputError, failure_reason, some_of
+from cytoprop.formats.sample import Sample
 from cytoprop.methods.model import Model
-from cytoprop.methods.source_choice import distances, medoids, profile
+from cytoprop.methods.source_choice import distances, most_helpful, too_empty
 from cytoprop.panel.panel import Panel, choose_panel
 from cytoprop.settings import PanelSettings
 from cytoprop.store.results import Suggestion, Suggestions
@@ -26,6 +29,7 @@ FEWEST_EVENTS, LEAST_SHARE = 500, 0.2
 # A shorter unstable stretch, such as a tube's first second, leaves it fit to gate.
 MOST_UNSTABLE = 0.03
 _PANEL_TRIALS = 100
+_UNUSED_WEIGHT = 0.25  # A marker that no gate uses still tells of the instrument and the tissue.
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +38,8 @@ class _Candidate:
     events: int
     fingerprint: str
     signal: Signal
-    profile: np.ndarray
+    histograms: np.ndarray
+    counts: np.ndarray
     fault: str
 
 
@@ -46,14 +51,17 @@ def suggest(
     jobs: int = 1,
     advance: Callable[[], None] = lambda: None,
 ) -> Suggestions:
-    """With a `model`, its sources count as gated already, and only the markers that its gates use matter."""
+    """With a `model`, its sources count as gated already, and the markers that its gates use matter most."""
     if len(targets) > MAX_CANDIDATES:
         raise InputError(f"There are {len(targets):,} targets, and suggest takes {MAX_CANDIDATES:,}. Give a part.")
     dataset = model.marker_options["dataset"] if model else settings.dataset
-    panel = model.panel if model else _usual_panel(targets, settings)
-    weights = model.gater.marker_weights if model else np.ones(len(panel.markers))
+    if model:
+        panel, used, references = model.panel, model.gater.marker_weights, model.checks.references
+    else:
+        panel = choose_panel(usual := _usual_sample(targets, settings), settings)
+        used, references = np.ones(len(panel.markers)), (Reference.of(panel.events(usual), None),)
     examined: dict[int, _Candidate | str] = {}
-    examine = partial(_examine, panel, weights > 0, dataset)
+    examine = partial(_examine, model, panel, references[0].compensated.channels, used > 0, dataset)
     for index, outcome in map_unordered(examine, targets, jobs, lambda _, fault: failure_reason(fault)):
         examined[index] = outcome
         advance()
@@ -63,7 +71,7 @@ def suggest(
         stained = model.checks.signals if model else [typical_signal([each.signal for each in candidates])]
         fewest = max(FEWEST_EVENTS, LEAST_SHARE * median(each.events for each in candidates))
         for each in candidates:
-            if reason := _unfit(each, stained, panel, weights > 0, fewest):
+            if reason := _unfit(each, stained, panel, used > 0, fewest):
                 passed_over[each.target.sample] = reason
     gated = model.fingerprints if model else ()
     fit = [each for each in candidates if each.target.sample not in passed_over and each.fingerprint not in gated]
@@ -71,21 +79,29 @@ def suggest(
         reasons = "".join(f"\n{sample}: {reason}" for sample, reason in list(passed_over.items())[:10])
         raise InputError(f"No target is left to gate. Give ungated, stained samples.{reasons}")
 
-    profiles = np.array([*(each.profile for each in fit), *(model.profiles if model else ())])
-    apart, sources = distances(profiles, weights)[:, : len(fit)], list(range(len(fit), len(profiles)))
-    chosen = medoids(apart, sources, count)
-    nearest = np.array([*chosen, *sources])[apart[[*chosen, *sources]].argmin(axis=0)]
+    among = list(range(len(fit)))
+    empty = too_empty(np.array([each.counts for each in fit])) if model else np.zeros((len(fit), 0), bool)
+    if model and not empty.any(axis=1).all():
+        among = np.flatnonzero(~empty.any(axis=1)).tolist()
+        for at in np.flatnonzero(empty.any(axis=1)).tolist():
+            names = [model.populations[gate].name for gate in np.flatnonzero(empty[at]).tolist()]
+            passed_over[fit[at].target.sample] = f"it has next to no events in {some_of(names, 3)}"
+
+    histograms, weights = np.array([each.histograms for each in fit]), used + _UNUSED_WEIGHT
+    given = np.array([each.compensated.roots**2 for each in references])[: len(gated)]
+    chosen = most_helpful(histograms, given, weights, among, count)
+    nearest = distances(np.concatenate([histograms[chosen], given]), histograms, weights).argmin(axis=0)
     suggestions = []
-    for place in chosen:
-        like = [fit[at].target.sample for at in np.flatnonzero(nearest == place).tolist() if at not in chosen]
+    for rank, place in enumerate(chosen):
+        like = [fit[at].target.sample for at in np.flatnonzero(nearest == rank).tolist() if at not in chosen]
         suggestions.append(
             Suggestion(fit[place].target.sample, str(fit[place].target.path), _reason(like, bool(model)))
         )
     return Suggestions(tuple(suggestions), passed_over)
 
 
-def _usual_panel(targets: Sequence[Target], settings: PanelSettings) -> Panel:
-    """From the largest of a few files with the commonest channels, since controls are small and may be named apart."""
+def _usual_sample(targets: Sequence[Target], settings: PanelSettings) -> Sample:
+    """The largest of a few files with the commonest channels, since controls are small and may be named apart."""
     samples, faults = [], []
     for target in sorted(targets, key=lambda target: target.sample)[:: 1 + len(targets) // _PANEL_TRIALS]:
         try:
@@ -96,21 +112,24 @@ def _usual_panel(targets: Sequence[Target], settings: PanelSettings) -> Panel:
         raise faults[0]
     ((channels, _),) = Counter(sample.channels for sample in samples).most_common(1)
     alike = [sample for sample in samples if sample.channels == channels]
-    return choose_panel(max(alike, key=lambda sample: sample.event_count), settings)
+    return max(alike, key=lambda sample: sample.event_count)
 
 
-def _examine(panel: Panel, used: np.ndarray, dataset: int | None, target: Target) -> _Candidate | str:
+def _examine(
+    model: Model | None, panel: Panel, channels: Channels, used: np.ndarray, dataset: int | None, target: Target
+) -> _Candidate | str:
     """What is needed of a file, or why it cannot be read."""
     try:
         sample = target.open(dataset)
         events = panel.events(sample)
+        counts = model.gate(events).counts if model else np.zeros(0)
         acquisition = check_acquisition(events, used)
         events = replace(events, unstable=acquisition.unstable)
         lost = 1 - events.stable_count / sample.event_count
         fault = f"its acquisition was unstable for {lost:.0%} of events" if lost > MOST_UNSTABLE else ""
-        return _Candidate(
-            target, sample.event_count, sample.fingerprint, summarise_signal(events), profile(events), fault
-        )
+        histograms = channels.roots(events.linear(events.draw(TARGET_EVENTS))) ** 2
+        signal = summarise_signal(events)
+        return _Candidate(target, sample.event_count, sample.fingerprint, signal, histograms, counts, fault)
     except Exception as fault:
         return failure_reason(fault)
 

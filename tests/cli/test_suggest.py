@@ -1,12 +1,10 @@
 import shutil
-from itertools import combinations
 from pathlib import Path
 
 import flowio
 import numpy as np
 import pytest
 
-from cytoprop.methods.source_choice import medoids
 from cytoprop.simulation.fcs import write_fcs
 
 
@@ -51,8 +49,14 @@ def test_controls_and_tiny_or_broken_files_are_passed_over(cytoprop, sample_data
     assert "unstained" in finished.err
 
 
-def test_medoids_come_near_the_best_of_all_sets():
-    points = np.random.default_rng(0).normal(size=(12, 2))
-    apart = np.linalg.norm(points[:, None] - points, axis=2)
-    best = min(apart[list(each)].min(axis=0).sum() for each in combinations(range(12), 3))
-    assert apart[medoids(apart, [], 3)].min(axis=0).sum() == pytest.approx(best, rel=0.03)
+def test_more_suggestions_begin_with_fewer(cytoprop, tubes):
+    one, four = ([row["sample"] for row in cytoprop("suggest", "raw", "-n", n, "-j", "1").rows] for n in "14")
+    assert four[:1] == one and len(set(four)) == 4
+
+
+def test_a_sample_in_which_a_gate_is_nearly_empty_is_passed_over(cytoprop, study, tubes):
+    study.write("source", (1500, 1400, 100))
+    write_fcs(Path("raw/depleted.fcs"), study.events((3, 2, 3000), 7)[0], study.markers)
+    finished = cytoprop("suggest", "raw", "-n", "9", "-j", "1", *study.gated)
+    assert sorted(kinds(finished)) == ["blood"] * 3 + ["node"] * 3
+    assert "depleted is passed over: it has next to no events in" in finished.err

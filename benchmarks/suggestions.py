@@ -1,6 +1,6 @@
-"""The error with the three sources that `suggest` picks, over that with three taken at random.
+"""The error with the three sources that `suggest` picks, over that with the first three by name.
 
-    python benchmarks/suggestions.py STUDY... [--draws 12]
+    python benchmarks/suggestions.py STUDY...
 
 A study holds NAME.fcs for each sample, with NAME.labels.csv or one workspace.wsp. The error is the mean, over the
 samples that are not sources, of half the summed gaps in proportion; for a workspace, of the mean gap in frequency of
@@ -8,7 +8,6 @@ parent. Prints a Markdown table.
 """
 
 import argparse
-from itertools import combinations
 from pathlib import Path
 from statistics import fmean, geometric_mean
 
@@ -22,7 +21,7 @@ from cytoprop.workflows.sources import GatedSample
 from cytoprop.workflows.suggest import suggest
 
 
-def compare(study: Path, draws: int) -> tuple[float, float]:
+def compare(study: Path) -> tuple[float, float]:
     targets, workspace = gather_targets([study], None), study / "workspace.wsp"
     labels = [workspace if workspace.exists() else each.path.with_suffix(".labels.csv") for each in targets]
     gated = [GatedSample.open(each.path, gates, None) for each, gates in zip(targets, labels, strict=True)]
@@ -39,22 +38,20 @@ def compare(study: Path, draws: int) -> tuple[float, float]:
 
     names = [each.sample for each in targets]
     picked = sorted(names.index(each.sample) for each in suggest(targets, 3, None, PanelSettings()).samples)
-    random = np.random.default_rng(0).permutation(list(combinations(range(len(names)), 3)))[:draws]
-    return error(tuple(picked)), fmean(error(tuple(each)) for each in random.tolist())
+    return error(tuple(picked)), error(tuple(np.argsort(names)[:3].tolist()))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("studies", nargs="+", type=Path)
-    parser.add_argument("--draws", type=int, default=12, help="random sets of three")
     options = parser.parse_args()
-    print("| Study | Suggested | Random | Ratio |\n|---|---|---|---|")
+    print("| Study | Suggested | By name | Ratio |\n|---|---|---|---|")
     ratios = []
     for study in options.studies:
         with one_thread():
-            suggested, random = compare(study, options.draws)
-        ratios.append(suggested / random)
-        print(f"| {study.name} | {suggested:.4f} | {random:.4f} | {ratios[-1]:.2f} |", flush=True)
+            suggested, by_name = compare(study)
+        ratios.append(suggested / by_name)
+        print(f"| {study.name} | {suggested:.4f} | {by_name:.4f} | {ratios[-1]:.2f} |", flush=True)
     print(f"| Geometric mean | | | {geometric_mean(ratios):.2f} |")
 
 

@@ -13,7 +13,7 @@ from cytoprop.drift.parameters import PARAMETERS
 _EDGE = np.array([0.03, 0.06, 0.12])  # Quantiles: the edge's lower side, its middle and its upper side.
 _FEWEST, _MOST = 40, 300
 _BRIGHT_SPAN, _DIMMEST = 1.2, 2.0  # Bright cells are within a factor of three of the brightest, and clear of the noise.
-_BASELINE = 0.3  # If the dim cells moved by this share as much, the marker's background changed instead.
+_CROOKED = 0.35  # The share by which a part of the edge may have another slope than the whole.
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,10 +44,15 @@ class Edges:
                 levels[dye] = np.sort(own)[len(rows) // 2]
         return cls(points, thresholds, levels, slopes)
 
-    def baseline(self, dye: int, marker: int) -> float:
-        """The same edge among the cells that are dim in the dye."""
-        dim = self.points[marker, self.points[dye] < self.thresholds[dye] - 1]
-        return float(np.sinh(np.quantile(dim, _EDGE[1]))) if len(dim) >= _FEWEST else np.nan
+    def steps(self, dye: int, marker: int, slope: float = 0.0) -> np.ndarray:
+        """(2, 3): the dye's level and the edge less this slope, in the dim cells and each half of the bright ones."""
+        own, other = np.sinh(self.points[[dye, marker]])
+        bright = self.points[dye] > self.thresholds[dye]
+        lower, rest = own < self.levels[dye], other - slope * own
+        parts = self.points[dye] < self.thresholds[dye] - 1, bright & lower, bright & ~lower
+        if min(map(np.count_nonzero, parts)) < _FEWEST / 2:
+            return np.full((2, 3), np.nan)
+        return np.array([(np.median(own[part]), np.quantile(rest[part], _EDGE[-1])) for part in parts]).T
 
 
 def wrong_spill(source: Edges, target: Edges) -> tuple[int, int, float] | None:
@@ -59,6 +64,10 @@ def wrong_spill(source: Edges, target: Edges) -> tuple[int, int, float] | None:
     # An edge that came nearer to zero was wrong in the source, and one of positive cells may well move.
     faulty &= (np.abs(edge) > np.abs(usual)) & ((edge < 0) | (usual_low < 0.5))
     for dye, marker in np.argwhere(faulty)[np.argsort(-clarity[faulty])].tolist():
-        if abs(target.baseline(dye, marker) - source.baseline(dye, marker)) < _BASELINE * abs(shifts[dye, marker]):
-            return dye, marker, float(shifts[dye, marker] / target.levels[dye, 0])
+        slope = shifts[dye, marker] / target.levels[dye, 0]
+        levels, edges = target.steps(dye, marker, slope)
+        # Spill grows with the dye all the way. A marker of the cells, or a background, does not.
+        bends = np.diff(edges - source.steps(dye, marker)[1]) / np.diff(levels) / slope
+        if (np.abs(bends) < _CROOKED).all():
+            return dye, marker, float(slope)
     return None

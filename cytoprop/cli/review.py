@@ -80,7 +80,7 @@ def review(
         seed = Seed(source or (), labels or (), model)
         start = begin(workspace, paths or (), seed, given, jobs or cpus_given(), narrator)
         study = Study(start, record, log)
-        for warning in filter(None, [*start.warnings, start.notice]):
+        for warning in filter(None, [*study.start.warnings, start.notice]):
             narrator.warn(warning)
         server = Server(study, listener)
 

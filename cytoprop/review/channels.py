@@ -6,6 +6,7 @@ from math import log, log10
 import numpy as np
 
 from cytoprop.formats.channels import Role
+from cytoprop.formats.numbers import parse_number
 from cytoprop.gates.axis import Parameter
 from cytoprop.gates.scales import Arcsinh, Biex, Linear, Log, Scale
 from cytoprop.gates.tree import GateTree
@@ -37,15 +38,15 @@ class Choice:
         if name == "biex":
             # FlowJo's width basis is about a tenth of the linear part, on the decades that it gives a scale.
             decades = max(log10(self.top / 10), 3.0)
-            width = np.clip(cofactor * 10**decades / self.top, 1.6, min(1000, 10 ** (decades / 2 + 0.5)))
+            width = np.clip(2 * cofactor * 10**decades / self.top, 1.6, min(1000, 10 ** (decades / 2 + 0.5)))
             return Biex(self.top, -float(f"{width:.3g}"), decades)
         if name == "arcsinh":
             below = float(np.arcsinh(max(-self.bottom / cofactor, 0.5)))
             return Arcsinh(self.top, float(np.arcsinh(self.top / cofactor)) / log(10), below / log(10))
         if name == "log":
-            decades = float(np.clip(np.ceil(log10(30 * self.top / self.cofactor)), 3, 7))
+            decades = log10(30 * self.top / cofactor)
             return Log(self.top / 10**decades, decades)
-        return Linear(self.bottom, self.top)
+        return Linear(self.bottom, self.top * 2**spread)
 
 
 def channel_choices(source: Events, tree: GateTree) -> dict[str, Choice]:
@@ -68,7 +69,9 @@ def channel_choices(source: Events, tree: GateTree) -> dict[str, Choice]:
 
     choices = {}
     for at, parameter, kind, low, high in zip(columns, parameters, kinds, lows.tolist(), highs.tolist(), strict=True):
-        top = _power_of_two(2 * brightest if kind in _USUAL_SCALES else high)
+        top = _power_of_two(4 * brightest if kind in _USUAL_SCALES else high)
+        stated = parse_number(source.sample.keywords.get(f"p{at + 1}r", ""))
+        top = stated if stated and 0.8 * high <= stated < top else top
         drawn = axes[parameter.channel].scale if parameter.channel in axes else None
         choices[parameter.channel] = Choice(
             parameter=parameter,

@@ -43,7 +43,9 @@ def begin(
     else:
         given = _gather(paths, Setup.resumed(workspace, {}, options))
         sown = sow(workspace, seed, options, given)
-        start = _joined(sown.setup, sown.files, given)
+        sources = {file.file.resolve(): file for file in sown.files}
+        files = [sources.pop(each.path.resolve(), GatedFile(each.sample, each.path)) for each in given]
+        start = _joined(sown.setup, [*files, *sources.values()], given)
         start = replace(start, warnings=[*sown.warnings, *start.warnings])
         if sown.model:
             start = replace(start, files=[as_listed(sown.model, file) for file in start.files])

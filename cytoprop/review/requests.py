@@ -17,7 +17,7 @@ ScaleName = Literal["drawn", "linear", "biex", "arcsinh", "log"]
 
 
 class ChosenAxis(Struct, frozen=True):
-    """The linear part of the scale around zero is 2 ** `spread` times its usual width."""
+    """The linear part around zero, or a linear or log scale's free end, is 2 ** `spread` times the usual."""
 
     channel: str
     scale: ScaleName

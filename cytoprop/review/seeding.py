@@ -147,5 +147,5 @@ def _written(path: Path, source: GatedSource) -> Sample:
     )
     make_folder(path.parent)
     check_outputs([path], [])
-    write_labelled(path, sample, [source.gating.classes[rows] + 1], len(source.gating.class_counts))
+    write_labelled(path, sample, [source.gating.classes[rows] + 1], len(source.gating.class_counts), drawn.keywords)
     return open_sample(path)

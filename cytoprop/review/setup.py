@@ -80,7 +80,7 @@ class Setup:
             folders[path.parent].append(path)
         for folder, paths in folders.items():
             with suppress(InputError):
-                if len(paths) > 1 and [each.path for each in gather_targets([folder], None)] == paths:
+                if len(paths) > 1 and {each.path for each in gather_targets([folder], None)} == set(paths):
                     paths = [folder]
             words += map(_typed, paths)
         return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

@@ -6,7 +6,6 @@ from cytoprop.formats.drawing import GateState
 from cytoprop.gates.shapes import Boolean, GatePath
 from cytoprop.gates.tree import Gate, GateTree
 from cytoprop.review.board import Board, Entry
-from cytoprop.review.fitting import is_target
 from cytoprop.review.requests import Move
 from cytoprop.review.scene import Scene
 from cytoprop.review.study import Study
@@ -99,7 +98,6 @@ def _sample(board: Board, place: int, entry: Entry) -> Json:
         "place": place,
         "name": file.name,
         "covariates": board.fitted.targets[place].covariates,
-        "target": is_target(file),
         "excluded": file.record.excluded,
         "error": _text(entry.error),
         "flags": [*map(_text, entry.flags)],

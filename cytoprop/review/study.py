@@ -21,6 +21,7 @@ from cytoprop.review.workspace import ChangedOutsideError, Workspace
 from cytoprop.store.results import Run
 from cytoprop.workflows.assay import with_derived
 
+_WATCH_SECONDS = 1.0
 _EDITS: dict[type, Callable[[Edit, Any], str]] = {
     requests.Move: signing.move,
     requests.Accept: signing.accept,
@@ -162,6 +163,7 @@ class Study:
         """Begin with these files, and with nothing to undo."""
         fitted, tick = fit_files(start.setup, start.files, start.targets, start.first), former.tick + 1 if former else 0
         entries = tuple(Entry(file, tick=tick, version=tick) for file in start.files)
+        start = replace(start, warnings=[*start.warnings, *filter(None, [self.workspace.keep_foreign()])])
         self.start, self._outdated, self._unsaved = start, False, True
         self.command = start.setup.command(
             [start.targets[at] for at, file in enumerate(start.files) if is_target(file)]
@@ -174,18 +176,18 @@ class Study:
             self._announce(deed)
 
     def _read_again(self, why: str) -> None:
-        digest = Workspace(self.workspace.path).digest
-        self._take(read_again(self.start), Deed(why, ""), self.board)
-        self.workspace.digest = digest
-        with self.log.recording(why, []):
-            pass
+        with self.workspace.reading():
+            self._take(read_again(self.start), Deed(why, ""), self.board)
+        self._save(self.board, why, [])
 
     def _work(self) -> None:
         while True:
             with self._queue:  # A person's change goes first.
                 pass
             with self._turn:
-                self._turn.wait_for(lambda: self._stopped or self.board.pending or self._unsaved)
+                busy = self._turn.wait_for(lambda: self._stopped or self.board.pending or self._unsaved, _WATCH_SECONDS)
+                if not (busy or self.workspace.touched()):
+                    continue
                 if self._stopped or not self.board.pending:
                     self._finish()
                     self._turn.notify_all()
@@ -222,13 +224,14 @@ class Study:
         self._unsaved = False
         try:
             try:
+                self.workspace.check()
                 self.workspace.save(self.board.files, self.start.setup.to_keep())
             except ChangedOutsideError as fault:
                 return self._read_again(str(fault))
             run = None if self.board.pending else results_of(self.board)
             derived = {result.sample: result for result in run.results} if run else {}
             board = self.board.with_entries(dict(enumerate(self.board.entries)) if _derives(self.board) else {})
-            self.board = replace(board, derived=derived, warnings=run.warnings if run else ())
+            self.board = replace(board, derived=derived, fault="", warnings=run.warnings if run else ())
         except Exception as fault:
             self.board = replace(self.board, tick=self.board.tick + 1, fault=failure_reason(fault))
 

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 from msgspec import structs
 
 from cytoprop.errors import OutputError
-from cytoprop.files import atomic_writer, file_digest
+from cytoprop.files import atomic_writer, file_digest, keep_copy
 from cytoprop.formats.gate_files.workspace_writer import WorkspaceWriter
 from cytoprop.formats.sample_gates import GatedFile
 
@@ -49,11 +49,35 @@ def kept_options(files: Sequence[GatedFile]) -> dict[str, Any]:
 class Workspace:
     def __init__(self, path: Path) -> None:
         self.path, self._writer = path, WorkspaceWriter()
-        self.digest = file_digest(path)  # of what this process last read or wrote
+        self._digest, self._status = file_digest(path), self._stat()  # of what this process last read or wrote
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """What is read within is the version that may be written over."""
+        digest = file_digest(self.path)
+        yield
+        self._digest = digest
+
+    def touched(self) -> bool:
+        """Whether the file may have changed since this was last asked."""
+        former, self._status = self._status, self._stat()
+        return former != self._status
 
     def check(self) -> None:
-        if file_digest(self.path) not in (self.digest, None):
+        if file_digest(self.path) not in (self._digest, None):
             raise ChangedOutsideError(f"{self.path.name} was saved by another program, and has been read again.")
+
+    def keep_foreign(self) -> str:
+        """FlowJo adds layouts and tables, which a save here drops. If it has saved the file, a copy is kept."""
+        opening = WorkspaceWriter().render([]).partition(b"<Matrices>")[0]
+        if not self.path.exists() or self.path.read_bytes().startswith(opening):
+            return ""
+        return f"{self.path.name} is kept as FlowJo saved it, with any layouts and tables, in {keep_copy(self.path)}"
+
+    def _stat(self) -> object:
+        with suppress(OSError):
+            return (status := self.path.stat()).st_mtime_ns, status.st_size
+        return None
 
     def save(self, files: Sequence[GatedFile], options: Mapping[str, Any]) -> None:
         noted = [
@@ -63,7 +87,7 @@ class Workspace:
             for at, file in enumerate(files)
         ]
         content = self._writer.render(noted)
-        if (digest := hashlib.sha256(content).hexdigest()) != self.digest or not self.path.exists():
+        if (digest := hashlib.sha256(content).hexdigest()) != self._digest or not self.path.exists():
             with atomic_writer(self.path, lambda *_: self.check()) as handle:
                 handle.write(content)
-            self.digest = digest
+            self._digest, self._status = digest, self._stat()

@@ -197,7 +197,7 @@ export const COMMANDS = {
   help: { label: "?", key: "?", help: "This list", run: help },
 };
 
-export const isOffered = (name) => Boolean(COMMANDS[name].when?.() ?? true);
+export const isOffered = (name) => !COMMANDS[name].when || Boolean(COMMANDS[name].when());
 
 export function button(name, attributes = {}) {
   const { label, key, help, run } = COMMANDS[name];

@@ -2,7 +2,7 @@
 
 import { html, percent, percentText, whole } from "../../report/assets/page.js";
 import { doubtsOf, figureOf, gatesWith, selected, shiftOf, study, view } from "./study.js";
-import { signed, stateChip } from "./wording.js";
+import { derivedTexts, signed, stateChip } from "./wording.js";
 
 const HINTS = [
   "Drag a corner, a side or a whole gate. Shared borders move together; hold Alt to move one alone.",
@@ -27,7 +27,9 @@ export function details() {
   };
   const headings = ["Gate", "Of parent", "95% interval", "Events", "", ""];
   const { rule } = sample.figures[view.gate] ?? {};
-  const covariates = Object.entries(sample.covariates).map(([name, value]) => `${name}: ${value}`);
+  const covariates = Object.entries(sample.covariates)
+    .filter(([, value]) => value)
+    .map(([name, value]) => `${name}: ${value}`);
   return [
     html("h2", {}, sample.name),
     html("p", { class: "soft" }, covariates.join(" · ")),
@@ -45,6 +47,7 @@ export function details() {
       ),
       html("tbody", {}, gates.map(row)),
     ),
+    html("p", {}, derivedTexts(figureOf(sample, view.gate) ?? {}).join(" · ")),
     study.gates[view.gate].formula && html("p", {}, study.gates[view.gate].formula),
     rule && sample.states[view.gate] === "proposed" && html("p", { class: "soft" }, `Rule: ${rule}`),
     sample.excluded && html("p", {}, `Excluded: ${sample.excluded}`),

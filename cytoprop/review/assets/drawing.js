@@ -6,10 +6,11 @@ import { dialog, textField } from "./dialogs.js";
 import { actAndSelect } from "./gate_dialogs.js";
 import { grid, showTiles } from "./grid.js";
 import { sketch } from "./sketch.js";
-import { changed, placeOf, selected, study, view } from "./study.js";
-import { choice, part } from "./wording.js";
+import { backgateOn, changed, placeOf, selected, study, view } from "./study.js";
+import { choice, indented, part } from "./wording.js";
 
-const SCALES = { linear: "Linear", biex: "Biexponential", arcsinh: "Arcsinh", log: "Log" };
+const SCALES = { linear: "Linear", biex: "Biex", arcsinh: "Arcsinh", log: "Log" };
+const SPREADS = { linear: "Top of the axis", log: "Bottom of the axis" };
 const TOOLS = {
   polygon: ["Polygon", "Click each corner, then the first one again or Enter. Backspace takes one back."],
   rectangle: ["Rectangle", "Drag from corner to corner. A side on the frame is open."],
@@ -46,7 +47,7 @@ export function showDrawing(panel, width, height) {
     gate: null,
     spec,
     heading: parent.at(-1) ?? "All events",
-    backgate: view.backgate,
+    backgate: backgateOn(parent),
   };
   showTiles([item], 1, Math.floor(Math.min(height - 10, width)), (gate) => gate != null && showGate(gate));
   const { plot } = grid.tiles[0];
@@ -68,17 +69,21 @@ async function name(spec, tool, shapes) {
         ? ""
         : across + sign(corners, 0);
   const places = shapes.length > 1 ? ["Top left", "Top right", "Bottom right", "Bottom left"] : ["Name"];
-  const fields = shapes.map((corners, at) => textField(places[at], usual(corners)));
-  const form = await dialog(shapes.length > 1 ? "Name the quadrants" : "Name the gate", fields, "Add");
-  const gates = form?.getAll("text").map((text, at) => ({ name: text.trim(), corners: shapes[at] }));
-  const action = { type: "draw", view: spec, polygon: tool === "polygon", gates };
-  if (form) await actAndSelect(action, [...spec.parent, gates[0].name]);
+  // A name that is refused is asked for again, so that the shape is not lost.
+  for (let names = shapes.map(usual); names; ) {
+    const fields = names.map((each, at) => textField(places[at], each));
+    const form = await dialog(shapes.length > 1 ? "Name the quadrants" : "Name the gate", fields, "Add");
+    names = form?.getAll("text").map((text) => text.trim().replace(/\s+/g, " "));
+    const gates = names?.map((each, at) => ({ name: each, corners: shapes[at] }));
+    const action = { type: "draw", view: spec, polygon: tool === "polygon", gates };
+    if (names && (await actAndSelect(action, [...spec.parent, names[0]]))) break;
+  }
   redraft({ tool: null });
 }
 
 function controls(suggested) {
   const { parent, axes, tool } = view.draft;
-  const parents = study.gates.map((gate, at) => [at, `${"\u2002".repeat(gate.path.length)}${gate.path.at(-1)}`]);
+  const parents = study.gates.map((gate, at) => [at, indented(gate)]);
   const within = (at) => (study.gates[at] ? showGate(+at) : changed({ draft: { parent: [] } }));
   const toolButton = ([each, [label]]) =>
     html(
@@ -121,8 +126,8 @@ function axisRow(side) {
     max: 4,
     step: 0.5,
     value: axis?.spread ?? 0,
-    "aria-label": `Width around zero of ${"XY"[side]}`,
-    title: "Width of the linear part around zero",
+    "aria-label": `Spread of ${"XY"[side]}`,
+    title: SPREADS[axis?.scale] ?? "Width of the linear part around zero",
     change: () => set({ ...axis, spread: +spread.value }),
   });
   const scales = axis && channelOf(axis).scale === "drawn" ? { drawn: "As drawn", ...SCALES } : SCALES;
@@ -131,7 +136,7 @@ function axisRow(side) {
     { class: "row" },
     choice("XY"[side], side ? [["", "Histogram"], ...channels] : channels, axis?.channel ?? "", choose),
     axis && choice(`Scale of ${"XY"[side]}`, scales, axis.scale, (scale) => set({ ...axis, scale }), false),
-    ["biex", "arcsinh"].includes(axis?.scale) ? spread : null,
+    axis && axis.scale !== "drawn" ? spread : null,
   );
 }
 

@@ -3,11 +3,8 @@
 import { html } from "../../report/assets/page.js";
 import { dialog, listField, textField } from "./dialogs.js";
 import { act } from "./server.js";
-import { changed, keyOf, pathOf, placeOf, study, view } from "./study.js";
-import { counted } from "./wording.js";
-
-const isUnder = (gate, path) => keyOf(gate.path.slice(0, path.length)) === keyOf(path);
-const indented = (gate) => `${"\u2002".repeat(gate.path.length)}${gate.path.at(-1)}`;
+import { changed, isUnder, keyOf, pathOf, placeOf, study, view } from "./study.js";
+import { counted, indented } from "./wording.js";
 
 export async function actAndSelect(action, path) {
   const done = await act(action);
@@ -24,15 +21,15 @@ export async function rename() {
 
 export async function remove() {
   const gate = pathOf(view.gate);
-  const below = study.gates.filter((each) => isUnder(each, gate)).length - 1;
+  const below = study.gates.filter((each) => isUnder(each.path, gate)).length - 1;
   const text = `It goes from every sample${below ? `, with the ${counted(below, "gate")} below it` : ""}, as do Boolean gates that use it. Undo brings them back.`;
   if (await dialog(`Delete ${gate.at(-1)}?`, html("p", {}, text), "Delete")) act({ type: "delete", gate });
 }
 
 export async function copy() {
   const gate = pathOf(view.gate);
-  const parents = study.gates.flatMap((each, at) => (isUnder(each, gate) ? [] : [[at, indented(each)]]));
-  const hasChildren = study.gates.some((each) => each.path.length > gate.length && isUnder(each, gate));
+  const parents = study.gates.flatMap((each, at) => (isUnder(each.path, gate) ? [] : [[at, indented(each)]]));
+  const hasChildren = study.gates.some((each) => each.path.length > gate.length && isUnder(each.path, gate));
   const choices = [
     ["gate", hasChildren ? "This gate and those below it" : "This gate"],
     ["plot", "Every gate of its plot, and those below them"],
@@ -75,6 +72,6 @@ export async function combine() {
   if (!form) return;
   const [name, operands] = [form.get("text").trim(), form.getAll("operand").map(pathOf)];
   const parent = (operands[0] ?? []).slice(0, -1);
-  while (!operands.every((path) => isUnder({ path: path.slice(0, -1) }, parent))) parent.pop();
+  while (!operands.every((path) => isUnder(path.slice(0, -1), parent))) parent.pop();
   actAndSelect({ type: "combine", parent, name, operator: form.get("operator"), operands }, [...parent, name]);
 }

@@ -3,13 +3,13 @@
 import { html } from "../../report/assets/page.js";
 import { say } from "./message.js";
 import { ask, post } from "./server.js";
-import { changed, keyOf, pathOf, plotOf, study, view } from "./study.js";
+import { backgateOn, changed, keyOf, pathOf, plotOf, study, view } from "./study.js";
 import { Tile } from "./tile.js";
 
 const GAP = 6;
 const FRAME = 6;
 const CAPTION = 42;
-const LEAST_SIZE = 186;
+const LEAST_SIZE = 172;
 
 // What is on screen: all the `items`, each a sample and a gate, and the page of `tiles` that has the selected one.
 export const grid = { element: html("div", { class: "grid" }), items: [], tiles: [], at: 0, columns: 1, perPage: 1 };
@@ -55,7 +55,7 @@ export function showGrid(width, height) {
       gate,
       spec: { sample: name, gate: pathOf(plotOf(gate).gates[0]) },
       heading: view.mode === "gate" ? name : combined ? `${study.gates[gate].name}, in red` : parent,
-      backgate: combined ? gate : view.backgate,
+      backgate: combined ? gate : backgateOn(pathOf(plotOf(gate).parent)),
       key: combined && keyOf(pathOf(gate)),
     };
   });

@@ -5,15 +5,17 @@ import { reorder } from "./commands.js";
 import { details } from "./details.js";
 import { showDrawing } from "./drawing.js";
 import { grid, showGrid, showTiles } from "./grid.js";
+import { say } from "./message.js";
 import { neediestGate } from "./ranking.js";
 import { follow, isSaving } from "./server.js";
 import { showSidebar } from "./sidebar.js";
 import { STRIP_HEIGHT, strip } from "./strip.js";
-import { changed, shiftOf, study, view } from "./study.js";
+import { changed, isOpen, shiftOf, study, view } from "./study.js";
 import { table } from "./table.js";
 import { showToolbar } from "./toolbar.js";
 import { counted, part, signed } from "./wording.js";
 
+const WELCOME = "Drag a gate to correct it, and the other samples follow. Press A to accept a plot, or ? for all keys.";
 const PANEL_WIDTH = 440;
 const FIRST_LOOK = 12; // Samples that are placed before the page chooses where to open.
 
@@ -26,6 +28,7 @@ let opened = null;
 // Until the user does anything, the page turns to what most needs a look: early, and again when all is known.
 function open() {
   const known = study.pending ? (study.samples.length - study.pending >= FIRST_LOOK ? "some" : "few") : "all";
+  if (opened == null && study.gates.length) say(WELCOME);
   if (opened == null && study.shared) view.scope = "group";
   if (opened == null && !study.gates.length) view.sample = study.suggested;
   if (view.gate == null) view.mode = "draw";
@@ -35,7 +38,7 @@ function open() {
 }
 
 function showStage() {
-  const withStrip = view.mode === "gate" && view.order.length > 1;
+  const withStrip = view.mode === "gate";
   const withPanel = view.mode === "draw" || (view.enlarged && view.mode !== "table");
   const width = stage.clientWidth - (withPanel ? PANEL_WIDTH : 0);
   const height = stage.clientHeight - (withStrip ? STRIP_HEIGHT + 4 : 0);
@@ -53,11 +56,11 @@ function showStage() {
 
 // How the work stands, and what the last change did to the selected gate in the other samples.
 function showWork() {
-  const moved = study.samples.filter((sample) => view.gate != null && shiftOf(sample, view.gate));
-  const most = moved.toSorted((a, b) => Math.abs(shiftOf(b, view.gate)) - Math.abs(shiftOf(a, view.gate)))[0];
+  const follows = (sample) => view.gate != null && isOpen(sample, [view.gate]) && shiftOf(sample, view.gate);
+  const moved = study.samples.filter(follows).sort((a, b) => Math.abs(follows(b)) - Math.abs(follows(a)));
   const effect =
-    most &&
-    `${study.gates[view.gate].name} changed in ${counted(moved.length, "sample")}, most in ${most.name} (${signed(shiftOf(most, view.gate))})`;
+    moved.length > 0 &&
+    `${counted(moved.length, "sample")} followed, furthest ${moved[0].name} (${signed(follows(moved[0]))})`;
   const total = study.samples.length;
   part(byId("work"), [effect, study.pending, isSaving(), study.fault], () => [
     effect &&

@@ -1,6 +1,6 @@
 // Which plots and samples most need a look.
 
-import { doubtsOf, gatesWith, isOpen, plotOf, shiftOf, study, view } from "./study.js";
+import { doubtsOf, gatesWith, isOpen, isUnder, pathOf, plotOf, shiftOf, study, view } from "./study.js";
 
 // A doubt outweighs any interval. One that the parent has too is best mended there.
 function need(sample, gates, parent) {
@@ -8,7 +8,10 @@ function need(sample, gates, parent) {
   const widths = gates.map((gate) => sample.figures[gate]).map((figure) => figure?.high - figure?.low || 0);
   const above = parent == null ? "" : doubtsOf(sample, [parent]).join();
   const doubts = doubtsOf(sample, gates);
-  return Math.max(...widths) + (doubts.some((doubt) => doubt !== above) ? 2 : doubts.length ? 0.1 : 0);
+  // Nothing can be mended on a plot with too few events for a figure.
+  const mendable =
+    gates.some((gate) => sample.figures[gate]?.value != null) && doubts.some((each) => !above.includes(each));
+  return Math.max(...widths) + (mendable ? 2 : doubts.length ? 0.1 : 0);
 }
 
 // The gate that most needs a look, or null if none is left. The plot that is `passed` over comes last.
@@ -19,7 +22,9 @@ export function neediestGate(passed = null) {
       const total = (gates) =>
         study.samples.reduce((sum, sample) => sum + Math.max(0, need(sample, gates, plot.parent)), 0);
       const gate = plot.gates.reduce((best, each) => (total([each]) > total([best]) ? each : best));
-      return { gate, score: plot === passed ? -1 : total(plot.gates) };
+      // A fault is passed on to every gate below it.
+      const reach = study.gates.filter((each) => isUnder(each.path, pathOf(gate))).length;
+      return { gate, score: plot === passed ? -1 : total(plot.gates) * Math.sqrt(reach) };
     });
   return ranked.sort((a, b) => b.score - a.score)[0]?.gate ?? null;
 }

@@ -1,13 +1,20 @@
 // The selected gate's figure in every sample, in the grid's order: outliers and the effect of a change at a glance.
 
-import { percentText, svg } from "../../report/assets/page.js";
+import { html, percentText, svg } from "../../report/assets/page.js";
 import { grid } from "./grid.js";
 import { changed, doubtsOf, figureOf, isOpen, shiftOf, study, view } from "./study.js";
 
 export const STRIP_HEIGHT = 46;
-const [LEFT, MARGIN] = [46, 7];
+const [TITLE_WIDTH, LEFT, MARGIN] = [270, 52, 7];
 
 export function strip(width) {
+  const { name, path, parent } = study.gates[view.gate];
+  const of = `% of ${study.gates[parent]?.name ?? "all events"}`;
+  const title = html("div", { title: path.join(" › ") }, html("h1", {}, name), html("div", { class: "soft" }, of));
+  return [title, view.order.length ? chart(width - TITLE_WIDTH) : html("p", {}, "No sample matches the search.")];
+}
+
+function chart(width) {
   const samples = view.order.map((place) => study.samples[place]);
   const figures = samples.map((sample) => figureOf(sample, view.gate));
   const values = figures.flatMap((figure) => [figure?.value, figure?.before]).filter((value) => value != null);

@@ -29,6 +29,11 @@ export const keyOf = (path) => JSON.stringify(path);
 export const pathOf = (gate) => study.gates[gate]?.path ?? [];
 export const selected = () => study.samples[view.sample];
 
+export const isUnder = (path, top) => keyOf(path.slice(0, top.length)) === keyOf(top);
+
+// The backgated population shows on the plots of those above it.
+export const backgateOn = (parent) => (isUnder(pathOf(view.backgate).slice(0, -1), parent) ? view.backgate : null);
+
 export function placeOf(path) {
   const place = study.gates.findIndex((gate) => keyOf(gate.path) === keyOf(path));
   return place < 0 ? null : place;

@@ -6,7 +6,7 @@ import { Handles } from "./handles.js";
 import { say } from "./message.js";
 import { act, ask } from "./server.js";
 import { changed, doubtsOf, figureOf, gatesWith, isOpen, pathOf, placeOf, shiftOf, study, view } from "./study.js";
-import { signed, stateChip } from "./wording.js";
+import { derivedTexts, signed, stateChip } from "./wording.js";
 
 const pairs = (outline) => (outline ?? []).flatMap((at, i) => (i % 2 ? [] : [[at / 1000, outline[i + 1] / 1000]]));
 const outlinesOf = (shapes) =>
@@ -57,7 +57,7 @@ export class Tile {
   draw() {
     const { layout, own, source, control, backgate, parentCount } = this.data;
     const aside = parentCount == null ? "" : whole(parentCount);
-    const size = this.size > 340 ? this.size / 1.3 : this.size;
+    const size = this.size > 340 ? this.size / 1.3 : Math.max(this.size, 200);
     const options = { size, heading: this.heading, aside, source, control, backgate };
     this.plot = gatePlot(layout, { ...own, outlines: [] }, options);
     this.drawnSize = this.size;
@@ -85,7 +85,11 @@ export class Tile {
     }));
     if (!anyway && JSON.stringify(labels) === this.labelled) return;
     this.labelled = JSON.stringify(labels);
+    const { element } = this.plot;
+    const box = element.getAttribute("viewBox");
     this.plot.setGates(outlinesOf(this.shapes), labels);
+    // Labels that are listed beneath make a plot smaller, which must not happen under the pointer.
+    if (this.held) element.setAttribute("viewBox", box);
   }
 
   // All that changes without new events: the labels, the caption and the frame.
@@ -104,7 +108,7 @@ export class Tile {
       const why = sample.error || this.fault || "Reading…";
       this.picture.replaceChildren(html("div", { class: "blank" }, html("b", {}, this.heading), html("p", {}, why)));
       this.plot = this.data = null;
-    } else if (!this.dragging) this.label();
+    } else this.label();
     const lines = gate == null ? [] : captionLines(sample, gate);
     const text = lines.map((line) => line.outerHTML).join();
     if (text !== this.captioned) this.caption.replaceChildren(...lines);
@@ -131,7 +135,7 @@ export class Tile {
 
   show(shapes) {
     Object.assign(this, { shapes, dragging: true });
-    this.plot.setGates(outlinesOf(shapes));
+    this.label(true);
     this.recount();
   }
 
@@ -178,12 +182,18 @@ export class Tile {
   }
 }
 
+// The sheet's first words about a sample. Its numbers would say nothing without their headings.
+const groupsOf = (sample) =>
+  Object.values(sample.covariates)
+    .filter((cell) => Number.isNaN(+cell))
+    .slice(0, 2);
+
 function captionLines(sample, gate) {
-  const { value, low, high, net, perUl } = figureOf(sample, gate) ?? {};
+  const { value, low, high } = figureOf(sample, gate) ?? {};
   const shift = shiftOf(sample, gate);
   const doubts = doubtsOf(sample, gatesWith(gate)).join("; ");
-  const derived = [net != null && `net ${percentText(net)}`, perUl != null && `${+perUl.toPrecision(3)}/µl`];
-  const others = view.mode === "gate" ? Object.values(sample.covariates) : [study.gates[gate].name];
+  const derived = derivedTexts(figureOf(sample, gate) ?? {});
+  const others = view.mode === "gate" ? groupsOf(sample) : [study.gates[gate].name];
   const remark = sample.excluded || doubts || [...derived, ...others].filter(Boolean).join(" · ");
   return [
     html(

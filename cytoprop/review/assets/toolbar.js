@@ -29,9 +29,11 @@ export function showToolbar() {
   part(modes, [view.mode, offered], () =>
     ["gate", "sample", "table", "draw"].map((mode) => button(mode, { "aria-pressed": mode === view.mode })),
   );
-  part(done, [left, total, study.warnings], () => [
-    study.warnings.length > 0 &&
-      html("button", { class: "warnings", click: showWarnings }, counted(study.warnings.length, "warning")),
+  const failed = study.samples.filter((sample) => sample.error).map(({ name, error }) => `${name} failed: ${error}`);
+  const warnings = [...failed, ...study.warnings];
+  part(done, [left, total, warnings], () => [
+    warnings.length > 0 &&
+      html("button", { class: "warnings", click: () => showWarnings(warnings) }, counted(warnings.length, "warning")),
     total > 0 && [
       html("progress", { max: total, value: total - left, "aria-label": "Plots reviewed" }),
       html("span", {}, left ? `${left.toLocaleString("en")} of ${counted(total, "plot")} left` : "All reviewed"),
@@ -52,9 +54,7 @@ export function showToolbar() {
   const inGrid = ["gate", "sample"].includes(view.mode);
   const names = view.order.map((place) => [place, study.samples[place].name]);
   const pages = [Math.floor(grid.at / grid.perPage) + 1, Math.ceil(grid.items.length / grid.perPage)];
-  const gate = study.gates[view.gate];
-  part(subject, [view.mode, view.mode === "gate" ? gate : [view.sample, names], pages], () => [
-    view.mode === "gate" && html("h1", { title: gate.path.join(" › ") }, gate.name),
+  part(subject, [view.mode, view.sample, names, pages], () => [
     view.mode === "table" &&
       html(
         "span",
@@ -66,7 +66,9 @@ export function showToolbar() {
       choice("Sample", names, view.sample, (place) => changed({ sample: +place, touched: true }), false),
       button("after"),
     ],
-    inGrid && pages[1] > 1 && html("span", { class: "pages" }, button("pageUp"), pages.join("/"), button("pageDown")),
+    inGrid &&
+      pages[1] > 1 &&
+      html("span", { class: "pages" }, button("pageUp"), pages.join(" of "), button("pageDown")),
   ]);
   part(options, [view.mode, view.sort, view.scope, view.overlay, view.sample, study.shared], () =>
     view.mode === "table"
@@ -112,12 +114,12 @@ const scopes = () => ({
   all: "all not yet accepted",
 });
 
-const showWarnings = () =>
+const showWarnings = (warnings) =>
   dialog(
     "Warnings",
     html(
       "ul",
       {},
-      study.warnings.map((warning) => html("li", {}, warning)),
+      warnings.map((warning) => html("li", {}, warning)),
     ),
   );

@@ -1,11 +1,16 @@
 // Small pieces that several parts of the page show.
 
-import { html, percent } from "../../report/assets/page.js";
+import { html, percent, percentText } from "../../report/assets/page.js";
 import { study } from "./study.js";
 
 export const signed = (shift) => `${shift > 0 ? "▲" : "▼"} ${percent(Math.abs(shift))}`;
 export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+export const indented = (gate) => `${"\u2002".repeat(gate.path.length)}${gate.path.at(-1)}`;
 export const MARKS = { drawn: "✎", corrected: "✎", accepted: "✓" };
+
+// The figures of --background and --absolute.
+export const derivedTexts = ({ net, perUl } = {}) =>
+  [net != null && `net ${percentText(net)}`, perUl != null && `${+perUl.toPrecision(3)}/µl`].filter(Boolean);
 
 export function stateOf(sample, gate) {
   const state = sample.states[gate];

@@ -14,7 +14,7 @@ from cytoprop.files import check_outputs, write_each
 from cytoprop.runtime import cpus_given
 from cytoprop.settings import ModelSettings, PanelSettings
 from cytoprop.settings.parsing import ignored_options
-from cytoprop.store.results import Status
+from cytoprop.store.results import Evaluation, Status
 
 _gated = partial(Option, rich_help_panel="Gated samples")
 
@@ -63,13 +63,19 @@ def evaluate(
 
         writers.insert(0, partial(write_report, report, evaluation))
     write_each(*writers)
-    unmoved = ""
-    if evaluation.unmoved_error is not None:
-        unmoved = f", against {evaluation.unmoved_error:.2%} and {evaluation.unmoved_f1:.3f} with the gates unmoved"
-    narrator.say(
-        f"Mean error {evaluation.mean_error:.2%} of events and mean F1 {evaluation.mean_f1:.3f}{unmoved}. "
-        f"The 95% intervals hold {evaluation.coverage:.0%} of the manual values, "
-        f"at a mean width of {evaluation.mean_width:.2%}."
-    )
+    narrator.say(_verdict(evaluation))
     if any(sample.status is Status.FAILED for sample in evaluation.samples):
         raise Exit(1)
+
+
+def _verdict(evaluation: Evaluation) -> str:
+    def figures(error: float, f1: float | None) -> str:
+        return f"mean error {error:.2%} of events" + ("" if f1 is None else f" and mean F1 {f1:.3f}")
+
+    found = f"With cytoprop's gates, {figures(evaluation.mean_error, evaluation.large_f1)}"
+    if evaluation.unmoved_error is not None:
+        found += f"; with the gates unmoved, {figures(evaluation.unmoved_error, evaluation.unmoved_large_f1)}"
+    return (
+        f"{found}. F1 leaves out nearly empty gates. The 95% intervals hold {evaluation.coverage:.0%} of the manual "
+        f"values, at a mean width of {evaluation.mean_width:.2%}."
+    )

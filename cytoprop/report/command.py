@@ -1,27 +1,52 @@
-"""The command that repeats a run."""
+"""The commands that repeat a run, and that open it for review."""
 
 import shlex
+from collections.abc import Collection
+from dataclasses import fields
 
-from cytoprop.settings.parsing import option_name
+from cytoprop.settings import Assay, ModelSettings, PanelSettings
+from cytoprop.settings.parsing import option_name, requested_settings
 from cytoprop.store.results import Run
 
 _WIDTH = 100
+_ASSAY = [each.name for each in fields(Assay)]
 # A model file holds all the other settings.
-_BESIDE_A_MODEL = ("dataset", "fixed_markers", "clean", "share_gates")
+_BESIDE_A_MODEL = ("dataset", "fixed_markers", "clean", *_ASSAY)
 
 
 def repeating_command(run: Run) -> str:
     """Every setting is spelled out, since a later release may have other defaults."""
-    phrases, requested = [["cytoprop", "estimate"]], run.settings["requested"]
+    options = _BESIDE_A_MODEL if run.model_file else run.settings["requested"]
+    return _command(["cytoprop", "estimate"], _sources(run), run, options)
+
+
+def review_command(run: Run) -> str:
+    """With only the settings that were changed. A run of a workspace alone came from a review, which goes on."""
+    usual, requested = requested_settings(PanelSettings(), ModelSettings()), run.settings["requested"]
+    changed = [name for name, value in usual.items() if requested.get(name, value) != value]
+    options = [*_ASSAY, *(name for name in changed if name in _BESIDE_A_MODEL or not run.model_file)]
+    if run.named_sources == 0 and not run.model_file and not requested.get("own_gates"):
+        return _command(["cytoprop", "review", run.sources[0].labels], [], run, options)
+    return _command(["cytoprop", "review", "study.wsp"], _sources(run), run, options)
+
+
+def _sources(run: Run) -> list[list[str]]:
     if run.model_file:
-        phrases.append(["--model", run.model_file])
-        requested = {name: value for name, value in requested.items() if name in _BESIDE_A_MODEL}
-    else:
-        phrases += [["--source", source.file, "--labels", source.labels] for source in run.sources]
-    for name, value in requested.items():
+        return [["--model", run.model_file]]
+    named = [["--source", source.file, "--labels", source.labels] for source in run.sources[: run.named_sources]]
+    return named or [["--labels", run.sources[0].labels]]
+
+
+def _command(start: list[str], sources: list[list[str]], run: Run, options: Collection[str]) -> str:
+    phrases = [start, *sources]
+    for name, value in run.settings["requested"].items():
+        if name not in options or value in (None, [], ()) or (name, value) == ("own_gates", False):
+            continue
         if isinstance(value, bool):
             phrases.append([option_name(name if value else f"no_{name}")])
-        elif value not in (None, [], ()):
+        elif name == "combine":
+            phrases += [["--combine", gates] for gates in value]
+        else:
             phrases.append([option_name(name), ",".join(value) if isinstance(value, list | tuple) else str(value)])
     if run.sheet:
         phrases.append(["--sheet", run.sheet])

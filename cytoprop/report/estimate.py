@@ -2,25 +2,26 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from copy import deepcopy
+from dataclasses import asdict, astuple, fields
 from datetime import UTC, datetime
 from pathlib import Path, PureWindowsPath
 from statistics import median
 from typing import Any
 
 from cytoprop.errors import InputError
-from cytoprop.report.command import repeating_command
+from cytoprop.formats.columns import in_order, sheet_dates
+from cytoprop.report.command import repeating_command, review_command
 from cytoprop.report.migration import migrated
 from cytoprop.report.names import short_names
 from cytoprop.report.page import write_page
 from cytoprop.report.plots import FORMAT
 from cytoprop.report.preview import Preview
-from cytoprop.report.size import fitted, json_length
-from cytoprop.store.results import Run, SampleResult, Source, Status, parent_places
+from cytoprop.report.size import DATA_BYTES, fitted, json_length
+from cytoprop.store.results import Combination, GatedPopulation, PopulationEstimate, Run, SampleResult, Source
 
-# With its code and its table of checksums, the page then stays under 25 MB.
-_DATA_BYTES = 23_500_000
-_FRACTIONS = ("proportion", "low", "high", "of_parent", "of_parent_low", "of_parent_high", "unmoved")
+_FIGURES = [each.name for each in fields(PopulationEstimate) if each.name not in ("name", "parent", "transport")]
 
 
 def write_report(path: Path, run: Run, group_by: str | None = None) -> None:
@@ -35,13 +36,15 @@ def write_report(path: Path, run: Run, group_by: str | None = None) -> None:
     data = {
         "layout": _layout(run.preview, [result.preview for result in run.results if result.preview]),
         "sources": _sources(run.sources, run.preview["sources"] if drawn else ()),
-        "populations": _populations(run.sources[0]),
+        "populations": _populations(run),
         "columns": columns,
+        "groups": [_groups([sample["covariates"][at] for sample in samples]) for at in range(len(columns))],
+        "byLoss": not run.settings.get("refine", True),
         "groupBy": group_by,
         "samples": samples,
     }
     previews = {at: result.preview for at, result in enumerate(run.results) if result.preview}
-    for at, preview in zip(previews, fitted([*previews.values()], _DATA_BYTES - json_length(data)), strict=True):
+    for at, preview in zip(previews, fitted([*previews.values()], DATA_BYTES - json_length(data)), strict=True):
         samples[at]["preview"] = preview
     days = sorted({result.date[:10] for result in run.results if result.date})
     write_page(
@@ -50,6 +53,7 @@ def write_report(path: Path, run: Run, group_by: str | None = None) -> None:
         data,
         run=run,
         drawn=drawn,
+        review=review_command(run),
         statuses=[result.status for result in run.results],
         days=list(dict.fromkeys(days[:1] + days[-1:])),
         written=datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
@@ -60,7 +64,7 @@ def write_report(path: Path, run: Run, group_by: str | None = None) -> None:
 
 
 def _check_previews(path: Path, run: Run) -> None:
-    previews = [run.preview, *(result.preview for result in run.results if result.status is not Status.FAILED)]
+    previews = [run.preview, *(result.preview for result in run.results if result.populations)]
     if not all(previews):
         raise InputError(f"{path}: these results hold no plot data. Estimate again with --report or --out-dir.")
     if any(preview["format"] > FORMAT for preview in filter(None, previews)):
@@ -79,9 +83,24 @@ def _layout(source: Preview, targets: Sequence[Preview]) -> Preview:
     return layout
 
 
-def _populations(source: Source) -> list[dict[str, Any]]:
-    parents = parent_places(source.populations)
-    return [{"name": each.name, "parent": parent} for each, parent in zip(source.populations, parents, strict=True)]
+def _populations(run: Run) -> list[dict[str, Any]]:
+    """The sources' populations, and then the combinations of gates."""
+    rows: Sequence[PopulationEstimate | GatedPopulation]
+    rows = next((result.rows for result in run.results if result.populations), run.sources[0].populations)
+    places: dict[str | None, int] = {row.name: at for at, row in enumerate(rows)}
+    return [
+        {"name": row.name, "parent": places.get(row.parent)}
+        | ({"gates": row.gates, "inside": row.inside} if isinstance(row, Combination) else {})
+        for row in rows
+    ]
+
+
+def _groups(cells: Sequence[str]) -> list[str]:
+    """A column's values as the sheet orders them, unless they are dates."""
+    with suppress(ValueError):
+        if sheet_dates(cells):
+            return in_order(cells)
+    return list(dict.fromkeys(cells))
 
 
 def _sources(sources: Sequence[Source], previews: Sequence[Preview]) -> list[dict[str, Any]]:
@@ -97,29 +116,29 @@ def _sources(sources: Sequence[Source], previews: Sequence[Preview]) -> list[dic
 
 
 def _sample(result: SampleResult, label: str, columns: Sequence[str]) -> dict[str, Any]:
-    def fractions(field: str) -> list[float | None]:
-        values = (getattr(population, field) for population in result.populations)
-        return [None if value is None else float(f"{value:.5g}") for value in values]
-
-    doubts = list(dict.fromkeys(["", *(population.doubt for population in result.populations)]))
+    """It has a list of each figure that any of its populations has."""
+    figures = {name: [getattr(row, name) for row in result.rows] for name in _FIGURES}
     return {
+        **{name: getattr(result, name) for name in ("status", "flags", "notes", "events", "acquired", "negative_for")},
         "name": result.sample,
         "label": label,
-        "status": result.status,
-        "flags": result.flags,
-        "notes": result.notes,
-        "events": result.events,
         "facts": _facts(result),
         "covariates": [result.covariates.get(name, "") for name in columns],
-        "count": [population.count for population in result.populations],
-        "doubts": doubts,
-        "doubt": [doubts.index(population.doubt) for population in result.populations],
-        **{field: fractions(field) for field in _FRACTIONS},
+        "gains": [*map(astuple, result.gains)],
+        "controlled": [*map(asdict, result.controlled)],
+        "spillover": result.rescaled_spillover,
+        **{
+            name: [float(f"{each:.5g}") if isinstance(each, float) else each for each in values]
+            for name, values in figures.items()
+            if any(each not in (None, "") for each in values)
+        },
     }
 
 
 def _facts(result: SampleResult) -> list[str]:
     facts = [result.file]
+    if result.acquired:
+        facts.append(f"acquired {result.acquired}")
     if result.events:
         facts.append(f"{result.events:,} events")
     if result.unstable_events:
@@ -130,7 +149,7 @@ def _facts(result: SampleResult) -> list[str]:
 
 
 def _timings(run: Run) -> list[tuple[str, float, float]]:
-    """The median and the sum of each stage's seconds, over the samples that did not fail."""
-    timings = [result.timings for result in run.results if result.status is not Status.FAILED]
+    """The median and the sum of each stage's seconds, over the samples that were estimated."""
+    timings = [result.timings for result in run.results if result.populations]
     stages = {stage: [getattr(each, stage) for each in timings] for stage in ("read", "prepare", "solve", "total")}
     return [(stage, median(seconds), sum(seconds)) for stage, seconds in stages.items() if seconds]

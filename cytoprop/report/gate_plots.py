@@ -4,7 +4,7 @@ The first source fixes the plots and their axes for the whole run. assets/gate_p
 the editor alike.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import ceil
 from typing import Any, Self
@@ -19,14 +19,14 @@ from cytoprop.gates.shapes import Rectangle
 from cytoprop.gates.tree import Gate, GateTree, Plot
 from cytoprop.methods.gated import RowsMap
 from cytoprop.panel.axes import panel_places, parameter_reader
-from cytoprop.panel.events import BLOCK_ROWS, Events
+from cytoprop.panel.events import Events
 from cytoprop.report.axes import AxisRecord, scale_axis
 from cytoprop.report.packing import LEVELS, encode_grid, encode_histograms
 
 EVENTS_SHOWN = 30_000
-# More events are read until the smallest parent has this many, but no more than the most.
+# More events are drawn until the smallest parent has this many, but only a tenth of a file, within these bounds.
 _ENOUGH_IN_PARENT = 2000
-_MOST_READ = 2_000_000
+_MOST_DRAWN = (100_000, 300_000)
 _FINE_EVENTS = 6000  # More than these fill cells of two levels well enough.
 _ODD_EVENTS = 600
 _SHARE_EVENTS = 5000
@@ -70,7 +70,10 @@ class Display:
         return np.array([cell_of(axis.linear(values, rows), axis.scale, LEVELS) for axis in self.axes], np.uint8)
 
     def picture(self, values: np.ndarray, rows: np.ndarray) -> Record:
-        return _picture(self.levels(values, rows[:: max(1, ceil(len(rows) / EVENTS_SHOWN))]))
+        levels = self.levels(values, _thinned(rows, EVENTS_SHOWN))
+        if len(levels) == 1:
+            return {"events": levels.size, "histogram": encode_histograms(np.bincount(levels[0], minlength=LEVELS))}
+        return {"events": levels.shape[1], "grid": _grid(levels)}
 
     def outline(self, gate: Gate) -> list[int] | None:
         """x and y in turn, in thousandths. None for a gate that a further source has on other parameters."""
@@ -127,36 +130,20 @@ def gate_preview(
     total = events.stable_count
     parents = [total if plot.parent is None else int(counts[plot.parent]) for plot in first.plots]
     wanted = _ENOUGH_IN_PARENT * total // min(filter(None, parents), default=total)
-    rows = events.draw(min(max(wanted, EVENTS_SHOWN), _MOST_READ))
-    strides = [max(1, ceil(count * len(rows) / total / EVENTS_SHOWN)) for count in parents]
-    shown = [Display.of(tree, plot, each, events) for plot, each in zip(first.plots, plots, strict=True)]
-
-    levels: list[list[np.ndarray]] = [[] for _ in plots]
-    members = []
-    for values, inside, is_odd in _blocks(tree, events, rows, odd):
-        members.append(inside[:, :: ceil(len(rows) / _SHARE_EVENTS)].copy())
-        for plot, display, stride, found in zip(first.plots, shown, strides, levels, strict=True):
-            own = (np.arange(len(values)) if plot.parent is None else np.flatnonzero(inside[plot.parent]))[::stride]
-            found.append(np.vstack([display.levels(values, own), is_odd.take(own)]))
-
+    rows = events.draw(min(max(wanted, EVENTS_SHOWN), int(np.clip(total // 10, *_MOST_DRAWN))))
+    values = parameter_reader(tree, events).read(rows)
+    if not (finite := np.isfinite(values).all(axis=1)).all():
+        values, rows = np.asfortranarray(values[finite]), rows[finite]
+    inside, is_odd = tree.membership(values), odd(rows) if odd and len(rows) else None
     records = []
-    for plot, display, found in zip(first.plots, shown, map(np.hstack, levels), strict=True):
-        outlines = [display.outline(tree.gates[at]) for at in plot.gates]
-        records.append(_picture(found[:-1], np.flatnonzero(found[-1])) | {"outlines": outlines} | display.ends())
-    return records, np.hstack(members)
-
-
-def _blocks(
-    tree: GateTree, events: Events, rows: np.ndarray, odd: RowsMap | None
-) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """The finite events' values, their gates, and which are odd."""
-    reader = parameter_reader(tree, events)
-    for start in range(0, len(rows), BLOCK_ROWS):
-        block = rows[start : start + BLOCK_ROWS]
-        values = reader.read(block)
-        if not (finite := np.isfinite(values).all(axis=1)).all():
-            values, block = np.asfortranarray(values[finite]), block[finite]
-        yield values, tree.membership(values), odd(block) if odd and len(block) else np.zeros(len(block), bool)
+    for plot, described in zip(first.plots, plots, strict=True):
+        display = Display.of(tree, plot, described, events)
+        own = np.arange(len(rows)) if plot.parent is None else np.flatnonzero(inside[plot.parent])
+        record = display.picture(values, own) | {"outlines": [display.outline(tree.gates[at]) for at in plot.gates]}
+        if is_odd is not None and is_odd[own].any():
+            record["odd"] = _grid(display.levels(values, _thinned(own[is_odd[own]], _ODD_EVENTS)))
+        records.append(record | display.ends())
+    return records, inside[:, _thinned(np.arange(len(rows)), _SHARE_EVENTS)]
 
 
 def _is_time(tree: GateTree, axis: Axis) -> bool:
@@ -171,15 +158,10 @@ def _span(values: np.ndarray, *corners: np.ndarray) -> Linear:
     return Linear(float(ends.min() - margin * (ends.min() < 0)), float(ends.max() + margin))
 
 
-def _picture(levels: np.ndarray, odd: np.ndarray | None = None) -> Record:
-    """`levels` are (axes, events), and `odd` the events to point out."""
+def _thinned(rows: np.ndarray, most: int) -> np.ndarray:
+    return rows[:: max(1, ceil(len(rows) / most))]
+
+
+def _grid(levels: np.ndarray) -> Record:
     x, y = np.vstack([levels, np.zeros_like(levels)])[:2].astype(np.intp)
-    record: Record = {"events": len(x)}
-    if len(levels) == 1:
-        record["histogram"] = encode_histograms(np.bincount(x, minlength=LEVELS))
-    else:
-        record["grid"] = encode_grid(x, y, 1 if len(x) <= _FINE_EVENTS else 2)
-    if odd is not None and len(odd):
-        odd = odd[:: ceil(len(odd) / _ODD_EVENTS)]
-        record["odd"] = encode_grid(x[odd], y[odd], 1)
-    return record
+    return encode_grid(x, y, 1 if len(x) <= _FINE_EVENTS else 2)

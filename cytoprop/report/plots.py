@@ -13,10 +13,18 @@ from cytoprop.methods.gated import GatedSource, GatedTarget
 from cytoprop.methods.model import Model
 from cytoprop.methods.partition import deepest
 from cytoprop.report.gate_plots import gate_preview, layout
-from cytoprop.report.preview import EVENTS_EXAMINED, RARE_EVENTS, Preview, source_preview, target_preview
+from cytoprop.report.preview import (
+    EVENTS_EXAMINED,
+    RARE_EVENTS,
+    Preview,
+    source_preview,
+    target_dots,
+    target_histograms,
+)
+from cytoprop.trust.flags import FlagKind
 
 FORMAT = 2
-_MOST_LABELLED = 200_000
+_MOST_LABELLED = 100_000
 
 
 def source_plots(model: Model, sources: Sequence[GatedSource]) -> Preview:
@@ -34,8 +42,9 @@ def source_plots(model: Model, sources: Sequence[GatedSource]) -> Preview:
 
 def target_plots(model: Model, gated: GatedTarget) -> Preview:
     assert model.preview is not None
-    # Every sample has some odd events. They are pointed out only where there is a flag to explain.
-    events, odd = gated.events, gated.odd if gated.flags else None
+    # Every sample has some odd events. They are pointed out only where a flag is about them.
+    about_odd = [flag.kind is FlagKind.NEW_CELLS for flag in gated.flags]
+    events, odd = gated.events, gated.odd if any(about_odd) else None
     if model.drawn and gated.gates:
         first = model.drawn.sources[0].tree
         records, members = gate_preview(first, model.preview["plots"], gated.gates, events, gated.counts, odd)
@@ -44,17 +53,21 @@ def target_plots(model: Model, gated: GatedTarget) -> Preview:
     else:
         # Labelling is dear, so rare populations get more events only where those are a small part of the file.
         wanted = RARE_EVENTS * gated.usable // int(gated.counts[gated.counts > 0].min())
-        values, rows = events.finite(events.draw(max(EVENTS_EXAMINED, min(wanted, gated.usable // 4, _MOST_LABELLED))))
+        values, rows = events.finite(events.draw(max(EVENTS_EXAMINED, min(wanted, gated.usable // 10, _MOST_LABELLED))))
         members = gated.members(rows)
         classes, holders = _classes(model, members)
         flagged = [int(marker) for flag in gated.flags for marker in flag.markers]
         odd_rows = odd(rows) if odd else None
-        preview = target_preview(model.preview, values, classes, holders, gated.correct, odd_rows, flagged)
+        preview = target_dots(model.preview, values, classes, holders, odd_rows, flagged)
+        preview |= target_histograms(model.preview, values, gated.correct)
         preview["absent"] = np.flatnonzero(~events.present).tolist()
     return preview | {
         "format": FORMAT,
         "shares": _shares(model, members) if model.nested else gated.of_all.value.round(6).tolist(),
-        "flags": [[flag.text, [*map(int, flag.populations)], [*map(int, flag.markers)]] for flag in gated.flags],
+        "flags": [
+            [flag.text, [*map(int, flag.populations)], [*map(int, flag.markers)], marks]
+            for flag, marks in zip(gated.flags, about_odd, strict=True)
+        ],
         "trace": msgspec.to_builtins(gated.trace),
         "traced": [model.panel.markers.index(name) for name in gated.trace.levels] if gated.trace else [],
     }

@@ -68,30 +68,28 @@ def source_preview(
     }
 
 
-def target_preview(
+def target_dots(
     source: Preview,
     values: np.ndarray,
     classes: np.ndarray,
     holders: Classes,
-    align: ArrayMap,
     odd: np.ndarray | None = None,
     flagged: Sequence[int] = (),
 ) -> Preview:
-    """Dots as measured, and histograms before and after `align`, for a random draw.
-
-    `odd` marks events to point out. `flagged` markers get dots too, though no population depends on them.
-    """
+    """Of a random draw. `odd` marks events to point out. `flagged` markers get dots though no population needs them."""
     axes, plotted, order = source["axes"], sorted({*source["offered"], *flagged}), _shuffled(len(values))
     labels = np.array([populations[0] for populations in holders])[classes[order]]
-    rows, examined = order[_dots(labels, np.bincount(labels) / len(labels))], values[order[:EVENTS_EXAMINED]]
-    preview = {
-        "before": encode_histograms(_histograms(_levels(examined, axes))),
-        "after": encode_histograms(_histograms(_levels(align(examined), axes))),
-        **_labelled_dots(_levels(values[rows], axes), plotted, classes[rows], holders),
-    }
+    rows = order[_dots(labels, np.bincount(labels) / len(labels))]
+    preview = _labelled_dots(_levels(values[rows], axes), plotted, classes[rows], holders)
     if odd is not None and odd.any():
         preview["odd"] = encode(_levels(values[order[odd[order]][:_ODD_EVENTS]], axes)[:, plotted])
     return preview
+
+
+def target_histograms(source: Preview, values: np.ndarray, align: ArrayMap) -> Preview:
+    examined = values[_shuffled(len(values))[:EVENTS_EXAMINED]]
+    both = {"before": examined, "after": align(examined)}
+    return {name: encode_histograms(_histograms(_levels(each, source["axes"]))) for name, each in both.items()}
 
 
 def pairs_of(

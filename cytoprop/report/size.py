@@ -8,6 +8,9 @@ import numpy as np
 from cytoprop.report.packing import coarsened
 from cytoprop.report.preview import Preview, thinned
 
+# With its code and its table of checksums, the page then stays under 25 MB.
+DATA_BYTES = 23_500_000
+
 
 def json_length(data: Any) -> int:
     return len(json.dumps(data, separators=(",", ":")))

@@ -21,7 +21,7 @@ from cytoprop.runtime import one_thread
 from cytoprop.settings import ModelSettings, PanelSettings
 from cytoprop.settings.parsing import requested_settings
 from cytoprop.store.results import Agreement, Comparison, Evaluation, SampleAccuracy, Status
-from cytoprop.trust.intervals import NORMAL_QUANTILE
+from cytoprop.trust.intervals import FEWEST_IN_PARENT, NORMAL_QUANTILE
 from cytoprop.workflows.fit import learn_model
 from cytoprop.workflows.learning import with_transport
 from cytoprop.workflows.sources import GatedSample
@@ -94,6 +94,8 @@ class LeaveOneOut:
             mean_f1=_mean(comparison.f1 for comparison in compared),
             unmoved_error=_mean(sample.unmoved_error for sample in scored),
             unmoved_f1=_mean(comparison.unmoved_f1 for comparison in compared),
+            large_f1=_mean(comparison.f1 for comparison in _large(compared)),
+            unmoved_large_f1=_mean(comparison.unmoved_f1 for comparison in _large(compared)),
         )
 
     def _attempt(self, name: str) -> SampleAccuracy:
@@ -108,22 +110,23 @@ class LeaveOneOut:
         model = with_transport(self.model.of_sources(chosen), [sources[other] for other in chosen])
         events = model.panel.events(sources[at].events.sample)
         gated = model.gate(events)
-        manual, error, f1 = _compare(model, gated, sources[at])
+        manual, counts, error, f1 = _compare(model, gated, sources[at])
         unmoved_error, unmoved, unmoved_f1 = None, [None] * len(f1), [None] * len(f1)
         if gated.unmoved is not None:
             pinned = replace(model, settings=replace(model.settings, fixed_markers=("all",)), transport=None)
-            _, unmoved_error, unmoved_f1 = _compare(model, pinned.gate(events), sources[at])
+            *_, unmoved_error, unmoved_f1 = _compare(model, pinned.gate(events), sources[at])
             unmoved = (gated.unmoved / gated.usable).tolist()
         shares = [column.tolist() for column in (manual, gated.of_all.value, gated.of_all.low, gated.of_all.high)]
         names = [population.name for population in model.populations]
-        comparisons = tuple(map(Comparison, names, *shares, f1, unmoved, unmoved_f1))
+        comparisons = tuple(map(Comparison, names, *shares, f1, unmoved, unmoved_f1, counts))
         flags = tuple(flag.text for flag in gated.flags)
         status, coverage = Status.CHECK if flags else Status.OK, fmean(each.covered for each in comparisons)
-        return SampleAccuracy(name, status, flags, error, coverage, comparisons, _mean(f1), unmoved_error)
+        large_f1 = _mean(each.f1 for each in _large(comparisons))
+        return SampleAccuracy(name, status, flags, error, coverage, comparisons, _mean(f1), unmoved_error, large_f1)
 
 
-def _compare(model: Model, gated: GatedTarget, truth: GatedSource) -> tuple[np.ndarray, float, list[Any]]:
-    """The manual proportions, the total variation from them, and each population's F1."""
+def _compare(model: Model, gated: GatedTarget, truth: GatedSource) -> tuple[np.ndarray, list[int], float, list[Any]]:
+    """The manual proportions and counts, the total variation from them, and each population's F1."""
     gating = truth.gating
     blocks = [rows[gating.classes[rows] >= 0] for rows in gated.events.blocks()]
     shared, found, drawn = np.zeros((3, len(model.populations)))
@@ -142,7 +145,12 @@ def _compare(model: Model, gated: GatedTarget, truth: GatedSource) -> tuple[np.n
         totals = counted.total(), by_hand.total()
         gaps = np.array([counted[name] / totals[0] - by_hand[name] / totals[1] for name in counted | by_hand])
     f1 = [float(2 * both / either) if either else None for both, either in zip(shared, found + drawn, strict=True)]
-    return manual, float(np.abs(gaps).sum() / 2), f1
+    return manual, drawn.astype(int).tolist(), float(np.abs(gaps).sum() / 2), f1
+
+
+def _large(comparisons: Iterable[Comparison]) -> list[Comparison]:
+    """In a smaller gate a few events swing F1 from 0 to 1, and with it the mean of all gates."""
+    return [each for each in comparisons if (each.manual_events or 0) >= FEWEST_IN_PARENT]
 
 
 def _mean(values: Iterable[float | None]) -> float | None:

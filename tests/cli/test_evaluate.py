@@ -59,3 +59,14 @@ def test_one_sample_is_too_few(evaluate):
     assert (finished.status, finished.out) == (1, "")
     assert "two or more" in finished.err
     assert "absent.fcs" in finished.err
+
+
+def test_a_nearly_empty_gate_does_not_swing_the_f1_that_is_reported(evaluate, study):
+    Path("c.labels.csv").write_text(Path("c.labels.csv").read_text().replace("T", "stray", 3))
+    finished = evaluate("abc", "--format", "json")
+    document = json.loads(finished.out)
+    compared = [each for sample in document["samples"] for each in sample["populations"]]
+    assert [each["manual_events"] for each in compared if each["name"] == "stray"] == [0, 0, 3]
+    assert document["large_f1"] == pytest.approx(np.mean([each["f1"] for each in compared if each["name"] != "stray"]))
+    assert document["mean_f1"] < document["large_f1"] - 0.05
+    assert f"mean F1 {document['large_f1']:.3f}" in finished.err

@@ -16,9 +16,18 @@ def page_data():
     return json.loads(re.search('id="data">(.*?)</script>', Path("report.html").read_text("utf-8"))[1])
 
 
+def command(opening):
+    text = html.unescape(re.search(f"{opening}>(.*?)</pre>", Path("report.html").read_text("utf-8"), re.S)[1])
+    return shlex.split(text.replace("\\\n", ""))[1:]
+
+
 def repeated(cytoprop):
-    command = html.unescape(re.search("<pre[^>]*>(.*?)</pre>", Path("report.html").read_text("utf-8"), re.S)[1])
-    return cytoprop(*shlex.split(command.replace("\\\n", ""))[1:], "--jobs", "1")
+    return cytoprop(*command('id="repeat"'), "--jobs", "1")
+
+
+def test_the_command_for_review_has_the_sources_and_the_settings_that_were_changed(estimate, study):
+    estimate("a.fcs", "--report", "report.html", "--fixed-markers", "CD3")
+    assert command('<pre class="scroll"') == ["review", "study.wsp", *study.gated, "--fixed-markers", "CD3", "a.fcs"]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,3 @@
-import html
-import json
-import os
 import re
 import shutil
 import subprocess
@@ -8,69 +5,89 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from lxml import etree
+from playwright.sync_api import sync_playwright
 
 from cytoprop.report.plots import FORMAT
-from cytoprop.report.preview import source_preview, target_preview
+from cytoprop.report.preview import source_preview, target_dots, target_histograms
 from cytoprop.simulation.mixtures import Mixture
 from cytoprop.store.results import GatedPopulation, PopulationEstimate, Run, SampleResult, Source, Status
 
-FLAGS = [
-    "--headless",
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--window-size=1300,900",
-    "--virtual-time-budget=20000",
-]
-WATCH = """<script>
-const faults = [];
-addEventListener("error", (event) => faults.push(event.message));
-addEventListener("securitypolicyviolation", (event) => faults.push(event.blockedURI));
+HELPERS = """
 const all = (selector) => [...document.querySelectorAll(selector)];
 const texts = (selector) => all(selector).map((element) => element.textContent.trim());
 const press = (text, within = "") => all(`${within} :is(a, button)`).find((each) => each.textContent == text).click();
-function choose(label, text) {
-  const list = all(`select[aria-label="${label}"]`)[0];
-  list.value = text;
-  list.dispatchEvent(new Event("change"));
-}
 const travel = (steps) => new Promise((done) => (addEventListener("popstate", done), history.go(steps)));
-function finish(found) {
-  all("script, image").forEach((each) => each.remove());
-  faults.push(...(document.body.innerHTML.match(/NaN|Infinity|undefined/g) ?? []));
-  document.title = JSON.stringify({ found, faults, drawn: document.body.dataset.drawn });
-  document.body.replaceChildren();
-}
-</script>"""
+"""
+NONSENSE = r"""[...document.querySelectorAll("body > :not(script)")]
+  .flatMap((each) => each.innerHTML.replace(/data:image[^"]*/g, "")
+    .match(/NaN|Infinity|undefined|\bnull\b|\[object/g) ?? [])"""
+
+
+class Tab:
+    """A report in Chromium, at a small laptop's size. Any error or nonsense on the page fails the test."""
+
+    def __init__(self, page, folder):
+        self.page, self.folder, self.faults = page, folder, []
+        page.on("pageerror", lambda fault: self.faults.append(fault.stack))
+        page.on("console", lambda message: message.type == "error" and self.faults.append(message.text))
+
+    def open(self, path, address=""):
+        self.page.goto("about:blank")
+        self.page.goto(path.as_uri() + address)
+        self.check()
+        return self
+
+    def check(self):
+        assert (self.faults, self.page.evaluate(NONSENSE)) == ([], [])
+        assert self.page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+    def run(self, script):
+        """What the body of an async function returns."""
+        found = self.page.evaluate(f"async () => {{ {HELPERS} {script} }}")
+        self.check()
+        return found
+
+    def texts(self, selector):
+        return [text.strip() for text in self.page.locator(selector).all_text_contents()]
+
+    def save(self, within, kind="SVG"):
+        with self.page.expect_download() as download:
+            self.page.locator(f"{within} .save button", has_text=kind).first.click()
+        return download.value.path()
+
+    def saved(self, within):
+        """The lines of text in the figure that the first button `within` saves, from its title to its key."""
+        return ["".join(text.itertext()) for text in etree.parse(self.save(within)).iter("{*}text")]
+
+    def printed(self, paper="A4"):
+        """The text of each page, and the size in points of the smallest word."""
+        if not shutil.which("pdftotext"):
+            pytest.skip("needs pdftotext on PATH")
+        self.page.pdf(path=self.folder / "printed.pdf", format=paper)
+        text, boxes = (
+            subprocess.check_output(["pdftotext", option, self.folder / "printed.pdf", "-"], encoding="utf-8")
+            for option in ("-layout", "-bbox")
+        )
+        words = re.findall(r'yMin="(.*?)".*yMax="(.*?)">\d+\.\d+<', boxes)
+        # A word's box is a sixth higher than its letters' size.
+        return text.split("\f")[:-1], min(float(low) - float(high) for high, low in words) / 1.17
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    found = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if found is None:
+        pytest.skip("needs Chromium on PATH")
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=found) as browser:
+        yield browser
 
 
 @pytest.fixture
-def browse(tmp_path):
-    """Open a page in Chromium, run the body of an async function in it, and return what that returns."""
-    chromium = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if chromium is None:
-        pytest.skip("needs Chromium on PATH")
-
-    def browse(path, script, address=""):
-        probe = (
-            f"<script>(async () => {{ {script} }})().then(finish, (fault) => finish(faults.push(fault.stack)))</script>"
-        )
-        page = path.read_text(encoding="utf-8").replace("</head>", f"{WATCH}</head>") + probe
-        (tmp_path / "probed.html").write_text(page, encoding="utf-8")
-        # Chromium's sandbox does not start for root.
-        as_root = ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
-        command = [chromium, *FLAGS, *as_root, f"--user-data-dir={tmp_path / 'profile'}", "--dump-dom"]
-        dom = subprocess.run(
-            [*command, (tmp_path / "probed.html").as_uri() + address], capture_output=True, check=True, timeout=180
-        ).stdout.decode()
-        outcome = json.loads(html.unescape(re.search("<title>(.*?)</title>", dom)[1]))
-        assert (outcome["faults"], outcome.get("drawn")) == ([], "yes")
-        return outcome["found"]
-
-    return browse
+def tab(chromium, tmp_path):
+    with chromium.new_page(viewport={"width": 1366, "height": 620}) as page:
+        yield Tab(page, tmp_path)
+        assert page.evaluate(NONSENSE) == []
 
 
 @pytest.fixture
@@ -84,7 +101,8 @@ def make_run():
         values, classes = mixture.draw(counts, np.random.default_rng(0))
         source = source_preview(values, classes, populations, markers) | {"format": FORMAT}
         holders = [[each] for each in range(len(populations))]
-        target = target_preview(source, values + 0.02, classes, holders, lambda each: each - 0.02)
+        target = target_dots(source, values + 0.02, classes, holders)
+        target |= target_histograms(source, values + 0.02, lambda each: each - 0.02)
         target |= {"format": FORMAT, "shares": shares.tolist(), "flags": [], "absent": []}
         rows = list(zip(populations, counts.tolist(), shares.tolist(), strict=True))
         result = SampleResult(

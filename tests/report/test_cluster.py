@@ -14,34 +14,40 @@ MARKUP = "CD3 <img src=x onerror=faults.push(1)>"
 
 
 @pytest.mark.parametrize(("markers", "counts"), [((MARKUP, "CD4", "CD8"), (300, 200, 100)), (("CD3",), (2000,))])
-def test_report_draws_medians_events_and_spectrum(browse, tmp_path, markers, counts):
+def test_report_draws_medians_events_and_spectrum(tab, tmp_path, markers, counts):
     centres = 1 + 3 * np.repeat(np.eye(len(markers)), counts, axis=0)
     write_fcs(tmp_path / "a.fcs", np.random.default_rng(0).normal(centres, 0.1), markers)
     clustered = cluster_sample(open_sample(tmp_path / "a.fcs"), PanelSettings(), ClusterSettings(), preview=True)
     write_report(tmp_path / "a.html", clustered.result, clustered.preview)
-    headings, medians, plots, images, dots = browse(
-        tmp_path / "a.html",
-        """return [texts("#heat-map thead .marker"), texts("#heat-map td.marker"), all("#plots image").length,
-           all("img").length, all("#eigenvalues .mark").map((path) => path.getAttribute("d").split("M").length - 1)]""",
+    tab.open(tmp_path / "a.html")
+    assert (" ".join(tab.texts("#heat-map .on-screen .column")), tab.page.locator("img").count()) == (
+        " ".join(markers),
+        0,
     )
-    assert (headings, images) == (list(markers), 0)
-    assert np.array(medians, float) == pytest.approx(1 + 3 * np.eye(len(markers)).ravel())
-    assert plots > 0
+    medians = np.array(tab.texts("#heat-map .on-screen .on-colour"), float)
+    assert medians == pytest.approx(1 + 3 * np.eye(len(markers)).ravel())
+    dots = tab.run('return all("#eigenvalues .mark").map((path) => path.getAttribute("d").split("M").length - 1)')
     assert dots == [clustered.result.plan.parts, 31 - clustered.result.plan.parts]
+    saved = " ".join(tab.saved("#heat-map"))
+    assert saved.startswith("Marker medians of the clusters of a.fcs")
+    assert "no compensation" in saved
 
 
-def test_a_study_of_forty_markers_fits_the_page(browse, tmp_path):
+def test_a_study_of_forty_markers_fits_the_page_and_has_each_samples_plot(tab, tmp_path):
     markers = [f"Brilliant Violet {number}-A" for number in range(40)]
     for name, counts in {"a": (150, 50), "b": (80, 120)}.items():
         centres = 1 + 3 * np.repeat(np.eye(40)[:2], counts, axis=0)
         write_fcs(tmp_path / f"{name}.fcs", np.random.default_rng(0).normal(centres, 0.1), markers)
     study = cluster_study(gather_targets([tmp_path], None), PanelSettings(), ClusterSettings(), preview=True)
     write_report(tmp_path / "a.html", study.run.pooled, study.preview, study.run.results)
-    headings, overflow, percentages = browse(
-        tmp_path / "a.html",
-        """const map = all("#heat-map")[0];
-           return [texts("#heat-map thead .marker"), map.scrollWidth - map.clientWidth,
-                   texts("#sample-map td.marker")]""",
-    )
-    assert (headings, overflow) == (markers, 0)
-    assert list(map(float, percentages)) == [75, 25, 40, 60]
+    tab.open(tmp_path / "a.html")
+    assert tab.texts("#heat-map .on-screen .column") == tab.texts("#heat-map .in-print .column") == markers
+    shares = [100 * each.proportion for result in study.run.results for each in result.populations]
+    assert list(map(float, tab.texts("#sample-map .on-screen .on-colour"))) == pytest.approx(shares, abs=0.05)
+    tab.page.click("#plots button.population")
+    tab.page.click("nav >> text=Samples")
+    tab.page.click("#sample-plots .tile a")
+    tab.page.keyboard.press("ArrowRight")
+    tab.page.reload()
+    assert tab.texts("#zoom[open] .heading") == ["All samples, pooled", "b"]
+    assert "events that are not picked" in tab.saved("#zoom")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from cytoprop.report.packing import decode
-from cytoprop.report.preview import BINS, EVENTS_KEPT, source_preview, target_preview, thinned
+from cytoprop.report.preview import BINS, EVENTS_KEPT, source_preview, target_dots, target_histograms, thinned
 from cytoprop.simulation.mixtures import Mixture
 
 
@@ -48,7 +48,7 @@ def test_the_first_plot_shows_the_markers_that_part_the_populations():
 def test_histograms_show_the_alignment():
     values, source = gated([[0, 0], [2, 2]], [1000, 1000])
     drifted = values[values[:, 0] < 1] + [0.5, 0]
-    target = target_preview(source, drifted, np.zeros(1000, int), [[0]], lambda each: each - [0.5, 0])
+    target = target_histograms(source, drifted, lambda each: each - [0.5, 0])
     before, after = (decode(target[when]).reshape(2, BINS).argmax(axis=1) for when in ("before", "after"))
     assert on_axis(source["axes"][0], (before[0] + 0.5) / BINS) == pytest.approx(0.5, abs=0.05)
     assert on_axis(source["axes"][0], (after[0] + 0.5) / BINS) == pytest.approx(0, abs=0.05)
@@ -64,7 +64,7 @@ def test_an_overlap_counts_towards_its_first_population_in_the_whole_files_share
 def test_a_flagged_marker_gets_dots_though_no_population_needs_it():
     values, source = gated([[0, 0, 0], [2, 2, 2]], [100, 100], offered=[0])
     odd = np.arange(200) < 7
-    target = target_preview(source, values, np.zeros(200, int), [[0]], lambda each: each, odd, flagged=[2])
+    target = target_dots(source, values, np.zeros(200, int), [[0]], odd, flagged=[2])
     assert (target["plotted"], len(decode(target["dots"])), len(decode(target["odd"]))) == ([0, 2], 400, 14)
 
 

@@ -1,5 +1,6 @@
 // Axes and marks in SVG. An axis is {low, high, title, ticks}, and a tick is {at, label, power, minor}.
 
+import { DOUBT_KEY, markKey, markPath, markStyle, pathKey } from "./key.js";
 import { addTooltip, shorten, svg } from "./page.js";
 
 export function linearAxis(low, high, title, count = 5) {
@@ -13,6 +14,16 @@ export function linearAxis(low, high, title, count = 5) {
     ticks.push({ at, label: at ? `${+(at / unit).toPrecision(8)}${suffix}`.replace("-", "−") : "0" });
   }
   return { low, high, title, ticks };
+}
+
+// An axis with a margin around these values, and around no less than `least`.
+export function axisAround(values, title, least = 0) {
+  const [low, high] = [Math.min, Math.max].map((end) =>
+    values.reduce((most, value) => end(most, value), values[0] ?? 0),
+  );
+  const span = Math.max(high - low, least) || Math.abs(high);
+  if (!span) return linearAxis(-0.07, 1.07, title, 6);
+  return linearAxis((low + high) / 2 - 0.57 * span, (low + high) / 2 + 0.57 * span, title, 6);
 }
 
 // A transformed marker, marked in the instrument's units. `decades` are pairs of [value, place on the axis].
@@ -140,33 +151,36 @@ export class Chart {
     }
   }
 
-  level(value, kind) {
+  level(value, kind, meaning) {
     this.add("path", { class: kind, d: `M${this.left} ${this.y(value)}H${this.right}` });
+    if (meaning) this.key.push(pathKey(kind, meaning));
   }
 
-  // Points are {x, y, flagged}. One path holds them all, which keeps thousands of them light.
+  // Points are {x, y, shape}. One path holds all those of a shape, which keeps thousands of them light.
   marks(points, colour, radius) {
-    const circle = (point) =>
-      `M${this.x(point.x) - radius} ${this.y(point.y)}a${radius} ${radius} 0 1 0 ${2 * radius} 0` +
-      `a${radius} ${radius} 0 1 0 ${-2 * radius} 0`;
-    const reach = 1.35 * radius;
-    const diamond = (point) =>
-      `M${this.x(point.x) - reach} ${this.y(point.y)}l${reach} ${-reach} ${reach} ${reach} ${-reach} ${reach}Z`;
-    this.add("path", {
-      class: "mark",
-      fill: colour,
-      d: points
-        .filter((point) => !point.flagged)
-        .map(circle)
-        .join(""),
-    });
-    this.add("path", {
-      class: "flagged-mark",
-      d: points
-        .filter((point) => point.flagged)
-        .map(diamond)
-        .join(""),
-    });
+    for (const shape of new Set(points.map((point) => point.shape))) {
+      const d = points
+        .filter((point) => point.shape === shape)
+        .map(({ x, y }) => markPath(this.x(x), this.y(y), radius, shape));
+      this.add("path", { ...markStyle(colour, shape), d: d.join("") });
+      if (shape) this.key.push(shape === "doubt" ? DOUBT_KEY : markKey("#8a93a0", "flagged sample", shape));
+    }
+  }
+
+  // Upright bars from each point's `low` to its `high`.
+  intervals(points, width = 1) {
+    const bars = points
+      .filter(({ low }) => low != null)
+      .map(({ x, low, high }) => `M${this.x(x)} ${this.y(low)}V${this.y(high)}`);
+    this.add("path", { class: "interval", "stroke-width": width, d: bars.join("") });
+    if (bars.length) this.key.push(pathKey("interval", "95% interval", "M15 0V14"));
+  }
+
+  // Why there is nothing to see.
+  excuse(text) {
+    wrapped(text, this.right - this.left - 10, 9.5).forEach((line, row) =>
+      this.add("text", { class: "middle aside", x: this.along(0.5), y: this.above(0.55) + 12 * row }, line),
+    );
   }
 
   // Describes the point nearest to the pointer, and passes it to `open` on a click.

@@ -156,7 +156,7 @@ export function addHistogram(chart, own, { source, control, backgate }) {
   chart.add("path", { class: "rug", d: rug.join("") });
   for (const [kind, picture, text] of [
     ["source-histogram", source, "the source's events"],
-    ["control", control, "the control"],
+    ["control-histogram", control, "the control"],
     ["backgated", backgate, "backgated events"],
   ]) {
     if (!picture?.histogram) continue;

@@ -1,9 +1,10 @@
 // Dot plots and histograms of labelled events, from the previews that preview.py describes.
 
+import { go, numbers } from "./address.js";
 import { Chart, markerAxis } from "./chart.js";
-import { populationKeys, swatch } from "./data.js";
-import { channels } from "./key.js";
-import { chooser, html, median } from "./page.js";
+import { populationKeys, swatch, swatchKey } from "./data.js";
+import { areaKey, channels, markKey, pathKey } from "./key.js";
+import { chooser, html, median, nameText } from "./page.js";
 import {
   LEVELS,
   addCurve,
@@ -17,7 +18,7 @@ import {
   smoothed,
 } from "./raster.js";
 
-const BINS = 64;
+export const BINS = 64;
 const MOST_NUMBERS = 14;
 const FEW_DOTS = 70;
 // Single dots of the bars' grey would be lost on white.
@@ -29,37 +30,32 @@ export class EventPlots {
   constructor(source, parents = []) {
     Object.assign(this, { source, parents });
     this.keys = populationKeys(source.names);
-    this.pairs = source.pairs.map((pair) => [...pair]);
     this.axes = source.axes.map(markerAxis);
     this.sourceHistograms = bytes(source.histograms);
-    this.picked = new Set();
-    this.grids = [];
   }
 
-  // Called when the user has picked a population or an axis.
+  // The picked populations and the axes are kept in the address.
+  restore({ pairs, pick }) {
+    const markers = numbers(pairs);
+    this.pairs = this.source.pairs.map((usual, place) => {
+      const pair = markers.slice(2 * place, 2 * place + 2);
+      return this.exists(pair) ? pair : [...usual];
+    });
+    this.picked = new Set(numbers(pick).filter((population) => population in this.keys));
+  }
+
   changed() {
-    for (const draw of this.grids) draw();
-    for (const button of document.querySelectorAll("button.population")) {
-      button.setAttribute("aria-pressed", this.picked.has(+button.value));
-    }
+    const pairs = String(this.pairs) === String(this.source.pairs) ? null : String(this.pairs);
+    go({ pairs, pick: String([...this.picked]) });
   }
 
-  // Each pair of markers, with a plot for every one of `samples`, which are {title, preview}.
-  dotPlots(samples) {
-    const element = html("div", { class: "pairs" });
-    const draw = () =>
-      element.replaceChildren(
-        ...this.pairs.map((pair) =>
-          html(
-            "div",
-            { class: "pair" },
-            samples.map(({ title, preview }) => this.dotPlot(title, preview, pair).element),
-          ),
-        ),
-      );
-    this.grids.push(draw);
-    draw();
-    return element;
+  exists([across, up, population = 0], markers = this.source.offered) {
+    return markers.includes(across) && markers.includes(up) && population in this.keys;
+  }
+
+  title([across, up, population]) {
+    const { axes, names } = this.source;
+    return `${axes[across].name} × ${axes[up].name}${population == null ? "" : `, ${names[population]}`}`;
   }
 
   // A button that picks out a population in every plot, or lets it go again.
@@ -73,7 +69,7 @@ export class EventPlots {
       "button",
       { class: "population", value: population, "aria-pressed": this.picked.has(population), click },
       swatch(this.keys[population]),
-      html("bdi", {}, name),
+      nameText(name),
     );
   }
 
@@ -141,6 +137,9 @@ export class EventPlots {
     places(preview.dots).forEach((dot, row) => cloudOf[labels[2 * row] + 256 * labels[2 * row + 1]]?.dots.push(dot));
     const ordered = [...clouds.values()].sort((a, b) => b.dots.length - a.dots.length);
     paintClouds(chart, ordered, picked.length > 0);
+    chart.key.push(...this.keys.filter((key) => clouds.get(key)?.dots.length).map(swatchKey));
+    if (clouds.has(undefined))
+      chart.key.push(markKey(FAINT_DOTS, only == null ? "events that are not picked" : "other events"));
     if (odd) markOdd(chart, places(preview.odd));
     if (only == null)
       numberClouds(
@@ -167,12 +166,17 @@ export class EventPlots {
     const up = {
       low: 0,
       high: 1.06 * Math.max(...curves.flatMap(([, heights]) => heights)),
-      title: "Events",
+      title: "Density",
       ticks: [],
     };
     const axis = this.axes[marker];
     const chart = new Chart(`${axis.title} before and after alignment`, width, 0.54 * width, [3, 8, 33, 16], axis, up);
     for (const [kind, heights] of curves) addCurve(chart, kind, heights, kind === "expected");
+    chart.key.push(
+      areaKey("expected", "the source, mixed in this sample's proportions"),
+      pathKey("before", "as measured"),
+      pathKey("after", "after drift correction"),
+    );
     return chart;
   }
 }

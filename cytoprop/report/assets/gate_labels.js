@@ -7,7 +7,7 @@ import { svg } from "./page.js";
 
 const LABEL_SIZE = 9.5;
 const LINE = 11;
-const MOST_INK = 0.035;
+const MOST_INK = 0.012;
 const NEAR = 0.05; // How far outside its gate a label may stand, as a fraction of the axis.
 const LETTERS = "abcdefghijklmnopqrstuvwxyz";
 
@@ -47,13 +47,19 @@ function summed(cells) {
   return (x, y, width, height) => at(x + width, y + height) - at(x, y + height) - at(x + width, y) + at(x, y);
 }
 
+const bounds = (corners) =>
+  [0, 1].map((axis) =>
+    [Math.min, Math.max].map((end) => Math.max(0, Math.min(1, end(...corners.map((corner) => corner[axis]))))),
+  );
+
 // The best box of this size for a gate, in cells, or nothing. It is within the gate, or else beside it and in no other.
 function clearBox({ gates, inked, taken, ranges }, gate, [width, height], mostInk) {
   const [own, outline] = [gates[gate], summed(traced([gates[gate]]))];
   const margin = Math.round(NEAR * COARSE);
-  const [[left, right], [bottom, top]] = [0, 1].map((axis) =>
-    [Math.min, Math.max].map((end) => Math.max(0, Math.min(1, end(...own.map((corner) => corner[axis]))))),
-  );
+  const extent = bounds(own);
+  const [[left, right], [bottom, top]] = extent;
+  const area = (corners) => bounds(corners).reduce((product, [low, high]) => product * (high - low), 1);
+  const smaller = gates.filter((other) => other && area(other) < area(own));
   // Over a range's bar, in a quadrant's outer corner, and otherwise at the top of the gate.
   const edge = (low, high, usual) => (low > 0 === high < 1 ? usual : +(low > 0));
   const aim = ranges
@@ -65,13 +71,16 @@ function clearBox({ gates, inked, taken, ranges }, gate, [width, height], mostIn
       const ink = inked(x, y, width, height) / (width * height);
       if (ink > mostInk || taken(x, y, width, height)) continue;
       const middle = [(x + width / 2) / COARSE, (y + height / 2) / COARSE];
-      let cost = 6 * ink + Math.hypot(middle[0] - aim[0], middle[1] - aim[1]);
+      let cost = (mostInk < 1 ? 60 : 10) * ink + Math.hypot(middle[0] - aim[0], middle[1] - aim[1]);
       if (best && cost >= best.cost) continue;
       if (!encloses(own, middle)) {
         if (!outline(x - margin, y - margin, width + 2 * margin, height + 2 * margin)) continue;
+        if (!extent.some(([low, high], axis) => low < middle[axis] && middle[axis] < high)) continue;
         if (gates.some((other) => other && encloses(other, middle))) continue;
         cost += ranges ? 0 : 0.25;
       }
+      // It would seem to name that other gate.
+      if (smaller.some((other) => encloses(other, middle))) cost += 1;
       if (!best || cost < best.cost) best = { x, y, width, height, cost };
     }
   return best;

@@ -25,7 +25,7 @@ export function gatePlot(
   const beneath = svg("g");
   const ink = (up ? addDensity : addHistogram)(chart, own, { source, control, backgate });
   chart.element.prepend(beneath);
-  if (!own.events) chart.add("text", { class: "middle aside", x: chart.along(0.5), y: chart.above(0.5) }, "no events");
+  if (!own.events) chart.excuse("no events to show");
   if (own.odd && odd)
     markOdd(
       chart,

@@ -1,33 +1,32 @@
 // One gate across the samples, as a batch is reviewed.
 
+import { go, link, menu, numbers, paged, state } from "./address.js";
+import { groupMenu, opening } from "./controls.js";
 import { swatch } from "./data.js";
-import { html, percent } from "./page.js";
-import { PLOTS, beneathMenu, numbers, plotKey, plotTile } from "./plots.js";
+import { keyOf, keyed, legend } from "./key.js";
+import { explanation, html, percent, percentText } from "./page.js";
+import { PLOTS, PLOT_NOTE, beneathMenu, oddBox, plotTile } from "./plots.js";
 import { populationPanel } from "./populations.js";
 import { saveButtons } from "./saving.js";
 import {
   DRAWN,
+  GATES,
   KEYS,
   LAYOUT,
+  MEASURES,
   POPULATIONS,
   SOURCES,
   doubtOf,
   estimated,
-  explanation,
   filtered,
   frequency,
-  go,
   groupColumn,
-  groupMenu,
   grouped,
   intervalText,
   lineage,
-  link,
-  menu,
   nameOf,
-  opening,
-  paged,
-  state,
+  pathTo,
+  placing,
   unmoved,
 } from "./study.js";
 
@@ -45,10 +44,10 @@ function chosenGate() {
 
 // A doubt about a few gates outranks one about the whole tube. Then the width of the interval and the effect of the move decide.
 function doubtfulness(sample, population) {
-  const doubt = sample.doubt[population];
+  const doubt = doubtOf(sample, population);
   const { value, low, high } = frequency(sample, population);
-  const rank = doubt ? (sample.doubt.every((each) => each === doubt) ? 2 : 3) : +(sample.status !== "ok");
-  return 3 * rank + (value == null ? 2 : high - low + Math.abs(value - (unmoved(sample, population) ?? value)));
+  const rank = doubt ? (sample.doubt?.every((each) => each === doubt) ? 2 : 3) : +(sample.status !== "ok");
+  return 3 * rank + (value == null ? 0 : high - low + Math.abs(value - (unmoved(sample, population) ?? value)));
 }
 
 function inGateOrder(samples, population) {
@@ -71,14 +70,20 @@ export function gateView() {
     const before = sample.isSource ? null : unmoved(sample, population);
     const details = sample.isSource
       ? [sample.name]
-      : [before != null && `unmoved ${percent(before)}`, sample.covariates[column]];
-    const doubt = doubtOf(sample, population) || (sample.status === "check" ? "flagged for other reasons" : "");
+      : [
+          before != null && `unmoved ${percent(before)}% of parent`,
+          sample.covariates[column],
+          placing(sample, population),
+        ];
+    const doubt =
+      doubtOf(sample, population) ||
+      (sample.status === "check" ? "△ the sample has a flag, but not about this figure" : "");
     return plotTile(
       sample,
       plot,
       sample.label,
       [
-        html("b", {}, found.value == null ? "–" : `${percent(found.value)}%`),
+        html("b", {}, percentText(found.value)),
         " ",
         intervalText(found),
         html("p", { class: "soft" }, details.filter(Boolean).join(" · ")),
@@ -88,8 +93,9 @@ export function gateView() {
     );
   };
   const tiles = plot && html("div", { class: "tiles" }, [...estimated(SOURCES).slice(0, 4), ...shown].map(tile));
+  const unit = `% of ${pathTo(POPULATIONS[population].parent)}`;
   const choice = (other) => other in POPULATIONS && { gate: nameOf(other), page: null, axes: null };
-  const across = samples.length ? populationPanel(population, grouped(samples), true, 960, 140) : null;
+  const across = samples.length ? populationPanel(population, grouped(samples), MEASURES[0], 960, 140) : null;
   return {
     samples: ordered,
     steps: [choice(population - 1), choice(population + 1)],
@@ -107,8 +113,13 @@ export function gateView() {
         ["frequency", "highest first"],
       ]),
       groupMenu(),
-      DRAWN ? beneathMenu() : PLOTS.pairChooser(plot.slice(0, 2), "", (pair) => go({ axes: String(pair) })),
-      tiles && saveButtons(tiles, nameOf(population), "Save figure"),
+      DRAWN ? beneathMenu() : plot && PLOTS.pairChooser(plot.slice(0, 2), "", (pair) => go({ axes: String(pair) })),
+      tiles &&
+        saveButtons(
+          tiles,
+          [`${nameOf(population)} in each sample`, `Figures are ${unit}. ${PLOT_NOTE}`],
+          "Save figure",
+        ),
     ],
     content: [
       html(
@@ -118,20 +129,10 @@ export function gateView() {
         html(
           "div",
           {},
-          html(
-            "h2",
-            {},
-            html("bdi", {}, nameOf(population)),
-            " ",
-            html(
-              "small",
-              { class: "soft" },
-              `% of ${lineage(POPULATIONS[population].parent).map(nameOf).join(" › ") || "all events"}`,
-            ),
-          ),
-          across,
+          html("h2", {}, html("bdi", {}, nameOf(population)), " ", html("small", { class: "soft" }, unit)),
+          across && [across, legend(keyOf(across))],
           plot
-            ? [plotKey(shown), pager, tiles]
+            ? [pager, keyed(tiles, oddBox(shown))]
             : explanation("This population is made from other gates, and has no plot of its own."),
         ),
       ),
@@ -144,7 +145,8 @@ function gateTree(samples, chosen) {
   return html(
     "div",
     { class: "tree on-screen", role: "navigation" },
-    POPULATIONS.map(({ name }, population) => {
+    GATES.map((population) => {
+      const name = nameOf(population);
       const doubts = samples.filter((sample) => doubtOf(sample, population)).length;
       const attributes = {
         style: `padding-left:${6 + 9 * Math.min(lineage(population).length - 1, 10)}px`,
@@ -157,7 +159,7 @@ function gateTree(samples, chosen) {
         DRAWN ? null : swatch(KEYS[population]),
         html("bdi", {}, LAYOUT.gate_names?.[population] ?? name),
         doubts
-          ? html("span", { class: "status check", title: `In doubt in ${doubts} of ${samples.length} samples` }, doubts)
+          ? html("span", { class: "status doubt", title: `In doubt in ${doubts} of ${samples.length} samples` }, doubts)
           : null,
       );
     }),

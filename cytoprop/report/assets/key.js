@@ -1,6 +1,6 @@
 // Keys to charts. An entry is {text, symbol}, and its symbol is SVG in a box of 24 by 14.
 
-import { svg } from "./page.js";
+import { html, svg } from "./page.js";
 
 export const channels = (colour) => [1, 3, 5].map((at) => Number.parseInt(colour.slice(at, at + 2), 16));
 
@@ -12,14 +12,14 @@ export function blend(colours, place) {
 }
 
 // A diamond is always a figure in doubt, and a triangle a flagged sample.
-function markPath(x, y, radius, shape) {
+export function markPath(x, y, radius, shape) {
   const reach = 1.35 * radius;
   if (shape === "doubt") return `M${x - reach} ${y}l${reach} ${-reach} ${reach} ${reach} ${-reach} ${reach}Z`;
   if (shape === "flag") return `M${x} ${y - 1.1 * reach}l${reach} ${1.8 * reach}h${-2 * reach}Z`;
   return `M${x - radius} ${y}a${radius} ${radius} 0 1 0 ${2 * radius} 0a${radius} ${radius} 0 1 0 ${-2 * radius} 0`;
 }
 
-const markStyle = (colour, shape) =>
+export const markStyle = (colour, shape) =>
   shape === "doubt" ? { class: "doubted-mark", stroke: colour } : { class: "mark", fill: colour };
 
 export const pathKey = (kind, text, d = "M0 7H24") => ({ text, symbol: [svg("path", { class: kind, d })] });
@@ -43,3 +43,16 @@ export const keyOf = (holder) => [
   ).values(),
 ];
 export const symbolOf = ({ symbol = [] }) => symbol.map((part) => part.cloneNode(true));
+
+export const legend = (entries, ...more) =>
+  html(
+    "div",
+    { class: "legend" },
+    entries.map((entry) =>
+      html("span", {}, svg("svg", { viewBox: "0 0 24 14" }, symbolOf(entry)), html("bdi", {}, entry.text)),
+    ),
+    more,
+  );
+
+// The charts under their key.
+export const keyed = (holder, ...more) => [legend(keyOf(holder), ...more), holder];

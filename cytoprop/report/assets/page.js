@@ -45,8 +45,8 @@ export function addTooltip(element, describe) {
 // A fraction as a percentage, with more decimals for rare populations.
 export function percent(fraction) {
   const size = Math.abs(100 * fraction);
-  if (size > 0 && size < 0.0005) return "<0.001";
-  return (100 * fraction).toFixed(size === 0 || size >= 1 ? 1 : size >= 0.1 ? 2 : 3);
+  if (size > 0 && size < 0.0005) return fraction < 0 ? "0.000" : "<0.001";
+  return (100 * fraction).toFixed(size === 0 || size >= 1 ? 1 : size >= 0.1 ? 2 : 3).replace("-", "−");
 }
 
 export const percentText = (fraction) => (fraction == null ? "–" : `${percent(fraction)}%`);
@@ -63,4 +63,25 @@ export function shorten(text, most) {
 export function median(values) {
   const sorted = Float64Array.from(values).sort();
   return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
+}
+
+// A name that breaks between its words, and never within a short one or a number.
+export const nameText = (name) =>
+  html(
+    "bdi",
+    {},
+    name
+      .split(/(?<=[_/\s])/)
+      .map((word) => [html("span", { class: word.length > 24 ? "long" : "word" }, word), html("wbr")]),
+  );
+
+export const explanation = (...children) => html("p", { class: "explanation" }, ...children);
+export const onScreen = (text) => html("span", { class: "on-screen" }, text);
+
+// In as few parts of at most `size` as possible, and those equal.
+export function inParts(items, size) {
+  const each = Math.ceil(items.length / Math.ceil(items.length / size));
+  return Array.from({ length: Math.ceil(items.length / each) }, (_, part) =>
+    items.slice(part * each, (part + 1) * each),
+  );
 }

@@ -1,25 +1,26 @@
 // The plots on offer, alike for drawn gates and for labels. A plot is named by a list of numbers, for the address.
 
-import { EventPlots } from "./events.js";
+import { go, link, menu, state } from "./address.js";
+import { opening } from "./controls.js";
+import { DATA } from "./data.js";
+import { BINS, EventPlots } from "./events.js";
 import { gatePlot } from "./gate_plot.js";
-import { html, percentText, whole } from "./page.js";
-import { bytes } from "./raster.js";
+import { DOUBT_KEY } from "./key.js";
+import { html, percentText } from "./page.js";
+import { bytes, density } from "./raster.js";
 import {
   DRAWN,
+  GATES,
   LAYOUT,
   POPULATIONS,
   SOURCES,
+  SOURCE_NOTE,
+  controlOf,
   doubtOf,
   eventsIn,
+  eventsText,
   frequency,
-  go,
-  key,
-  link,
-  menu,
   nameOf,
-  opening,
-  percentOrDash,
-  state,
 } from "./study.js";
 
 // A drawn plot is [its place in the layout].
@@ -44,7 +45,7 @@ class DrawnPlots {
 
   title([place]) {
     const { parent, axes } = LAYOUT.plots[place];
-    return `${axes.map((axis) => axis.name).join(" × ")} in ${parent == null ? "all events" : nameOf(parent)}`;
+    return `${axes.map((axis) => axis.name).join(" × ")} in ${nameOf(parent)}`;
   }
 
   // The plots of a flag's populations, or else those on its markers.
@@ -69,17 +70,18 @@ class DrawnPlots {
     const labels = layout.gates.map((gate) => ({
       name: `${layout.outside.includes(gate) ? "outside: " : ""}${LAYOUT.gate_names[gate]}`,
       value: percentText(frequency(sample, gate).value),
-      doubted: Boolean(doubtOf(sample, gate)),
+      doubted: frequency(sample, gate).value != null && Boolean(doubtOf(sample, gate)),
       faint: focus != null && gate !== focus,
     }));
     const source = sample.isSource || layout.time || state().beneath === "no" ? null : SOURCES[0].preview.plots[place];
-    const aside = `${whole(eventsIn(sample, layout.parent))} events`;
+    const setter = controlOf(sample, layout.gates);
     return gatePlot(layout, sample.preview.plots[place], {
       heading,
-      aside,
+      aside: eventsText(eventsIn(sample, layout.parent)),
       size,
       labels,
       source,
+      control: setter === sample ? null : setter?.preview?.plots[place],
       odd: "odd" in state(),
     });
   }
@@ -94,50 +96,49 @@ class LabelledPlots extends EventPlots {
     );
   }
 
-  changed() {
-    const pairs = String(this.pairs) === String(LAYOUT.pairs) ? null : String(this.pairs);
-    go({ pairs, pick: String([...this.picked]) });
-  }
-
-  restore({ pairs, pick }) {
-    const markers = numbers(pairs);
-    this.pairs = LAYOUT.pairs.map((usual, place) => {
-      const pair = markers.slice(2 * place, 2 * place + 2);
-      return this.exists(pair) ? pair : [...usual];
-    });
-    this.picked = new Set(numbers(pick).filter((population) => population in POPULATIONS));
-  }
-
   sequence() {
     return this.pairs;
   }
 
-  exists([across, up, population = 0], markers = LAYOUT.offered) {
-    return markers.includes(across) && markers.includes(up) && population in POPULATIONS;
-  }
-
   of(population) {
-    return [...LAYOUT.own_pairs[population], population];
+    return population in LAYOUT.own_pairs ? [...LAYOUT.own_pairs[population], population] : null;
   }
 
   populations(plot) {
     return plot.slice(2);
   }
 
-  title([across, up, population]) {
-    return `${LAYOUT.axes[across].name} × ${LAYOUT.axes[up].name}${population == null ? "" : `, ${nameOf(population)}`}`;
+  // A flag's markers come first. One that parts the flag's populations goes with the next that does, and any other
+  // with its usual partner.
+  showing(populations, markers, sample, aboutOdd) {
+    const parting = aboutOdd ? this.oddMarkers(sample.preview) : this.parting(populations);
+    const usual = LAYOUT.pairs.find((pair) => pair.includes(markers[0])) ?? [];
+    const partners = !aboutOdd && parting.includes(markers[0]) ? parting : [...usual, ...parting];
+    const [across, up = across] = new Set([...markers, ...partners, ...LAYOUT.pairs[0]]);
+    return [[across, up]];
   }
 
-  // A flag's markers, or else those of its populations, or else those on which the odd events stand out.
-  showing(populations, markers, sample) {
-    if (!markers.length && populations.length) return populations.map((population) => this.of(population));
-    const partners = [
-      ...(LAYOUT.pairs.find((pair) => pair.includes(markers[0])) ?? []),
-      ...this.oddMarkers(sample.preview),
-      ...LAYOUT.pairs[0],
-    ];
-    const [across, up = across] = new Set([...markers, ...partners]);
-    return [[across, up]];
+  // The markers that these populations' borders lie on: each parts one of them from another that is otherwise like it.
+  parting(populations) {
+    const shape = (population, marker) =>
+      density(this.sourceHistograms.subarray((population * this.axes.length + marker) * BINS).subarray(0, BINS));
+    const overlaps = (one, other) =>
+      LAYOUT.offered.map((marker) => {
+        const theirs = shape(other, marker);
+        return shape(one, marker).reduce((sum, share, bin) => sum + Math.sqrt(share * theirs[bin]), 0);
+      });
+    const [{ shares }, scores] = [LAYOUT, LAYOUT.offered.map(() => 0)];
+    for (const population of populations.slice(0, 6))
+      for (const other of GATES.filter((each) => each !== population)) {
+        const each = overlaps(population, other);
+        const best = each.indexOf(Math.min(...each));
+        const alike = each.reduce((product, overlap, at) => product * (at === best ? 1 - overlap : overlap), 1);
+        scores[best] += alike * Math.min(shares[population], shares[other]);
+      }
+    return [...scores.keys()]
+      .filter((at) => scores[at])
+      .sort((a, b) => scores[b] - scores[a])
+      .map((at) => LAYOUT.offered[at]);
   }
 
   oddMarkers({ odd, dots, plotted }) {
@@ -156,12 +157,14 @@ class LabelledPlots extends EventPlots {
   }
 
   draw(sample, [across, up, only], heading, size) {
-    const aside = only == null ? "" : `${percentOrDash(frequency(sample, only).value)}%`;
-    return this.dotPlot(heading, sample.preview, [across, up], { size, aside, only, odd: "odd" in state() });
+    const aside =
+      only == null ? "" : `${doubtOf(sample, only) ? "◇ " : ""}${percentText(frequency(sample, only).value)}`;
+    const chart = this.dotPlot(heading, sample.preview, [across, up], { size, aside, only, odd: "odd" in state() });
+    if (only != null && doubtOf(sample, only)) chart.key.push(DOUBT_KEY);
+    return chart;
   }
 }
 
-export const numbers = (text) => (text ? text.split(",").map(Number) : []);
 export const PLOTS = DRAWN ? new DrawnPlots() : new LabelledPlots();
 export const zoomTo = (sample, plot) => ({
   zoom: String(plot),
@@ -188,14 +191,14 @@ export function flagList(sample, kind) {
   const item = (text) => {
     if (!sample.preview) return html("li", {}, text);
     const { flags, trace, traced } = sample.preview;
-    const [, named = [], markers = []] = flags.find(([each]) => each === text) ?? [];
-    const populations = named.length < POPULATIONS.length ? named : [];
+    const [, named = [], markers = [], aboutOdd] = flags.find(([each]) => each === text) ?? [];
+    const populations = named.length < GATES.length ? named : [];
     const open = (zoom, title) =>
-      link(opening("sample", { sample: sample.name, zoom, odd: "marked" }), { class: "show" }, title);
+      link(opening("sample", { sample: sample.name, zoom, odd: aboutOdd ? "marked" : null }), { class: "show" }, title);
     const inTime = trace?.left_out.length && markers.length && markers.every((marker) => traced.includes(marker));
     const links = inTime
       ? [open("time", "Against time")]
-      : PLOTS.showing(populations, markers, sample).map((plot) => open(String(plot), PLOTS.title(plot)));
+      : PLOTS.showing(populations, markers, sample, aboutOdd).map((plot) => open(String(plot), PLOTS.title(plot)));
     return html("li", {}, text, " ", links.slice(0, 4));
   };
   return sample.flags.length ? html("ul", { class: kind }, sample.flags.map(item)) : null;
@@ -209,15 +212,19 @@ export const beneathMenu = () =>
       ])
     : null;
 
-// What the lines and marks on these samples' plots mean.
-export function plotKey(samples) {
-  const legendOf = key("plot-key");
-  const hasOdd = ({ preview }) => preview.odd || preview.plots?.some((plot) => plot.odd);
-  const box = Object.assign(legendOf.querySelector(".for-odd input"), { checked: "odd" in state() });
-  box.addEventListener("change", () => go({ odd: box.checked ? "marked" : null }));
-  box.parentElement.classList.toggle("on-screen", !box.checked);
-  if (!samples.some(hasOdd)) box.parentElement.remove();
-  if (!DRAWN || !samples.some((sample) => sample.doubts.length > 1)) legendOf.querySelector(".for-doubt").remove();
-  if (state().beneath === "no") legendOf.querySelector(".for-source")?.remove();
-  return legendOf;
+// A tick box, if any of these samples has odd events to mark.
+export function oddBox(samples) {
+  if (!samples.some(({ preview }) => preview.odd || preview.plots?.some((plot) => plot.odd))) return null;
+  const box = html("input", { type: "checkbox", change: () => go({ odd: box.checked ? "marked" : null }) });
+  box.checked = "odd" in state();
+  return html("label", { class: "on-screen" }, box, "Mark events unlike the source's");
 }
+
+// What a saved plot of events must say besides its title.
+export const PLOT_NOTE = [
+  SOURCE_NOTE,
+  DRAWN ? "" : "Rare populations get more than their share of the dots.",
+  DATA.byLoss ? "The figures are the named loss's estimates, not counts of these events." : "",
+]
+  .filter(Boolean)
+  .join(" ");

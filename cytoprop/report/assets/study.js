@@ -1,15 +1,21 @@
-// The study's samples and populations, and what the address asks to see of them.
+// The study's samples and populations, and their figures.
 
+import { state } from "./address.js";
 import { DATA, populationKeys } from "./data.js";
-import { byId, chooser, html, percent, whole } from "./page.js";
-import { render } from "./views.js";
+import { percent, whole } from "./page.js";
 
 export const { layout: LAYOUT, populations: POPULATIONS, samples: SAMPLES, sources: SOURCES } = DATA;
 export const DRAWN = "plots" in LAYOUT;
 export const NESTED = POPULATIONS.some((population) => population.parent != null);
 export const KEYS = populationKeys(POPULATIONS.map((population) => population.name));
-const URGENCY = ["failed", "check", "ok"];
-export const OF = NESTED ? "parent" : "events";
+// The combinations of gates come after these.
+export const GATES = [...POPULATIONS.keys()].filter((population) => !POPULATIONS[population].gates);
+export const COMBINATIONS = [...POPULATIONS.keys()].slice(GATES.length);
+const URGENCY = ["failed", "check", "ok", "excluded"];
+const WIDEST_INTERVAL = 0.4;
+export const SOURCE_NOTE = `Source${SOURCES.length > 1 ? "s" : ""}: ${SOURCES.slice(0, 4)
+  .map(({ name }) => name)
+  .join(", ")}${SOURCES.length > 4 ? ` and ${SOURCES.length - 4} more` : ""}.`;
 
 SOURCES.forEach((source, place) =>
   Object.assign(source, {
@@ -22,96 +28,127 @@ SOURCES.forEach((source, place) =>
 
 export const lineage = (population) =>
   population == null ? [] : [...lineage(POPULATIONS[population].parent), population];
-export const nameOf = (population) => POPULATIONS[population]?.name ?? "All events";
-export const doubtOf = (sample, population) => sample.doubts?.[sample.doubt[population]] ?? "";
+export const nameOf = (population) => POPULATIONS[population]?.name ?? "all events";
+export const parentName = (population) => nameOf(POPULATIONS[population].parent);
+export const pathTo = (population) => lineage(population).map(nameOf).join(" › ") || "all events";
 export const eventsIn = (sample, population) => (population == null ? sample.events : sample.count[population]);
+export const eventsText = (count) => `${whole(count)} event${count === 1 ? "" : "s"}`;
+const columns = (sample, population, ...fields) =>
+  Object.fromEntries(fields.map((field, at) => [["value", "low", "high"][at], sample[field]?.[population]]));
 
-// {value, low, high}, as fractions of the parent or of all events. Any of them may be null.
+// {value, low, high}, as fractions of the parent or of all events. Any of them may be missing.
 export function frequency(sample, population, ofParent = true) {
   const parent = ofParent ? POPULATIONS[population].parent : null;
-  if (sample.isSource)
-    return { value: eventsIn(sample, parent) ? sample.count[population] / eventsIn(sample, parent) : null };
-  const columns =
-    parent == null
-      ? [sample.proportion, sample.low, sample.high]
-      : [sample.of_parent, sample.of_parent_low, sample.of_parent_high];
-  const [value, low, high] = columns.map((column) => column[population]);
-  return { value, low, high };
+  if (sample.isSource) {
+    const [count, all] = [sample.count[population], eventsIn(sample, parent)];
+    return { value: all && count != null ? count / all : null };
+  }
+  return parent == null
+    ? columns(sample, population, "proportion", "low", "high")
+    : columns(sample, population, "of_parent", "of_parent_low", "of_parent_high");
 }
 
 // The frequency of parent under the source's gates, exactly as drawn.
 export function unmoved(sample, population) {
   const { parent } = POPULATIONS[population];
-  const whole = parent == null ? 1 : sample.unmoved[parent];
-  return whole && sample.unmoved[population] != null ? sample.unmoved[population] / whole : null;
+  const [own, all] = [sample.unmoved?.[population], parent == null ? 1 : sample.unmoved?.[parent]];
+  return all && own != null ? own / all : null;
 }
 
-export const percentOrDash = (fraction) => (fraction == null ? "–" : percent(fraction));
-export const intervalText = ({ low, high }) => (low == null ? "" : `${percent(low)}–${percent(high)}`);
+// Why a figure is missing or in doubt, if it is.
+export function doubtOf(sample, population) {
+  if (sample.isSource) return "";
+  const { value, low, high } = frequency(sample, population);
+  const { parent } = POPULATIONS[population];
+  if (value == null) return `no figure, since ${nameOf(parent)} has only ${eventsText(eventsIn(sample, parent))}`;
+  const doubted = lineage(population).findLast((each) => sample.doubt?.[each]);
+  if (doubted != null)
+    return doubted === population ? sample.doubt[doubted] : `under ${nameOf(doubted)}, which is in doubt`;
+  return high - low > WIDEST_INTERVAL ? "its interval is too wide to say much" : "";
+}
+
+// Who put a gate where it is, and what it follows.
+export function placing(sample, population) {
+  const [who, rule] = [sample.gate_state?.[population], sample.rule?.[population]];
+  const control = controlOf(sample, [population]);
+  return [who, control ? `set by ${control.label}` : who === "proposed" && rule && `follows ${rule}`]
+    .filter(Boolean)
+    .join(": ");
+}
+
+// The sample that set the threshold of one of these gates.
+export function controlOf(sample, gates) {
+  const name = sample.controlled?.find((each) => gates.some((gate) => each.gates.includes(nameOf(gate))))?.control;
+  return name && (SAMPLES.find((each) => each.name === name) ?? { name, label: name });
+}
+
+export const RESPONDER =
+  "* marks a responder call: more than in the background tube, after correction for the number of gates.";
+const percentages = { factor: 100, sign: "%", text: (value) => (value == null ? "–" : percent(value)) };
+const has = (field) => SAMPLES.some((sample) => sample[field]);
+
+// What a table or a chart can show of a population.
+export const MEASURES = [
+  {
+    ...percentages,
+    id: "",
+    name: NESTED ? "% of parent" : "% of all events",
+    unit: (population) => `% of ${parentName(population)}`,
+    of: frequency,
+  },
+  NESTED && {
+    ...percentages,
+    id: "all",
+    name: "% of all events",
+    unit: () => "% of all events",
+    of: (sample, population) => frequency(sample, population, false),
+  },
+  has("net_of_parent") && {
+    ...percentages,
+    id: "net",
+    name: "Net % of parent",
+    unit: (population) => `Net % of ${parentName(population)}`,
+    of: (sample, population) => ({
+      ...columns(sample, population, "net_of_parent", "net_low", "net_high"),
+      responder: sample.responder?.[population],
+    }),
+    lacking: "it is a background tube, or has none",
+  },
+  has("per_ul") && {
+    id: "per_ul",
+    name: "Cells per µL",
+    factor: 1,
+    sign: " per µL",
+    text: (value) => (value == null ? "–" : value && value < 100 ? value.toPrecision(3) : whole(Math.round(value))),
+    unit: () => "Cells per µL",
+    of: (sample, population) => columns(sample, population, "per_ul"),
+    lacking: "its volume is not known",
+  },
+].filter(Boolean);
+
+export const measure = () => MEASURES.find(({ id }) => id === state().of) ?? MEASURES[0];
+export const percentOrDash = percentages.text;
+export const intervalText = ({ low, high }) =>
+  low == null ? "" : [low, high].map(percent).join(low < 0 ? " to " : "–");
+
+// The lines of a tooltip.
+export function described(sample, population, shown) {
+  const found = shown.of(sample, population);
+  const figure = found.value == null ? null : `${shown.text(found.value)}${shown.sign} ${intervalText(found)}`;
+  const lacking = !figure && !sample.isSource && shown.lacking && `no figure: ${shown.lacking}`;
+  return [
+    sample.name,
+    nameOf(population),
+    figure,
+    found.responder && "responder",
+    doubtOf(sample, population) || lacking,
+  ].filter(Boolean);
+}
 
 // With several sources, their range.
 export function inSources(population) {
   const values = SOURCES.map((source) => frequency(source, population).value).filter((value) => value != null);
   return values.length ? [...new Set([Math.min(...values), Math.max(...values)].map(percent))].join("–") : "–";
-}
-
-// All state is in the address, so that Back, Forward, reload and bookmarks keep it.
-export const state = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
-
-export function address(changes) {
-  const entries = Object.entries({ ...state(), ...changes }).filter(([, value]) => value != null && value !== "");
-  return `#${new URLSearchParams(entries)}`;
-}
-
-export function go(changes, replace = false) {
-  history[replace ? "replaceState" : "pushState"](null, "", address(changes));
-  render(true);
-}
-
-// The changes that open a view afresh. The filter and the choices of menus stay.
-export const opening = (view, changes) => ({
-  view,
-  page: null,
-  zoom: null,
-  source: null,
-  axes: null,
-  path: null,
-  odd: null,
-  ...changes,
-});
-
-export function link(changes, attributes, ...children) {
-  const click = (event) => {
-    if (event.ctrlKey || event.metaKey || event.shiftKey) return;
-    event.preventDefault();
-    go(changes);
-  };
-  return html("a", { href: address(changes), click, ...attributes }, ...children);
-}
-
-export const sampleLink = (sample) =>
-  link(opening("sample", { sample: sample.name }), { title: sample.name }, html("bdi", {}, sample.label));
-export const gateLink = (population) =>
-  link(opening("gate", { gate: nameOf(population) }), {}, html("bdi", {}, nameOf(population)));
-export const statusBadge = ({ status }) => html("span", { class: `status ${status}` }, status);
-
-// A menu whose choice is kept in the address under `name`. `options` are pairs of a value and its text.
-export function menu(label, name, options, chosen = state()[name], others = {}) {
-  const place = Math.max(
-    0,
-    options.findIndex(([value]) => value === chosen),
-  );
-  return html(
-    "label",
-    {},
-    `${label} `,
-    chooser(
-      label,
-      options.map(([, text]) => text),
-      place,
-      (choice) => go({ [name]: options[choice][0], page: null, ...others }),
-    ),
-  );
 }
 
 // The samples that pass the filter, in the order given.
@@ -129,66 +166,16 @@ export const flaggedFirst = (samples) =>
   [...samples].sort((a, b) => URGENCY.indexOf(a.status) - URGENCY.indexOf(b.status));
 export const groupColumn = () => DATA.columns.indexOf(state().group ?? DATA.groupBy);
 
-export function groupMenu() {
-  const options = [["-", "nothing"], ...DATA.columns.map((column) => [column, column])];
-  return DATA.columns.length ? menu("Group by", "group", options, DATA.columns[groupColumn()]) : null;
-}
-
-// Groups in the sheet's order. Without a column there is one, with no name.
+// Groups in the order of their dates, or else in the sheet's. Without a column there is one, with no name.
 export function grouped(samples) {
-  const [groups, column] = [new Map(), groupColumn()];
-  for (const sample of samples) {
-    const name = column < 0 ? null : sample.covariates[column] || "(blank)";
-    if (!groups.has(name)) groups.set(name, []);
-    groups.get(name).push(sample);
-  }
+  const column = groupColumn();
+  if (column < 0) return [{ name: null, samples, start: 0 }];
   let next = 0;
-  return [...groups].map(([name, members]) => ({
-    name,
-    samples: members,
-    start: (next += members.length) - members.length,
-  }));
+  return DATA.groups[column]
+    .map((value) => ({
+      name: value || "(blank)",
+      samples: samples.filter((sample) => sample.covariates[column] === value),
+    }))
+    .filter((group) => group.samples.length)
+    .map((group) => ({ ...group, start: (next += group.samples.length) - group.samples.length }));
 }
-
-// One page of `items`, and a pager that also says in print what is left out.
-export function paged(items, size) {
-  const pages = Math.ceil(items.length / size);
-  if (pages < 2 || state().page === "all") return [items, null];
-  const page = Math.max(1, Math.min(pages, Math.floor(state().page) || 1));
-  const shown = items.slice((page - 1) * size, page * size);
-  return [
-    shown,
-    html(
-      "p",
-      { class: "pager" },
-      `Samples ${(page - 1) * size + 1} to ${(page - 1) * size + shown.length} of ${whole(items.length)}`,
-      html(
-        "span",
-        { class: "controls" },
-        stepButton("← Previous", page > 1 && { page: page - 1 }),
-        stepButton("Next →", page < pages && { page: page + 1 }),
-        stepButton("All", { page: "all" }),
-      ),
-    ),
-  ];
-}
-
-export const stepButton = (text, changes, label = text) =>
-  Object.assign(html("button", { click: () => go(changes), "aria-label": label }, text), { disabled: !changes });
-
-export const explanation = (...children) => html("p", { class: "explanation" }, ...children);
-export const onScreen = (text) => html("span", { class: "on-screen" }, text);
-export const key = (id) => byId(id).content.cloneNode(true);
-
-export function table(kind, headings, rows) {
-  const heading = (text, column) => html("th", column && text !== "Doubt" ? { class: "number" } : {}, text);
-  return html(
-    "table",
-    { class: kind },
-    html("thead", {}, html("tr", {}, headings.filter(Boolean).map(heading))),
-    html("tbody", {}, rows),
-  );
-}
-
-export const numberCells = (...texts) =>
-  texts.filter((text) => text !== false).map((text) => html("td", { class: "number" }, text));

@@ -1,6 +1,7 @@
 // An acquisition against time: its event rate and the markers that moved most, with the stretches left out.
 
 import { Chart, linearAxis } from "./chart.js";
+import { areaKey, pathKey } from "./key.js";
 import { median } from "./page.js";
 
 export function traceCharts({ times, rates, levels, left_out: leftOut }) {
@@ -24,6 +25,10 @@ export function traceCharts({ times, rates, levels, left_out: leftOut }) {
         height: chart.bottom - chart.top,
       });
     }
+    chart.key.push(
+      pathKey("after", "the event rate, or the mean of one of the markers that changed most, on its transformed scale"),
+    );
+    if (leftOut.length) chart.key.push(areaKey("left-out", "left out as unstable"));
     const steps = values.map(
       (value, bin) => `${bin ? "V" : `M${chart.left} `}${chart.y(value)}H${chart.x(times[bin + 1])}`,
     );
@@ -36,7 +41,7 @@ export function traceCharts({ times, rates, levels, left_out: leftOut }) {
       // An axis that is never very narrow, so that a steady signal looks steady.
       const [least, most] = [Math.min(...values), Math.max(...values)];
       const margin = Math.max(0.1 * (most - least), 0.2 * Math.abs(median(values)), 0.2);
-      return draw(marker, values, least - margin, most + margin);
+      return draw(`Mean ${marker}`, values, least - margin, most + margin);
     }),
   ];
 }

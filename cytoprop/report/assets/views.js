@@ -1,58 +1,43 @@
 // The tabs, the filter, and the drawing of whichever view the address names.
 
+import { address, follow, go, link, menu, state, stepButton } from "./address.js";
+import { groupMenu, measureMenu, opening } from "./controls.js";
+import { DETECTORS, driftSection } from "./drift.js";
 import { gateView } from "./gate_view.js";
 import { overview, overviewSections } from "./overview.js";
 import { byId, html, whole } from "./page.js";
 import { PLOTS } from "./plots.js";
-import { populationsSection, populationsView } from "./populations.js";
+import { populationSections, populationsView } from "./populations.js";
 import { samplePage, sampleView } from "./sample_view.js";
-import {
-  DRAWN,
-  SAMPLES,
-  address,
-  estimated,
-  filtered,
-  flaggedFirst,
-  go,
-  groupMenu,
-  link,
-  menu,
-  opening,
-  state,
-  stepButton,
-} from "./study.js";
-import { closeZoom, showZoom } from "./zoom.js";
+import { DRAWN, SAMPLES, estimated, filtered, flaggedFirst } from "./study.js";
+import { showZoom } from "./zoom.js";
 
 const VIEWS = {
   overview: ["Overview", overview],
   sample: ["By sample", sampleView],
   gate: [DRAWN ? "By gate" : "By population", gateView],
   populations: ["Frequencies", populationsView],
-  run: ["Settings", () => ({})],
+  ...(DETECTORS.length ? { drift: ["Drift", () => ({ content: [driftSection()] })] } : {}),
+  run: ["Methods", () => ({})],
   print: ["Print", printView],
 };
 let shown = { view: {} };
 
 // After a click the page goes to the top of a new view. After Back or Forward the browser restores the place.
-export function render(clicked) {
+function render(clicked) {
   const now = state();
   const name = Object.hasOwn(VIEWS, now.view) ? now.view : "overview";
-  const focused = document.activeElement?.getAttribute("aria-label");
   // Enlarging a plot leaves the view beneath it as it is.
   const wanted = address({ zoom: null, source: null, sample: name === "sample" ? now.sample : null });
   if (wanted !== shown.wanted) {
     const place = JSON.stringify([name, name === "sample" && now.sample, now.gate, now.page]);
-    PLOTS.restore?.(now);
+    PLOTS.restore?.(name === "print" ? {} : now);
     const view = VIEWS[name][1]();
     showView(name, view);
     if (clicked && place !== shown.place && !now.zoom) scrollTo(0, 0);
     shown = { wanted, place, view };
   }
-  shown.steps = showZoom(shown.view) ?? shown.view.steps;
-  byId("tooltip").hidden = true;
-  [...document.querySelectorAll("select, button")]
-    .find((each) => focused && each.getAttribute("aria-label") === focused)
-    ?.focus({ preventScroll: true });
+  return showZoom(shown.view) ?? shown.view.steps;
 }
 
 function showView(name, { controls = [], content = [], steps }) {
@@ -109,22 +94,17 @@ function printView() {
         pages,
       ),
       groupMenu(),
+      measureMenu(),
       button,
     ],
-    content: [note, ...overviewSections(true), populationsSection(), holder],
+    content: [note, ...overviewSections(true), ...populationSections(), DETECTORS.length && driftSection(), holder],
   };
 }
 
 function start() {
-  addEventListener("popstate", () => render(false));
   addEventListener("beforeprint", () =>
     document.querySelectorAll(".in-print").forEach((each) => each.dispatchEvent(new Event("beforeprint"))),
   );
-  addEventListener("keydown", (event) => {
-    const changes = shown.steps?.[["ArrowLeft", "ArrowRight"].indexOf(event.key)];
-    if (changes && !(event.altKey || event.metaKey || event.ctrlKey || event.target.matches("input, select")))
-      go(changes);
-  });
   // Further letters replace the last step of the history, so that Back leaves the search in one.
   byId("find").addEventListener("input", ({ target }) =>
     go({ find: target.value, page: null, sample: null }, "find" in state()),
@@ -132,9 +112,7 @@ function start() {
   byId("only").addEventListener("change", ({ target }) =>
     go({ only: target.checked ? "flagged" : null, page: null, sample: null }),
   );
-  byId("zoom").addEventListener("cancel", closeZoom);
-  byId("zoom").addEventListener("click", ({ target }) => target === byId("zoom") && closeZoom());
-  render(false);
+  follow(render);
 }
 
 start();

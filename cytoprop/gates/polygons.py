@@ -57,7 +57,7 @@ def _cell_table(scale: Scale, cells: int) -> tuple[np.ndarray, np.ndarray, int]:
 @lru_cache(maxsize=256)
 def grid_mask(corners: tuple[tuple[int, int], ...], cells: int) -> np.ndarray:
     """The cells, (x, y), of a polygon whose vertices are in these cells."""
-    flips, border = np.zeros((cells + 1, cells), np.uint8), np.zeros((cells, cells), bool)
+    flips, border = np.zeros((cells + 1, -(-cells // 8) * 8), np.uint8), np.zeros((cells, cells), bool)
     for start, end in zip(corners, (*corners[1:], corners[0]), strict=True):
         (x0, y0), (x1, y1) = sorted((start, end), key=lambda corner: corner[::-1])
         if y0 == y1:
@@ -67,4 +67,5 @@ def grid_mask(corners: tuple[tuple[int, int], ...], cells: int) -> np.ndarray:
         steps, rest = np.divmod((y - y0) * (x1 - x0), y1 - y0)
         border[x0 + steps[rest == 0], y[rest == 0]] = True
         flips[x0 + steps[:-1] + 1, y[:-1]] ^= 1
-    return np.bitwise_xor.accumulate(flips[:-1]).astype(bool) | border
+    # Eight cells at a time.
+    return np.bitwise_xor.accumulate(flips[:-1].view(np.uint64)).view(bool)[:, :cells] | border

@@ -22,8 +22,8 @@ class Borders(Struct, frozen=True, eq=False, dict=True):
     """`axes`, `places` and `slants` are for each border: a diagonal is moved half by x and half by y.
 
     A step is where the region changes along a line of the grid. The first `BINS` lines run along x. Each step has its
-    `lines`, its place `at` on that line, and the `runs` of its two regions on it, (2, steps). Steps are sorted into
-    stretches, which begin at `starts` and have one border, their `owners`, and one pair of regions. `signs`, (gates,
+    `lines`, its place `at` on that line, and the `runs` of its two regions on it, (2, steps). Steps are grouped in
+    `stretches`, which have one border, their `owners`, and one pair of regions. `signs`, (gates,
     stretches), are 1 where a gate gains events as the border rises, and -1 where it loses them.
     """
 
@@ -33,17 +33,17 @@ class Borders(Struct, frozen=True, eq=False, dict=True):
     lines: np.ndarray
     at: np.ndarray
     runs: np.ndarray
-    starts: np.ndarray
+    stretches: np.ndarray
     owners: np.ndarray
     signs: np.ndarray
 
     @cached_property
-    def _of_step(self) -> np.ndarray:
-        return np.repeat(self.owners, np.diff(self.starts, append=len(self.at)))
+    def _in_stretches(self) -> np.ndarray:
+        return (self.stretches == np.arange(len(self.owners))[:, None]).astype(np.float32)
 
     @cached_property
     def _sums(self) -> np.ndarray:
-        return (self._of_step == np.arange(len(self.axes))[:, None]).astype(np.float32)
+        return (self.owners[self.stretches] == np.arange(len(self.axes))[:, None]).astype(np.float32)
 
     def strips(self, counts: np.ndarray) -> np.ndarray:
         """The events along each step's line, (steps, `OFFSETS`)."""
@@ -68,8 +68,8 @@ class Borders(Struct, frozen=True, eq=False, dict=True):
 
     def changes(self, strips: np.ndarray, shifts: np.ndarray) -> np.ndarray:
         """The events that each gate gains by each border's shift, (sets, gates, borders), for sets of `shifts`."""
-        passed = (shifts[:, self.owners, None] - OFFSETS + 0.5).clip(0, 1) - (OFFSETS < 0)
-        crossing = np.einsum("kso,so->ks", passed, np.add.reduceat(strips, self.starts))
+        passed = (shifts.astype(np.float32)[:, self.owners, None] - OFFSETS + 0.5).clip(0, 1) - (OFFSETS < 0)
+        crossing = (passed * (self._in_stretches @ strips)).sum(axis=2)
         return (self.signs * crossing[:, None]) @ (self.owners[:, None] == np.arange(len(self.axes)))
 
     def extents(self, outlines: np.ndarray) -> np.ndarray:
@@ -125,12 +125,9 @@ def find_borders(regions: np.ndarray, holds: np.ndarray) -> Borders:
     places = np.sort(np.array(found, int))
     owners = np.abs((at + 2 * BINS * (lines // BINS))[:, None] - places).argmin(axis=1) if found else at
     keys, stretches = np.unique([owners, grid[lines, at - 1], grid[lines, at]], axis=1, return_inverse=True)
-    order = np.argsort(stretches.ravel(), kind="stable")
-    lines, at, owners = lines[order], at[order], owners[order]
     numbers = steps.cumsum(axis=1)[lines]
     runs = np.array([(numbers == numbers[np.arange(len(at)), at - side, None]).sum(axis=1) for side in (1, 0)])
     upright = np.bincount(owners, facing[lines, at] > 2 / 3) >= np.bincount(owners) / 3
-    starts = np.searchsorted(stretches.ravel()[order], np.arange(keys.shape[1]))
     signs = holds[:, keys[1]].astype(np.int8) - holds[:, keys[2]]
     axes, slants = places // (2 * BINS), np.where(upright, 1, 0.5)
-    return Borders(axes, places % (2 * BINS), slants, lines, at, runs, starts, keys[0], signs)
+    return Borders(axes, places % (2 * BINS), slants, lines, at, runs, stretches.ravel(), keys[0], signs)

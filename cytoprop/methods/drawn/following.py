@@ -1,5 +1,6 @@
 """Where one source's borders would go in a target, under each rule that a user might have."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from statistics import median
@@ -11,7 +12,7 @@ from cytoprop.drift.detectors import Gains
 from cytoprop.drift.histograms import blur
 from cytoprop.methods.drawn.borders import OFFSETS, REACH
 from cytoprop.methods.drawn.parameters import Parameters
-from cytoprop.methods.drawn.plots import SourcePlot
+from cytoprop.methods.drawn.plots import WELL_FILLED, SourcePlot
 
 _FURTHEST = 20  # Bins. A border that belongs further away is left to the user.
 _TRIED = np.arange(-_FURTHEST, _FURTHEST + 1, dtype=np.float32)
@@ -29,31 +30,28 @@ class Rule(IntEnum):
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """What the ungated events say of a plot's two axes. `setup` is the probability of another instrument or stain."""
+    """What the ungated events say against one source. Arrays are for the panel's markers, and `free` ones may move.
 
-    logs: np.ndarray
-    spreads: np.ndarray
-    change: np.ndarray
-    setup: float
+    `certain` and `possible`, from 0 to 1, are how sure and how credible another instrument, setting or stain is.
+    """
+
+    gains: Gains
     free: np.ndarray
-    retuned: np.ndarray
+    certain: float
+    possible: float
 
     @classmethod
-    def of(cls, gains: Gains, markers: tuple[int, ...], fixed: np.ndarray) -> "Evidence":
-        at = [*markers, 0][:2]
-        free = ~fixed[at] & (np.arange(2) < len(markers))
-        return cls(
-            gains.logs[at] * free,
-            gains.spreads[at] * free,
-            gains.change[at],
-            setup_of(gains),
-            free,
-            gains.differs[at] > 0,
-        )
+    def of(cls, gains: Gains, fixed: np.ndarray, tuning: Parameters) -> "Evidence":
+        # Stains differ where a third of the markers are each shifted alike in all cells. A response shifts only some.
+        exact = np.sort(np.abs(gains.logs) / gains.spreads * ~(gains.differs < 0))[::-1]
+        clear = (exact[max(1, len(exact) // 3 - 1) :][:1].sum() / tuning.clear_gain) ** 4
+        setup = median(gains.change.tolist())
+        certain = max(setup**tuning.gain_caution, clear / (1 + clear))
+        return cls(gains, ~fixed, certain, max(certain, setup**2 / (setup**2 + tuning.setup_needed**2)))
 
-
-def setup_of(gains: Gains) -> float:
-    return float(median(gains.change.tolist()))
+    def along(self, plot: SourcePlot, values: np.ndarray) -> np.ndarray:
+        """The values of a plot's two axes, or zero where one may not move."""
+        return np.array([*(values[at] * self.free[at] for at in plot.markers), 0][:2])
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,36 +83,45 @@ class Proposal:
         return bins.linear(self.plot.borders.shifted(axis, shifts, bins.places(linear)), self.gains[axis])
 
 
-def followed_gains(plot: SourcePlot, evidence: Evidence, tuning: Parameters) -> np.ndarray:
-    """Cells all on one side of a border look the same after a gain as after a response, so other channels decide."""
-    divided = np.bincount(plot.borders.axes, ~_one_sided(plot, tuning), 2) > 0
-    change = np.where(divided, evidence.change, np.minimum(evidence.change, evidence.setup))
-    gains = evidence.logs * np.where(evidence.retuned, 1, change**tuning.gain_caution)
+def nearest(sources: Iterable[int], evidence: Sequence[Evidence]) -> list[int]:
+    """Those that are most like the target first."""
+    return sorted(sources, key=lambda at: evidence[at].gains.distance)
+
+
+def _followed_gains(plot: SourcePlot, evidence: Evidence, tuning: Parameters) -> np.ndarray:
+    """One cloud looks the same after a gain as after a response. So a detector that changed alone is followed only if
+    its voltage says so, or if a border has a cloud on each side to show it."""
+    found, smooth = evidence.gains, _log_densities(plot, plot.profiles, plot.events, tuning)
+    divided = np.bincount(plot.borders.axes, _depths(smooth)[:, _FURTHEST] > tuning.valley_depth, 2) > 0
+    alone = np.maximum(evidence.along(plot, found.differs > 0), divided * evidence.along(plot, found.change))
+    gains = evidence.along(plot, found.logs) * np.maximum(evidence.certain, alone**tuning.gain_caution)
     return gains * (np.abs(gains) > tuning.least_move * np.array([bins.transform.unit for bins in plot.bins]))
 
 
-def propose(
-    plot: SourcePlot, gains: np.ndarray, counts: np.ndarray, misfit: float, evidence: Evidence, tuning: Parameters
-) -> Proposal:
-    """`counts` are the target's histogram under the `gains`."""
-    borders, units, events = plot.borders, plot.units, int(counts.sum())
-    strips, free = borders.strips(counts), evidence.free[borders.axes]
+def propose(plot: SourcePlot, columns: np.ndarray, evidence: Evidence, tuning: Parameters) -> Proposal:
+    """For the linear values of the parent's events in the target, (2, events)."""
+    borders, units, events = plot.borders, plot.units, columns.shape[1]
+    gains = _followed_gains(plot, evidence, tuning)
+    counts = plot.histogram(columns, gains)
+    misfit = plot.misfit(counts)
+    strips, free = borders.strips(counts), evidence.along(plot, evidence.free)[borders.axes] > 0
     shifts, spread = np.zeros((len(Rule), len(units))), 0 * units
     shifts[Rule.TEMPLATE] = _shifts_by(plot, -gains)
-    setup = evidence.setup**2 / (evidence.setup**2 + tuning.setup_needed**2)
     if min(events, plot.events) >= tuning.fewest_events:
         cells = _cells_moves(plot, borders.sides(strips), events, tuning)
-        shifts[Rule.VALLEYS :], spread = _local_moves(plot, borders.profiles(strips), events, cells, setup, tuning)
-        shifts[Rule.VALLEYS :] *= (
-            np.where(_one_sided(plot, tuning), evidence.setup**tuning.gain_caution, 1) * free * borders.slants
-        )
-    unsure = _shifts_by(plot, tuning.gs * np.hypot(evidence.spreads, evidence.logs - gains))
-    errors = np.sqrt(
-        units**2 * (tuning.hand_error**2 + setup * tuning.setup_error**2 * misfit)
-        + setup * (tuning.post * spread) ** 2
-        + unsure**2
-    )
+        moves, spread = _local_moves(plot, borders.profiles(strips), events, cells, evidence.possible, tuning)
+        shifts[Rule.VALLEYS :] = moves * np.where(_one_sided(plot, tuning), evidence.certain, 1) * free * borders.slants
+    logs, spreads = (evidence.along(plot, each) for each in (evidence.gains.logs, evidence.gains.spreads))
+    unsure = _shifts_by(plot, tuning.gs * np.hypot(spreads, logs - gains))
+    if_other = (units * tuning.setup_error) ** 2 * misfit + (tuning.post * spread) ** 2
+    errors = np.sqrt((units * tuning.hand_error) ** 2 + evidence.possible * if_other + unsure**2)
     return Proposal(plot, gains, strips / max(events, 1), misfit, shifts, errors * free, free)
+
+
+def _log_densities(plot: SourcePlot, profiles: np.ndarray, events: int, tuning: Parameters) -> np.ndarray:
+    """In shares of the parent for each unit, above a floor that a few stray events cannot reach."""
+    floor = np.float32(tuning.stray_events / np.clip(min(events, plot.events), 1, WELL_FILLED))
+    return np.log(profiles @ blur(2 * REACH, plot.smoothing(events)).T * plot.units[:, None] + floor)
 
 
 def _shifts_by(plot: SourcePlot, gains: np.ndarray) -> np.ndarray:
@@ -141,31 +148,29 @@ def _cells_moves(plot: SourcePlot, sides: tuple[np.ndarray, np.ndarray], events:
 
 
 def _local_moves(
-    plot: SourcePlot, profiles: np.ndarray, events: int, cells: np.ndarray, setup: float, tuning: Parameters
+    plot: SourcePlot, profiles: np.ndarray, events: int, cells: np.ndarray, possible: float, tuning: Parameters
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each border's shift under the last two rules, as the mean over those tried, and the spread of the first."""
-    units, smooth = plot.units[:, None], blur(2 * REACH, plot.smoothing(events)).T
-    floor = np.float32(tuning.floor + tuning.cnt / min(events, plot.events))
-    source, target = (np.log(each @ smooth * units + floor) for each in (plot.profiles, profiles / events))
+    units = plot.units[:, None]
+    source, target = (_log_densities(plot, each, events, tuning) for each in (plot.profiles, profiles / events))
     drawn, crossing = _on_edges(source)[:, _FURTHEST, None], _on_edges(target)
     valley = np.tanh(_depths(source)[:, _FURTHEST, None] / tuning.valley_depth)
+    # A border in a valley was placed by the cells. One on a slope may have been placed by a control.
+    by_cells = (1 + 3 * valley) / 4
     unlike = _shape_gaps(source[:, _COMPARED], target, OFFSETS[_COMPARED] / units / tuning.neighbourhood)
-    logs = -tuning.shape_evidence / 2 * (tuning.base + (1 - tuning.base) * valley) * np.log(unlike + tuning.shape_noise)
-    logs -= tuning.valley_evidence * np.maximum(crossing, drawn + np.log(tuning.tol))
-    # Between two clouds in both samples, a border can be tidied. Anywhere else, a move takes part of a cloud across it.
+    logs = -tuning.shape_evidence * by_cells * np.log(unlike + tuning.shape_noise)
+    # A border that cuts through cells in the source was meant to, so little is gained by a much cleaner one.
+    logs -= tuning.valley_evidence * np.maximum(crossing, drawn - np.log(2))
+    expected = np.array([tuning.cells_share * by_cells * cells[:, None], cells[:, None]])
+    # Student's distribution with four degrees of freedom.
+    logs = logs - 2.5 * np.log1p(((_TRIED - expected) / (tuning.usual_move * units)) ** 2 / 4)
+    # From one valley to a cleaner one, a border is only tidied. Any other move takes part of a cloud across it.
     cleared = (crossing[:, _FURTHEST, None] - np.maximum(crossing, drawn)).clip(0)
     tidy = valley * np.tanh(np.minimum(_depths(target), cleared) / tuning.valley_depth) ** 2
-    totals = profiles.cumsum(axis=1)[:, REACH - _FURTHEST - 1 : REACH + _FURTHEST] / events
-    logs -= (1 - tidy) * np.abs(totals - totals[:, _FURTHEST, None]) / tuning.usual_crossing
-    expected = cells[:, None] * np.array(
-        [tuning.cn + (tuning.cells_share - tuning.cn) * valley, 0 * valley + tuning.cc]
-    )
-    usual = tuning.usual_move * units * np.array([1, tuning.cw])[:, None, None]
-    logs = tuning.sharp * (logs - 2.5 * np.log1p(((_TRIED - expected) / usual) ** 2 / 4))
     weights = np.exp(logs - logs.max(axis=2, keepdims=True))
     weights /= weights.sum(axis=2, keepdims=True)
     spread = np.sqrt((weights[0] @ _TRIED**2 - (weights[0] @ _TRIED) ** 2).clip(0))
-    weights[0] *= np.maximum(tidy, setup)
+    weights[0] *= np.maximum(tidy, possible)
     return weights @ _TRIED, spread
 
 

@@ -8,7 +8,6 @@ from typing import Self
 import numpy as np
 from msgspec import structs
 
-from cytoprop.drift.detectors import Gains
 from cytoprop.drift.estimate import Drift
 from cytoprop.drift.gains import remove_gains
 from cytoprop.formats.drawing import Drawing, GateState
@@ -16,7 +15,7 @@ from cytoprop.gates.tree import Gate, GateTree
 from cytoprop.methods.checks import Checks
 from cytoprop.methods.drawn.counting import Counter, downstream
 from cytoprop.methods.drawn.doubts import place_flags, sharing_flags, size_flags, stain_flags
-from cytoprop.methods.drawn.following import setup_of
+from cytoprop.methods.drawn.following import Evidence
 from cytoprop.methods.drawn.lessons import UNTAUGHT, Habit, Lesson, habits_of, learn_lessons
 from cytoprop.methods.drawn.moving import Mover
 from cytoprop.methods.drawn.parameters import PARAMETERS, Parameters
@@ -82,7 +81,8 @@ class DrawnGater:
 
         values = pooled_values(as_drawn, [drift.read(tube) for tube in group], settings.seed)
         markers = panel_places(as_drawn, target.markers)
-        mover = Mover(self.sources, self.habits, drift.detectors, markers, fixed, self.tuning)
+        evidence = [Evidence.of(gains, fixed, self.tuning) for gains in drift.detectors]
+        mover = Mover(self.sources, self.habits, evidence, markers, self.tuning)
         # Tubes that share their gates must place them on the same events, whatever their own time gates.
         start = as_drawn.with_gates(time_gates) if len(group) == 1 else first.tree.without_time()
         tree, placed, inside = mover.move(start, held, values)
@@ -99,7 +99,7 @@ class DrawnGater:
         errors[:, list(held)] = 0
         # The first source's figure remains a candidate, unless drift is certain or a person has overruled it.
         taught = [at for plot, each in placed.items() if each.sources > 1 for at in plot.gates]
-        reached[slice(None) if setup_of(drift.detectors[0]) > 0.99 else downstream(tree, [*held, *taught])] = np.nan
+        reached[slice(None) if evidence[0].certain > 0.95 else downstream(tree, [*held, *taught])] = np.nan
         of_all, of_parent = frequencies(tree, errors, counts, usable, reached)
 
         settled = {at for at, state in enumerate(states) if state is not GateState.PROPOSED}
@@ -191,10 +191,12 @@ def learn(
     markers = panel_places(first, sources[0].events.markers)
     used = np.isin(np.arange(len(sources[0].events.markers)), [at for at in markers if at is not None])
 
-    def detectors(source: int) -> list[Gains]:
-        return checks.drift([sources[source].events], np.zeros_like(used), settings.seed).detectors
+    def evidence(source: int) -> list[Evidence]:
+        fixed = np.zeros_like(used)
+        drift = checks.drift([sources[source].events], fixed, settings.seed)
+        return [Evidence.of(gains, fixed, tuning) for gains in drift.detectors]
 
-    lessons = tuple(learn_lessons(learnt, columns, cache(detectors), tuning))
+    lessons = tuple(learn_lessons(learnt, columns, cache(evidence), tuning))
     names = tuple(population.name for population in sources[0].gating.populations)
     return DrawnGater(drawings[0], learnt, names, used.astype(np.float32), lessons, habits_of(lessons, tuning), tuning)
 

@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 import numpy as np
 from msgspec import Struct
 
-from cytoprop.drift.detectors import Gains
-from cytoprop.methods.drawn.following import Evidence, Proposal, Rule, followed_gains, propose
+from cytoprop.methods.drawn.following import Evidence, Proposal, Rule, nearest, propose
 from cytoprop.methods.drawn.parameters import Parameters
 from cytoprop.methods.drawn.plots import SourcePlot
 from cytoprop.methods.drawn.sources import SourceGates
@@ -38,50 +37,19 @@ class Habit(Struct, frozen=True, eq=False):
 UNTAUGHT = Habit(np.eye(len(Rule))[[Rule.VALLEYS] * 2])
 
 
-def proposals(
-    plots: Mapping[int, SourcePlot],
-    columns: np.ndarray,
-    detectors: Sequence[Gains],
-    fixed: np.ndarray,
-    most: int,
-    tuning: Parameters,
-) -> Iterator[tuple[int, float, Proposal]]:
-    """Of the sources that are most like a target, as whole samples and on this plot, with their weights. Best first."""
-    seen = []
-    for at in sorted(plots, key=lambda at: detectors[at].distance)[: 2 * most]:
-        evidence = Evidence.of(detectors[at], plots[at].markers, fixed)
-        gains = followed_gains(plots[at], evidence, tuning)
-        counts = plots[at].histogram(columns, gains)
-        misfit = plots[at].misfit(counts)
-        seen.append(
-            (
-                (misfit + tuning.mis0) * (detectors[at].distance + 1e-6) ** tuning.dpow,
-                at,
-                gains,
-                counts,
-                misfit,
-                evidence,
-            )
-        )
-    for distance, at, *found in sorted(seen)[:most]:
-        yield at, distance**-tuning.likeness_power, propose(plots[at], *found, tuning)
-
-
 def learn_lessons(
     sources: Sequence[SourceGates],
     columns: Sequence[Mapping[int, np.ndarray]],
-    detectors: Callable[[int], Sequence[Gains]],
+    evidence: Callable[[int], Sequence[Evidence]],
     tuning: Parameters,
 ) -> Iterator[Lesson]:
-    """`columns` are each source's events on each of its plots, and `detectors` gives its gains over every source."""
+    """`columns` are each source's events on each of its plots, and `evidence` gives its own against every source."""
     for key in sorted({key for source in sources for key in source.plots}):
         plots = {at: source.plots[key] for at, source in enumerate(sources) if key in source.plots}
         for predicted in list(plots)[-_MOST_PREDICTED:] if len(plots) > 1 else ():
-            others, gains = {at: each for at, each in plots.items() if at != predicted}, detectors(predicted)
-            free = np.zeros(len(gains[0].change), bool)
-            for source, _, proposal in proposals(
-                others, columns[predicted][key], gains, free, _MOST_PREDICTING, tuning
-            ):
+            against = evidence(predicted)
+            for source in nearest(plots.keys() - {predicted}, against)[:_MOST_PREDICTING]:
+                proposal = propose(plots[source], columns[predicted][key], against[source], tuning)
                 yield Lesson(key, source, predicted, *_misplaced(proposal, plots[predicted]))
 
 
@@ -113,4 +81,4 @@ def habits_of(lessons: Sequence[Lesson], tuning: Parameters) -> dict[int, Habit]
     prior = tuning.calib * due.mean() / seen.mean() + 1e-4
     overall = (found.sum() + prior) / (0.8 * due.sum() + prior)
     errors = (found + 2 * prior * overall) / (0.8 * due + 2 * prior)
-    return {int(plot): Habit(rules[at], float(errors[at])) for at, plot in enumerate(plots)}
+    return {int(plot): Habit(rules[at], float(max(errors[at], tuning.least_scale))) for at, plot in enumerate(plots)}

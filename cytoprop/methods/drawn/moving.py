@@ -6,11 +6,10 @@ from functools import partial
 
 import numpy as np
 
-from cytoprop.drift.detectors import Gains
 from cytoprop.gates.axis import Axis, Map
 from cytoprop.gates.tree import Gate, GateTree, Plot
-from cytoprop.methods.drawn.following import Proposal, Rule
-from cytoprop.methods.drawn.lessons import UNTAUGHT, Habit, proposals
+from cytoprop.methods.drawn.following import Evidence, Proposal, Rule, nearest, propose
+from cytoprop.methods.drawn.lessons import UNTAUGHT, Habit
 from cytoprop.methods.drawn.parameters import Parameters
 from cytoprop.methods.drawn.plots import OPEN, outlines_of, plot_columns
 from cytoprop.methods.drawn.sources import SourceGates, parent_rows
@@ -28,13 +27,12 @@ class Placed:
 
 @dataclass(frozen=True, eq=False)
 class Mover:
-    """`detectors` has the target's gains over each source, and `markers` each parameter's place in the panel."""
+    """`evidence` is the target's against each source, and `markers` has each parameter's place in the panel."""
 
     sources: Sequence[SourceGates]
     habits: Mapping[int, Habit]
-    detectors: Sequence[Gains]
+    evidence: Sequence[Evidence]
     markers: Sequence[int | None]
-    fixed: np.ndarray
     tuning: Parameters
 
     def move(
@@ -60,10 +58,17 @@ class Mover:
         if not plots:
             return self._with_detectors(plot), Placed(np.zeros((2, len(plot.gates))), 1)
         columns, habit = plot_columns(plot.axes, values, rows), self.habits.get(key, UNTAUGHT)
-        found = proposals(plots, columns, self.detectors, self.fixed, _MOST_SOURCES, tuning)
-        sources, likeness, (best, *others) = zip(*found, strict=True)
+        found = {
+            at: propose(plots[at], columns, self.evidence[at], tuning)
+            for at in nearest(plots, self.evidence)[:_MOST_SOURCES]
+        }
+        likeness = {
+            at: 1 / (each.misfit + 0.01) / (self.evidence[at].gains.distance + 1e-6) for at, each in found.items()
+        }
+        sources = sorted(found, key=lambda at: -likeness[at])
+        best, *others = (found[at] for at in sources)
         versions = np.array([best.chosen(habit.rules), *(best.offsets(_outlines(each, habit)) for each in others)])
-        weights = np.array(likeness)[:, None] * np.isfinite(versions)
+        weights = np.array([likeness[at] for at in sources])[:, None] * np.isfinite(versions)
         weights[1:] *= best.free
         weights, versions = weights / weights.sum(axis=0), np.nan_to_num(versions)
         shifts = (weights * versions).sum(axis=0)
@@ -89,11 +94,12 @@ class Mover:
     def _with_detectors(self, plot: Plot) -> list[Gate]:
         """For a plot that has no borders to follow."""
         teachers = [at for at, source in enumerate(self.sources) if plot.gates[0] in source.taught] or [0]
-        source = min(teachers, key=lambda at: self.detectors[at].distance)
+        source = nearest(teachers, self.evidence)[0]
+        evidence = self.evidence[source]
         maps: dict[Axis, Map] = {}
         for axis in plot.axes:
             marker = None if axis.ratio else self.markers[axis.parameter]
-            if marker is not None and not self.fixed[marker] and (gain := self.detectors[source].drift[marker]):
+            if marker is not None and evidence.free[marker] and (gain := evidence.gains.drift[marker]):
                 maps[axis] = partial(_amplified, axis, gain)
         return [self.sources[source].tree.gates[at].moved(maps) for at in plot.gates]
 

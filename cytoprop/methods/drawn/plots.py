@@ -1,7 +1,7 @@
 """One plot of a source: its parent's events on a grid, the regions into which its gates cut it, and their borders."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from msgspec import Struct
@@ -15,6 +15,7 @@ from cytoprop.methods.drawn.parameters import PARAMETERS
 from cytoprop.panel.scales import Kind
 
 PLOT_EVENTS = 8000  # More would not change where a border goes.
+WELL_FILLED = 1000  # Events that show a plot's shape in all the detail that its grid has.
 OPEN = 1e30  # Where an open side is taken to be.
 _ALONG_EDGE = np.arange(4)[:, None, None] / 4  # An edge that is straight on the display bends on the grid.
 
@@ -76,7 +77,7 @@ class SourcePlot(Struct, frozen=True, eq=False, dict=True):
 
     def smoothing(self, events: int) -> float:
         """In bins: what the smaller of the source and a target of so many events needs, by Silverman's rule."""
-        return round(6 * min(max(min(events, self.events), 1), 1000) ** -0.2, 1)
+        return round(6 * min(max(min(events, self.events), 1), WELL_FILLED) ** -0.2, 1)
 
     def misfit(self, counts: np.ndarray) -> float:
         """From 0 to 1: how little a target overlaps the source, whatever the regions' weights.
@@ -85,7 +86,7 @@ class SourcePlot(Struct, frozen=True, eq=False, dict=True):
         stimulus, are no fault.
         """
         events = int(counts.sum())
-        smooth, regions = blur(BINS, self.smoothing(events)), self.regions.ravel()
+        smooth, regions = _coarse_blur(self.smoothing(events)), self.regions[1::3, 1::3].ravel()
         source, target = ((smooth @ each @ smooth.T).ravel() for each in (self.counts, counts))
         overlaps, sizes, found = (np.bincount(regions, each) for each in (np.sqrt(source * target), source, target))
         filled = sizes > PARAMETERS.nearly_empty * self.events
@@ -128,12 +129,13 @@ def learn_plot(
         narrow = kind is Kind.LINEAR and columns.shape[1] >= 10 * PARAMETERS.fewest_events
         bins[at] = _reaching(spanning(whole.transform, columns[at]) if narrow else whole, outlines[at])
     centres = np.zeros((BINS**2, parameters), order="F")
-    for axis, own, spread in zip(axes, bins, (np.repeat, np.tile), strict=False):
-        centres[:, axis.parameter] = spread(own.linear(np.arange(BINS) + 0.5), BINS)
+    grid = np.meshgrid(*(own.linear(np.arange(BINS) + 0.5) for own in bins), indexing="ij")
+    for axis, linear in zip(axes, grid, strict=False):
+        centres[:, axis.parameter] = linear.ravel()
     inside = np.array([gate.contains(centres) for gate in gates])
     # Any numbers serve to tell the combinations apart, if no two sums of them are equal.
-    _, first, regions = np.unique(np.sin(np.arange(1, len(gates) + 1)) @ inside, True, True)
-    regions, counts = regions.astype(np.uint16).reshape(BINS, BINS), _histogram(bins, columns, np.zeros(2))
+    _, first, labels = np.unique(np.sin(np.arange(1, len(gates) + 1)) @ inside, True, True)
+    regions, counts = labels.astype(np.uint16).reshape(BINS, BINS), _histogram(bins, columns, np.zeros(2))
     shares = inside @ counts.ravel() / max(columns.shape[1], 1)
     borders = find_borders(regions, inside[:, first])
     return SourcePlot(axes, markers, (bins[0], bins[1]), counts, regions, borders, outlines, shares)
@@ -151,8 +153,16 @@ def _reaching(bins: Bins, corners: np.ndarray) -> Bins:
     return Bins(bins.transform, float(bins.low + low * bins.width), float(bins.width * (high - low) / BINS))
 
 
+@cache
+def _coarse_blur(width: float) -> np.ndarray:
+    return blur(BINS, width).reshape(-1, 3, BINS).sum(axis=1)
+
+
 def _histogram(bins: Sequence[Bins], columns: np.ndarray, gains: np.ndarray) -> np.ndarray:
-    x, y = (places.clip(0, BINS - 1).astype(np.intp) for places in map(Bins.places, bins, columns, gains))
+    x, y = (
+        np.fmax(np.fmin((own.transform.forward(column, gain) - own.low) / own.width, BINS - 1), 0).astype(np.intp)
+        for own, column, gain in zip(bins, columns, gains.tolist(), strict=True)
+    )
     return np.bincount(x * BINS + y, minlength=BINS**2).reshape(BINS, BINS).astype(np.float32)
 
 

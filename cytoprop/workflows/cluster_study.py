@@ -16,6 +16,7 @@ from cytoprop.methods.clustering.results import ClusteredStudy, ClusterResult
 from cytoprop.methods.model import fixed_markers
 from cytoprop.output.clusters import write_labels
 from cytoprop.panel.events import Events
+from cytoprop.report.cluster import sample_dots
 from cytoprop.report.preview import Preview
 from cytoprop.runtime import one_thread
 from cytoprop.settings import ModelSettings, PanelSettings
@@ -67,6 +68,7 @@ def cluster_study(
         places = size_ranks(np.bincount(found.labels))
         ranked = replace(found, labels=places[found.labels])
         pooled = describe(name, ranked, values, np.bincount(ranked.labels), panel, panel_settings, settings)
+        plots = plot_data(pooled, values, ranked.labels, panel) if preview else None
         faults: list[str] = []
 
         def count(target: Target, sample: Sample) -> SampleResult:
@@ -78,7 +80,8 @@ def cluster_study(
                     write_labels(labels_path(labels_out, target.sample), pooled, labels)
             except CytopropError as fault:
                 faults.append(str(fault))
-            return _sample_result(target, events, pooled, labels)
+            dots = sample_dots(plots, events, labels) if plots else None
+            return replace(_sample_result(target, events, pooled, labels), preview=dots)
 
         counted = _flag_strangers(samples.each(count, advance))
     if not fixed.all():
@@ -97,7 +100,7 @@ def cluster_study(
         results=results,
         pooled=pooled,
     )
-    return Study(run, plot_data(pooled, values, ranked.labels, panel) if preview else None, tuple(faults))
+    return Study(run, plots, tuple(faults))
 
 
 def _sample_result(target: Target, events: Events, pooled: ClusterResult, labels: np.ndarray) -> SampleResult:

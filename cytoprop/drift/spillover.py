@@ -80,7 +80,7 @@ class SpillFit:
         """For each pair of a dye and another channel: the gap in medians, each gain's effect on it, its variance."""
         source, size, factors = self.source, len(gains), np.exp(-gains)
         values = compensated * factors
-        above = (values >= source.thresholds).T & np.isfinite(values.sum(axis=1) + self.measured.sum(axis=1))
+        above = (values >= source.thresholds).T & (np.isfinite(values) & np.isfinite(self.measured)).all(axis=1)
         gaps, variances, effects = np.zeros((size, size)), np.ones((size, size)), np.zeros((size, size, size))
         for dye in np.flatnonzero(self.mixed):
             rows = np.flatnonzero(above[dye])

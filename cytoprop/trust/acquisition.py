@@ -175,4 +175,4 @@ def _trace(
 
 
 def _rounded(values: np.ndarray, digits: int) -> tuple[float, ...]:
-    return tuple(float(f"{value:.{digits}g}") for value in values.tolist())
+    return tuple(values.astype(float).round(digits - 1 - int(np.log10(np.abs(values).max() + 1e-9) // 1)).tolist())

@@ -14,9 +14,10 @@ _CANDIDATES = 12
 _BRIEF = 0.05  # Of the tube.
 _TOP = 0.05  # The share of events that shows how bright the positive cells are, however many those are.
 _DIMMED = 1.6  # In tolerances: to two thirds of the light.
+_INTO_NOISE = 4.0  # After a longer fall, cells are so near the noise that they no longer move alike.
 _ONE_DYE = 0.95  # The correlation above which detectors may see one dye, by its spill or as area and height.
 _OTHER_FLOW = np.log(1.3)
-_LONGEST_BURST = 0.2  # Of the tube. Tubes that were joined differ in scatter and flow too.
+_LONGEST_BURST = 0.1  # Of the tube.
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +52,10 @@ def judge(used: np.ndarray, segments: Segments) -> Verdict:
     sizes = np.diff(edges)
     shares, angles = sizes / sizes.sum(), cumulative_angles(used, edges)
     detectors = cumulative_angles(segments.measured, edges)
-    parts = [np.sort(part, axis=0) for part in np.split(segments.measured, edges[1:-1])]
+    # A segment's ends may hold events of its neighbours.
+    parts = [
+        np.sort(part[len(part) // 6 : -len(part) // 6], axis=0) for part in np.split(segments.measured, edges[1:-1])
+    ]
     tops = np.array([part[int((1 - _TOP) * len(part)) :].mean(axis=0) for part in parts])
     brief = shares < _BRIEF
 
@@ -65,6 +69,8 @@ def judge(used: np.ndarray, segments: Segments) -> Verdict:
         fall = (tops[reference] - tops) * stains
         whole = (fall > _DIMMED) | (dimmer & ((fall > 1) | brief[:, None]))
         whole &= ~(brighter | (dimmer > whole)).any(axis=1, keepdims=True)
+        for at in np.flatnonzero(whole.any(axis=1) & ~brief):
+            whole[at] &= _by_gains_alone(parts[reference], parts[at], tops[reference] - tops[at])
         with np.errstate(all="ignore"):
             apart = np.corrcoef(segments.compensated[edges[reference] : edges[reference + 1]].T) < _ONE_DYE
         return whole & (whole @ np.atleast_2d(apart) & whole).any(axis=1, keepdims=True)
@@ -84,13 +90,27 @@ def judge(used: np.ndarray, segments: Segments) -> Verdict:
 
     # The state in which a tube opens may be the baseline of a response, which a few dyes would show.
     baseline = ~gaps_from(opening).any(axis=1) & (dimmed <= max(2, stains.sum() / 2))
-    faulty = departing & (dimmed > 0) & (brief | ~(baseline | other_cells))
+    # Beside a long change that no instrument explains, a dim stretch may be one more tube.
+    joined = other_cells or bool((departing & ~brief & (dimmed == 0)).any())
+    faulty = departing & (dimmed > 0) & (brief | ~(baseline | joined))
     # The bins in which a change starts and ends are mixtures, and go with it.
     faulty &= ~(brief & _beside(departing & ~brief & ~faulty))
     other_flow = np.abs(np.log(segments.rates / segments.rates[steady])) > _OTHER_FLOW
     bursts = departing & other_flow & departures(detectors, sizes, steady)[..., ~stains].any(axis=(0, 2))
-    faulty |= bursts & (shares[bursts].sum() < _LONGEST_BURST) & (not other_cells)
+    # Joined tubes differ in scatter and flow too, but the first does not come back.
+    enclosed = (np.cumsum(~departing) > 0) & (np.cumsum(~departing[::-1])[::-1] > 0)
+    faulty |= bursts & (brief | enclosed) & (shares[departing & ~faulty].sum() < _LONGEST_BURST) & (not other_cells)
     return Verdict(gaps, faulty | (departing & brief & _beside(faulty)), other_cells)
+
+
+def _by_gains_alone(steady: np.ndarray, other: np.ndarray, fall: np.ndarray) -> bool:
+    """Whether no marker has other proportions of cells, once the `fall` of its brightest ones is allowed for."""
+    edges = np.array([0, len(steady), len(steady) + len(other)])
+    lowered, kept = (
+        departures(cumulative_angles(np.vstack([each, other]), edges), np.diff(edges), 0)
+        for each in (steady - fall.clip(0), steady - fall.clip(None, 0))
+    )
+    return not (lowered[0][:, fall < _INTO_NOISE].any() or kept[1].any())
 
 
 def _beside(chosen: np.ndarray) -> np.ndarray:

@@ -77,10 +77,10 @@ def test_a_clog_as_the_tube_opens_is_left_out(check):
 
 def test_a_burst_of_debris_is_left_out_if_the_flow_changed_too(check):
     values = stained(EVENTS)
-    values[9000:11_000:2, :2] *= 0.2
+    values[9000:10_300:2, :2] *= 0.2
     assert check(values).change and not check(values).unstable
-    values[:, -1] = np.where((values[:, -1] >= 9000) & (values[:, -1] < 11_000), 0.3, 1).cumsum()
-    assert_left_out(check(values), 9100, 10_900)
+    values[:, -1] = np.where((values[:, -1] >= 9000) & (values[:, -1] < 10_300), 0.3, 1).cumsum()
+    assert_left_out(check(values), 9100, 10_200)
 
 
 def responding(start, stop, share, columns):
@@ -93,6 +93,12 @@ def responding(start, stop, share, columns):
 def efflux_seen_by_two_detectors():
     values = dimmed(14_000, EVENTS, 0.1, (3,))
     values[:, 4] = 0.3 * values[:, 3]
+    return values
+
+
+def a_dimmer_tube_of_other_cells():
+    values = dimmed(14_000, EVENTS, 0.5)
+    values[14_000::2, :2] *= 0.3
     return values
 
 
@@ -113,8 +119,9 @@ def two_donors():
         dimmed(600, EVENTS),
         efflux_seen_by_two_detectors(),
         two_donors(),
+        a_dimmer_tube_of_other_cells(),
     ],
-    ids=["late", "early", "passing", "spike", "one dye lost", "lost at once", "efflux", "two donors"],
+    ids=["late", "early", "passing", "spike", "one dye lost", "lost at once", "efflux", "two donors", "dimmer tube"],
 )
 def test_what_cells_could_have_done_is_kept_and_flagged(check, values):
     found = check(values)

@@ -77,7 +77,7 @@ def test_a_plan_in_shreds_is_announced(cytoprop, study):
     [
         (("a.fcs", "--epsilon", "-1"), 2, "--epsilon must be auto, theory or a positive number"),
         (("a.fcs", "--clusters", "0"), 2, "--clusters"),
-        (("a.fcs", "--labels-out", "a.fcs"), 1, "a.fcs: is also an input"),
+        (("a.fcs", "--labels-out", "a.fcs"), 2, "must end in"),
         (("a.fcs", "-o", "x.csv", "--labels-out", "x.csv"), 1, "another output"),
         (("absent.fcs",), 1, "absent.fcs"),
         (("few.fcs", "--clusters", "9"), 1, "few.fcs: has too few different events for 9 clusters"),

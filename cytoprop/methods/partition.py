@@ -11,6 +11,8 @@ from cytoprop.methods.gated import GatedTarget
 from cytoprop.panel import events as reading
 from cytoprop.store.results import GatedPopulation, parent_places
 
+_KEY_BITS = 64
+
 
 def member_blocks(gated: GatedTarget) -> Iterator[np.ndarray]:
     """Booleans (populations, events) for every event of the file, in order. One that was left out is in none."""
@@ -32,11 +34,9 @@ def deepest(members: np.ndarray, populations: Sequence[GatedPopulation]) -> np.n
     return leaves
 
 
-def label_events(
-    members: np.ndarray, populations: Sequence[GatedPopulation], names: Sequence[str] | None = None
-) -> tuple[list[str], np.ndarray]:
+def label_events(members: np.ndarray, populations: Sequence[GatedPopulation]) -> tuple[list[str], np.ndarray]:
     """The labels in use, and each event's place among them: its deepest gate, or several joined where they overlap."""
-    names = names or [population.name for population in populations]
+    names = [population.name for population in populations]
     patterns, codes = distinct_patterns(np.packbits(deepest(members, populations), axis=0).T, len(populations))
     return [" & ".join(compress(names, pattern)) or NO_LABEL for pattern in patterns.T.tolist()], codes
 
@@ -63,7 +63,24 @@ def disjoint_counts(blocks: Iterator[np.ndarray], populations: Sequence[GatedPop
     names = [f"rest of {each.name}" if each.name in parents else each.name for each in populations]
     counts = Counter(dict.fromkeys(names, 0))
     for members in blocks:
-        labels, codes = label_events(members[:, members.any(axis=0)], populations, names)
-        for label, count in zip(labels, np.bincount(codes).tolist(), strict=True):
-            counts[label] += count
+        patterns, sizes = _counted_patterns(members)
+        leaves = deepest(patterns, populations)
+        for pattern, size in zip(leaves.T.tolist(), sizes, strict=True):
+            if any(pattern):
+                counts[" & ".join(compress(names, pattern))] += size
     return {name: counts[name] for name in [*names, *sorted(counts.keys() - {*names})]}
+
+
+def _counted_patterns(members: np.ndarray) -> tuple[np.ndarray, list[int]]:
+    """The different columns, and how many there are of each."""
+    if len(members) > _KEY_BITS:
+        patterns, codes = distinct_patterns(np.packbits(members, axis=0).T, len(members))
+        return patterns, np.bincount(codes).tolist()
+    # Sorting a whole number for each event is several times as fast as finding each event's pattern.
+    keys = np.zeros(members.shape[1], np.min_scalar_type(2 ** max(len(members), 32) - 1))
+    for inside in members:
+        keys += keys
+        keys |= inside
+    distinct, sizes = np.unique(keys, return_counts=True)
+    bits = np.arange(len(members), dtype=keys.dtype)[::-1, None]
+    return (distinct >> bits & 1).astype(bool), sizes.tolist()

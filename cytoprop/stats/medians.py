@@ -1,5 +1,6 @@
 """Each population's median of every marker, over all of its events."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -30,19 +31,27 @@ def population_medians(gated: GatedTarget, populations: Sequence[str]) -> tuple[
         values[np.isinf(values)] = np.nan
         return values, gated.members(rows)
 
-    rows = events.draw(_VALUES_AT_ONCE // len(markers))
+    at_once = _VALUES_AT_ONCE // len(markers)
+    rows = events.draw(at_once if events.stable_count <= at_once else at_once // 4)
     if len(rows) == events.stable_count:
         found = middles(*read(rows))
     else:
         found = streamed_middles(read(rows), lambda: map(read, events.blocks()))
-    linear, gains = found.astype(float), np.full(len(markers), np.nan)
+    linear, gains = found.astype(float).mean(axis=2), np.full(len(markers), np.nan)
     if drift := gated.drift:
         gains[: len(own)] = np.where(drift.fixed, 1, drift.gains()[0])[events.present]
-    corrected = linear / gains[:, None]
+    plain, corrected = linear.tolist(), (linear / gains).tolist()
     counts = gated.by_loss.in_gates if gated.by_loss else gated.counts
     channels = [without_compensation_prefix(events.sample.channels[column].name) for column in markers]
     return tuple(
-        Median(name, marker, _mean(linear[row, place]), _mean(corrected[row, place]), int(counts[row]), channels[place])
+        Median(
+            name,
+            marker,
+            _rounded(plain[row][place]),
+            _rounded(corrected[row][place]),
+            int(counts[row]),
+            channels[place],
+        )
         for row, name in enumerate(populations)
         for place, marker in enumerate(markers.values())
     )
@@ -65,5 +74,5 @@ def _other_markers(events: Events, taken: set[str]) -> dict[int, str]:
     return names
 
 
-def _mean(pair: np.ndarray) -> float | None:
-    return None if np.isnan(pair).any() else float(f"{pair.mean():.7g}")
+def _rounded(median: float) -> float | None:
+    return None if math.isnan(median) else float(f"{median:.7g}")

@@ -15,7 +15,7 @@ _STANDARD_ERRORS = 4.5
 
 def middles(values: np.ndarray, members: np.ndarray) -> np.ndarray:
     """The two middle values, (groups, columns, 2), which are one for an odd number and NaN for none."""
-    return np.array([_at_ranks(values.compress(inside, axis=1), 0.0) for inside in members])
+    return np.array([_at_ranks(_of(values, inside), 0.0) for inside in members])
 
 
 def streamed_middles(draw: Block, blocks: Callable[[], Iterable[Block]]) -> np.ndarray:
@@ -23,20 +23,27 @@ def streamed_middles(draw: Block, blocks: Callable[[], Iterable[Block]]) -> np.n
     values, members = draw
     reach = _STANDARD_ERRORS
     while True:
-        brackets = [_Bracket(_at_ranks(values.compress(inside, axis=1), reach)) for inside in members]
+        brackets = [_Bracket(_at_ranks(_of(values, inside), reach)) for inside in members]
         for block, block_members in blocks():
             for bracket, inside in zip(brackets, block_members, strict=True):
-                bracket.add(block.compress(inside, axis=1))
+                bracket.add(_of(block, inside))
         found = [bracket.middles() for bracket in brackets]
         if not any(each is None for each in found):
             return np.array(found)
         reach *= 4
 
 
+def _of(values: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    """Several times as fast as `compress`."""
+    return values.take(np.flatnonzero(inside), axis=1, mode="clip")
+
+
 def _at_ranks(values: np.ndarray, reach: float) -> np.ndarray:
     """Each column's values `reach` standard errors below and above its middle; NaN where that is past the end."""
     values.sort(axis=1)
-    counts = np.count_nonzero(~np.isnan(values), axis=1)
+    counts = np.full(len(values), values.shape[1])
+    if np.isnan(values[:, -1:]).any():
+        counts -= np.count_nonzero(np.isnan(values), axis=1)
     margins = np.ceil(reach * np.sqrt(counts) / 2).astype(int)
     ranks = np.column_stack([(counts - 1) // 2 - margins, counts // 2 + margins])
     within = (ranks >= 0) & (ranks < counts[:, None])
@@ -58,9 +65,12 @@ class _Bracket:
         for column, (low,), (high,), counts, kept in zip(
             values, self.low, self.high, self.counts, self.kept, strict=True
         ):
-            tests = (column < low, column <= low, column <= high, column <= np.inf)
-            counts += [np.count_nonzero(test) for test in tests]
-            kept.append(column[~tests[1] & (column < high)])
+            from_low, to_high = column >= low, column <= high
+            near = column.take(np.flatnonzero(from_low & to_high))
+            above, up_to_high = np.count_nonzero(from_low) - len(near), np.count_nonzero(to_high)
+            below = up_to_high - len(near)
+            counts += (below, below + np.count_nonzero(near == low), up_to_high, up_to_high + above)
+            kept.append(near[(near > low) & (near < high)])
 
     def middles(self) -> np.ndarray | None:
         """None if a median lies outside the bounds."""

@@ -16,7 +16,7 @@ from cytoprop.formats.numbers import parse_number
 from cytoprop.formats.sample import Sample
 from cytoprop.methods.gated import GatedTarget, Threshold
 from cytoprop.methods.model import Model
-from cytoprop.methods.partition import counted_blocks, disjoint_counts, member_blocks
+from cytoprop.methods.partition import counted_blocks, disjoint_counts
 from cytoprop.methods.thresholds import Control, find_thresholds, with_thresholds
 from cytoprop.output.event_labels import write_fcs_copy, write_gate_columns, write_populations
 from cytoprop.panel.events import Events
@@ -159,7 +159,7 @@ def _populations(model: Model, gated: GatedTarget) -> Iterator[PopulationEstimat
 
 
 def _disjoint(model: Model, gated: GatedTarget) -> dict[str, int]:
-    return disjoint_counts(counted_blocks(gated, member_blocks(gated)), model.populations)
+    return disjoint_counts(counted_blocks(gated, map(gated.members, gated.events.blocks())), model.populations)
 
 
 def _solve_of(transport: Solution | None) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Counting every event of a target under its moved gates and under the source's, a block at a time."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -12,14 +12,20 @@ from cytoprop.panel.events import Events
 
 Block = tuple[np.ndarray, np.ndarray, np.ndarray]  # Rows, their values, and their membership of the moved gates.
 
+_MOST_REMEMBERED = 2**29  # bits
+
 
 @dataclass(frozen=True, eq=False)
 class Counter:
-    """The populations are the tree's gates and then, if there is one more, the events in none of them."""
+    """The populations are the tree's gates and then, if there is one more, the events in none of them.
+
+    It remembers the members of each block that it counts, a bit each, so that further outputs need not gate it again.
+    """
 
     tree: GateTree
     reader: ParameterReader
     populations: int
+    _counted: dict[tuple[int, int, int], np.ndarray] = field(default_factory=dict)
 
     @classmethod
     def of(cls, tree: GateTree, events: Events, populations: int) -> "Counter":
@@ -30,6 +36,8 @@ class Counter:
         return rows, values, self.tree.membership(values)
 
     def members(self, rows: np.ndarray) -> np.ndarray:
+        if len(rows) and (packed := self._counted.get(_extent(rows))) is not None:
+            return np.unpackbits(packed, axis=1, count=len(rows)).view(bool)
         _, values, inside = self.block(rows)
         return self._populations(inside, finite_rows(values))
 
@@ -48,8 +56,11 @@ class Counter:
             for place in changed:
                 as_drawn[place] = unmoved.tree.members(place, read, as_drawn)
             usable += int(np.count_nonzero(finite))
-            for totals, members in zip(counts, (inside, as_drawn), strict=True):
-                totals += [np.count_nonzero(row) for row in self._populations(members, finite)]
+            members = self._populations(inside, finite)
+            for totals, each in zip(counts, (members, self._populations(as_drawn, finite)), strict=True):
+                totals += [np.count_nonzero(row) for row in each]
+            if len(rows) and self.populations * self.reader.sample.event_count <= _MOST_REMEMBERED:
+                self._counted[_extent(rows)] = np.packbits(members, axis=1)
         if not usable:
             empty = [each.label for each, some in zip(self.tree.parameters, seen, strict=True) if not some]
             raise InputError(
@@ -62,6 +73,10 @@ class Counter:
         if self.populations > len(inside):
             inside = np.vstack([inside, ~inside.any(axis=0)])
         return inside if finite.all() else inside & finite
+
+
+def _extent(rows: np.ndarray) -> tuple[int, int, int]:
+    return int(rows[0]), int(rows[-1]), len(rows)
 
 
 def finite_rows(values: np.ndarray) -> np.ndarray:

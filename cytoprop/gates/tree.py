@@ -10,7 +10,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from cytoprop.gates.axis import Axis, Map, Parameter
-from cytoprop.gates.shapes import Boolean, GatePath, Rectangle, Region
+from cytoprop.gates.polygons import cell_of
+from cytoprop.gates.shapes import Boolean, GatePath, Polygon, Rectangle, Region
+
+# For one block of events, by axes and grid: each event's cell, and whether it has one. A plot's polygons share these.
+GridCells = dict[tuple[tuple[Axis, ...], int], tuple[np.ndarray, np.ndarray]]
 
 
 class Gate(Struct, frozen=True, omit_defaults=True):
@@ -58,6 +62,19 @@ class Gate(Struct, frozen=True, omit_defaults=True):
             return self
         axes = tuple(axis.times(factor) for axis, factor in zip(self.axes, factors, strict=True))
         return replace(self, shape=self.shape.times(factors), axes=axes)
+
+
+def _grid_cells(
+    axes: tuple[Axis, ...], grid: int, values: np.ndarray, cells: GridCells
+) -> tuple[np.ndarray, np.ndarray]:
+    if (axes, grid) not in cells:
+        if len(axes) == 1:
+            linear = axes[0].linear(values)
+            cells[axes, grid] = cell_of(linear, axes[0].scale, grid), ~np.isnan(linear)
+        else:
+            (x, has_x), (y, has_y) = (_grid_cells((axis,), grid, values, cells) for axis in axes)
+            cells[axes, grid] = x * grid + y, has_x & has_y
+    return cells[axes, grid]
 
 
 def _measure(axis: Axis) -> tuple[object, ...]:
@@ -128,15 +145,15 @@ class GateTree(Struct, frozen=True, dict=True):
             for gates in map(sorted, groups.values())
         )
 
-    def membership(self, values: np.ndarray) -> np.ndarray:
+    def membership(self, values: np.ndarray, cells: GridCells | None = None) -> np.ndarray:
         """Booleans, (gates, events), for the linear `values` of the parameters, (events, parameters)."""
-        values = np.asfortranarray(values)
+        values, cells = np.asfortranarray(values), {} if cells is None else cells
         inside = np.zeros((len(self.gates), len(values)), bool)
         for place in self.order:
-            inside[place] = self.members(place, values, inside)
+            inside[place] = self.members(place, values, inside, cells)
         return inside
 
-    def members(self, place: int, values: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    def members(self, place: int, values: np.ndarray, inside: np.ndarray, cells: GridCells | None = None) -> np.ndarray:
         """One row of `membership`, given the rows of the gate's parent and operands in `inside`."""
         gate, above = self.gates[place], self.parents[place]
         parent = np.ones(len(values), bool) if above is None else inside[above]
@@ -145,7 +162,13 @@ class GateTree(Struct, frozen=True, dict=True):
             combined = operands.all(axis=0) if gate.shape.operator == "and" else operands.any(axis=0)
             return parent & (~combined if gate.shape.operator == "not" else combined)
         # Picking out the parent's events costs more than a rectangle's comparisons.
-        if isinstance(gate.shape, Rectangle) or np.count_nonzero(parent) > 0.7 * len(parent):
+        if isinstance(gate.shape, Rectangle):
+            return parent & gate.contains(values)
+        share = np.count_nonzero(parent) / max(len(parent), 1)
+        if cells is not None and isinstance(gate.shape, Polygon) and gate.shape.grid and share > 0.08:
+            found, known = _grid_cells(gate.axes, gate.shape.grid, values, cells)
+            return parent & (gate.shape.mask(gate.axes).ravel().take(found, mode="clip") & known ^ gate.inverted)
+        if share > 0.7:
             return parent & gate.contains(values)
         members, rows = np.zeros(len(values), bool), np.flatnonzero(parent)
         members[rows] = gate.contains(values, rows)

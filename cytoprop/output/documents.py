@@ -1,7 +1,7 @@
 """Results as JSON, and back."""
 
 import json
-from dataclasses import fields, is_dataclass, replace
+from dataclasses import is_dataclass, replace
 from typing import Any, TypeVar
 
 import msgspec
@@ -37,8 +37,7 @@ def parse_document(kind: type[Record], text: str | bytes) -> Record:
 
 
 def _as_dict(record: Any) -> dict[str, Any]:
-    content = {field.name: getattr(record, field.name) for field in fields(record)}
-    return {name: value for name, value in content.items() if value is not None or name not in _ON_REQUEST}
+    return {name: value for name, value in vars(record).items() if value is not None or name not in _ON_REQUEST}
 
 
 def _refuse_constant(name: str) -> None:

@@ -33,8 +33,11 @@ class ParameterReader:
         values = np.zeros((self.sample.event_count if rows is None else len(rows), len(self.parameters)), order="F")
         for compensation, places, columns in self._groups:
             found = compensation.read(self.sample, columns, rows)
-            for place, column, own in zip(places, columns, found.T, strict=True):
-                np.multiply(own, self._unit(self.parameters[place], column), out=values[:, place])
+            units = [self._unit(self.parameters[place], column) for place, column in zip(places, columns, strict=True)]
+            if len(places) == len(self.parameters) and {*units} == {1}:
+                return found
+            for place, unit, own in zip(places, units, found.T, strict=True):
+                np.multiply(own, unit, out=values[:, place])
         return values
 
     def _unit(self, parameter: Parameter, column: int) -> float:

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from cytoprop.errors import InputError
-from cytoprop.gates.tree import GateTree
+from cytoprop.gates.tree import GateTree, GridCells
 from cytoprop.panel.axes import ParameterReader, parameter_reader
 from cytoprop.panel.events import Events
 
-Block = tuple[np.ndarray, np.ndarray, np.ndarray]  # Rows, their values, and their membership of the moved gates.
+Block = tuple[np.ndarray, np.ndarray, np.ndarray | None]  # Rows, their values, and their membership if it is known.
 
 _MOST_REMEMBERED = 2**29  # bits
 
@@ -32,14 +32,13 @@ class Counter:
         return cls(tree, parameter_reader(tree, events), populations)
 
     def block(self, rows: np.ndarray) -> Block:
-        values = self.reader.read(rows)
-        return rows, values, self.tree.membership(values)
+        return rows, self.reader.read(rows), None
 
     def members(self, rows: np.ndarray) -> np.ndarray:
         if len(rows) and (packed := self._counted.get(_extent(rows))) is not None:
             return np.unpackbits(packed, axis=1, count=len(rows)).view(bool)
-        _, values, inside = self.block(rows)
-        return self._populations(inside, finite_rows(values))
+        values = self.reader.read(rows)
+        return self._populations(self.tree.membership(values), finite_rows(values))
 
     def count(self, blocks: Iterable[Block], unmoved: "Counter") -> tuple[int, np.ndarray, np.ndarray]:
         """The usable events, and each population's under these gates and under the `unmoved` ones."""
@@ -48,13 +47,15 @@ class Counter:
         changed = downstream(unmoved.tree, differing)
         usable, counts = 0, np.zeros((2, self.populations), np.int64)
         seen = np.zeros(len(self.tree.parameters), bool)
-        for rows, values, inside in blocks:
+        for rows, values, known in blocks:
+            cells: GridCells = {}
+            inside = self.tree.membership(values, cells) if known is None else known
             finite = finite_rows(values)
             if not finite.any():
                 seen |= np.isfinite(values).any(axis=0)
             as_drawn, read = inside.copy(), values if same_values else unmoved.reader.read(rows)
             for place in changed:
-                as_drawn[place] = unmoved.tree.members(place, read, as_drawn)
+                as_drawn[place] = unmoved.tree.members(place, read, as_drawn, cells if same_values else None)
             usable += int(np.count_nonzero(finite))
             members = self._populations(inside, finite)
             for totals, each in zip(counts, (members, self._populations(as_drawn, finite)), strict=True):

@@ -1,4 +1,7 @@
 import json
+import shutil
+import subprocess
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -167,13 +170,95 @@ def test_every_form_of_results_gives_the_same_tests(cytoprop, tmp_path, monkeypa
     assert "b against a" in cytoprop("compare", "out", *options, "--format", "table").out
 
 
-def test_the_cytokine_response_of_a_real_study_is_found(cytoprop, shared, tmp_path):
-    folder, sheet, results = shared / "flowjo/seb-wsp", tmp_path / "sheet.csv", tmp_path / "results.csv"
+def test_only_the_chosen_populations_share_the_fdr(compare):
+    every = compare(study(), "--of-parent").tests
+    assert [*compare(study(), "--under", "t").tests] == ["CD4", "CD8", "=CD69+", "never"]
+    (only,) = compare(study(), "--of-parent", "--only", "=CD69+").rows
+    assert only["fdr"] == only["p_value"] == every["=CD69+"]["p_value"] != every["=CD69+"]["fdr"]
+
+
+def test_a_donor_that_repeats_is_named_and_can_be_the_unit(compare):
+    table = study(donors=6).rename(columns={"donor": "Mouse ID"})
+    table["Mouse ID"] = table["group"] + (table["age"] % 3).astype(str)
+    assert "Mouse ID repeats within a group" in compare(table).err
+    assert "repeats" not in compare(study()).err
+    assert "between the 6 of them" in compare(table, "--pair", "mouse id").err
+
+
+def test_two_findings_that_mirror_each_other_are_said_to(compare):
+    table = study()
+    cd4, cd69 = (table[table["population"] == name] for name in ("CD4", "=CD69+"))
+    negative = cd69.assign(population="CD69-", count=cd4["count"].to_numpy() - cd69["count"])
+    done = compare(pd.concat([table, negative]), "--of-parent", "--pair", "donor")
+    assert (done.tests["=CD69+"]["complement"], done.tests["T"]["complement"]) == ("CD69-", "")
+    assert "one finding: =CD69+ and CD69-" in done.err
+
+
+def test_controls_that_lack_a_stain_and_excluded_samples_are_left_out(compare):
+    table = study().assign(negative_for=lambda rows: (rows["group"] == "unstimulated").map({True: "CD69", False: ""}))
+    tube = table[table["sample"] == "stimulated_0"]
+    others = [
+        tube.assign(sample="tube 7", negative_for="CD69"),
+        tube.assign(sample="tube 8", negative_for="CD69", group="FMO"),
+        tube.assign(sample="tube 9", status="excluded", population="", count=None),
+    ]
+    done = compare(pd.concat([table, *others]))
+    assert "lacks a stain): tube 7, tube 8" in done.err and "(excluded): tube 9" in done.err
+    assert done.out == compare(study()).out
+
+
+def test_net_responses_are_tested_without_the_background_tubes(compare):
+    table = study(("none", "peptide", "stimulated"))
+    table["net_of_parent"] = table["group"].map({"peptide": -0.01, "stimulated": 0.02}) + table["age"] / 1e4
+    done = compare(table, "--net", decimal=",", sep=";")
+    assert effect(done, "T") == pytest.approx(0.03) and done.tests["T"]["control"] == "peptide"
+
+
+def test_medians_are_tested_by_their_ratio(compare):
+    table, rng = study(), np.random.default_rng(1)
+    rows = table[["sample", "group", "population"]].merge(pd.Series(["CD3", "CD25"], name="marker"), "cross")
+    raised = (rows["group"] == "stimulated") & (rows["population"] == "CD4") & (rows["marker"] == "CD25")
+    level = 1000 * rng.lognormal(0, 0.05, len(rows))
+    rows.assign(median=level * (1 + raised), median_corrected=level).to_csv("medians.csv")
+    found = [row for row in compare(table, "--medians", "medians.csv").rows if float(row["fdr"] or 1) < 0.01]
+    assert [(row["population"], row["marker"]) for row in found] == [("CD4", "CD25")]
+    assert float(found[0]["effect"]) == pytest.approx(np.log(2), abs=0.1)
+    assert "none of 10 medians" in compare(table, "--medians", "medians.csv", "--corrected").err
+
+
+def test_the_tests_go_into_a_workbook(compare):
+    compare(study(), "-o", "tests.xlsx")
+    sheets = pd.read_excel("tests.xlsx", sheet_name=None, index_col=0)
+    assert sheets["Tests"].loc["=CD69+", "effect"] == pytest.approx(effect(compare(study()), "=CD69+"))
+    assert sheets["% of all events"].loc["T", "unstimulated"] == pytest.approx(60, abs=0.5)
+
+
+@pytest.mark.skipif(not shutil.which("Rscript"), reason="needs R")
+def test_the_r_recipe_takes_numbered_donors_for_names_and_drops_empty_populations(tmp_path):
+    wide = study().assign(donor=lambda rows: rows["age"]).replace("unstimulated", "control")
+    wide.pivot(index=["sample", "group", "donor", "status"], columns="population", values="count").to_csv(
+        tmp_path / "counts.csv"
+    )
+    page = (Path(__file__).parents[2] / "docs/compare.md").read_text(encoding="utf-8")
+    (tmp_path / "recipe.R").write_text(
+        page.split("```r")[1].split("```")[0] + "cat(ncol(design), nrow(counts), contrast)"
+    )
+    assert subprocess.check_output(["Rscript", "recipe.R"], cwd=tmp_path, text=True) == "6 5 -1 1 0 0 0 0"
+
+
+def test_the_net_response_of_a_real_study_is_its_authors(cytoprop, shared, tmp_path):
+    folder, sheet = shared / "flowjo/seb-wsp", tmp_path / "sheet.csv"
     files = sorted(folder.glob("*.fcs"))
     rows = [(file, *file.stem.split("_")[-3::2]) for file in files]
     pd.DataFrame(rows, columns=["file", "donor", "stimulus"]).to_csv(sheet, index=False)
-    gated = "--source", files[0], "--labels", folder / "workspace.wsp"
-    cytoprop("estimate", *gated, "--sheet", sheet, "-o", results, "-j", 1)
+    gated = "--source", files[1], "--labels", folder / "workspace.wsp", "--sheet", sheet, "--share-gates", "donor"
+    assay = "--background", "stimulus=Ctrl", "--combine", "CD4+/TNFa+IFNg-,CD4+/TNFa+IFNg+"
+    results = tmp_path / "results.csv"
+    cytoprop("estimate", *gated, *assay, "-o", results, "-j", 1)
+    table = pd.read_csv(results).query("stimulus == 'SEB' and population.str.startswith('any of')")
+    assert (
+        list(table["net_of_parent"]) == pytest.approx([0.1056, 0.0939, 0.0876], abs=0.005) and table["responder"].all()
+    )
     tests = cytoprop("compare", results, "--by", "stimulus", "--pair", "donor", "--of-parent").rows
     assert "CD4+/TNFa+IFNg-" in [
         row["population"] for row in tests if float(row["fdr"] or 1) < 0.05 < float(row["low"])

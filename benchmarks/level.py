@@ -34,8 +34,8 @@ for (file in commandArgs(TRUE)) {
   tested <- 2:(max(study[[1]]) + 1)
   logits <- t(log((t(counts) + 0.5) / (events - t(counts) + 0.5)))
   cat(topTable(eBayes(lmFit(logits, design), robust = TRUE), tested, Inf, sort.by = "none")$P.Value, "")
-  fit <- glmQLFit(estimateDisp(DGEList(counts, lib.size = events), design, trend.method = "none"), design,
-                  robust = TRUE, abundance.trend = FALSE)
+  fit <- glmQLFit(estimateGLMCommonDisp(DGEList(counts, lib.size = events), design), design, robust = TRUE,
+                  abundance.trend = FALSE)
   cat(glmQLFTest(fit, tested)$table$PValue, "")
 }
 """

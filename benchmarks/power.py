@@ -9,6 +9,7 @@ day and its second, of other donors, from another day. Prints a Markdown table.
 
 import argparse
 import tempfile
+import warnings
 from collections import defaultdict
 from copy import deepcopy
 from pathlib import Path
@@ -78,7 +79,7 @@ def main() -> None:
     parser.add_argument("--size", type=int, default=6, help="samples in each group")
     options = parser.parse_args()
     drawn = options.gates == "drawn"
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
         pools, parents = count_pool(Path(scratch), options.days, options.donors, drawn)
 
     print("| Counts | Drift alone: tests with p < 0.05 | Studies with a finding |", end="")

@@ -133,13 +133,6 @@ def effect_text(comparison: GroupComparison, test: PopulationTest) -> str:
     return f"{effect} ({low} to {high})"
 
 
-def odds_ratio(test: PopulationTest) -> str:
-    if not test.largest:
-        return ""
-    ratio, low, high = (_figure(math.exp(min(getattr(test.largest, figure), 700))) for figure in _FIGURES)
-    return f"{ratio} ({low} to {high})"
-
-
 def probability(value: float) -> str:
     return "<0.0001" if value < 1e-4 else f"{value:#.2g}"
 

@@ -1,6 +1,7 @@
 """Results as Excel workbooks, laid out to be pasted into Prism. Names stay text; numbers and dates are themselves."""
 
 import io
+import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
@@ -44,6 +45,7 @@ def run_workbook(run: Run, group_by: str | None) -> bytes:
     order = _sorted(groups, in_order(groups), donors) if group_by else range(len(groups))
     results = [run.results[at] for at in order]
     about = [[run.results[at].sample, *(cells[at] for cells in typed), run.results[at].status.value] for at in order]
+    samples = [(groups[at], run.results[at].sample) for at in order]
     names = list(dict.fromkeys(row.name for result in results for row in result.rows))
 
     sheets: dict[str, Rows] = {}
@@ -54,17 +56,15 @@ def run_workbook(run: Run, group_by: str | None) -> bytes:
         if any(value is not None for row in values for value in row):
             sheets[title] = [["sample", *columns, "status", *names], *map(list.__add__, about, values)]
             if group_by and field not in ("count", "responder"):
-                samples = [(groups[at], run.results[at].sample) for at in order]
-                by_group[f"{title} by group"] = _side_by_side(
-                    samples, dict(zip(names, zip(*values, strict=True), strict=True))
-                )
+                turned = dict(zip(names, zip(*values, strict=True), strict=True))
+                by_group[f"{title} by group"] = _side_by_side(samples, turned)
     flags: Rows = [["sample", "status", "population", "flag"]]
     for result in results:
         flags += [[result.sample, result.status.value, None, flag] for flag in result.flags]
         flags += [[result.sample, result.status.value, row.name, row.doubt] for row in result.rows if row.doubt]
     settings: Rows = [["setting", "value"], ["cytoprop", run.version], ["methods", run.methods_paragraph]]
     settings += [["source", f"{source.file}, gated in {source.labels}"] for source in run.sources]
-    settings += [[name, _setting(value)] for name, value in run.settings.items() if name != "requested"]
+    settings += [[name, _as_text(value)] for name, value in run.settings.items() if name != "requested"]
     settings += [["warning", text] for text in (*run.warnings, *doubts)]
     return _saved(sheets | by_group | {"Flags": flags, "Settings": settings})
 
@@ -130,14 +130,8 @@ def _times(value: Any, factor: int) -> Any:
     return value if value is None or factor == 1 else value * factor
 
 
-def _setting(value: Any) -> Any:
-    return (
-        ", ".join(map(str, value))
-        if isinstance(value, list | tuple)
-        else str(value)
-        if isinstance(value, dict)
-        else value
-    )
+def _as_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _saved(sheets: Mapping[str, Iterable[Sequence[Any]]]) -> bytes:

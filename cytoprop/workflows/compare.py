@@ -11,7 +11,7 @@ from cytoprop.formats.tables import Table
 from cytoprop.stats.comparison import GroupComparison, compare_groups
 from cytoprop.stats.question import Question
 from cytoprop.store.results import PopulationEstimate, SampleResult
-from cytoprop.workflows.study_counts import CountedStudy, read_study, study_of_table, with_medians, with_sheet
+from cytoprop.workflows.study_counts import read_study, study_of_table, with_medians, with_sheet
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,7 +29,7 @@ def compare_results(
     output: Path | None = None,
     report: Path | None = None,
 ) -> GroupComparison:
-    """`output` and `report` are only checked here, before the work."""
+    """`output` and `report` are only checked here, before the work. Columns may be typed in any letter case."""
     if corrected and not medians:
         raise UsageError("--corrected is for medians. Add --medians FILE, or leave it out.")
     if medians and (question.net or question.of_parent):
@@ -43,11 +43,6 @@ def compare_results(
         column = "median_corrected" if corrected else "median"
         study, question = with_medians(study, medians, column), replace(question, medians=column)
     check_outputs([output], filter(None, [*study.files, sheet]), report=report)
-    return compare_study(study, question, sheet)
-
-
-def compare_study(study: CountedStudy, question: Question, sheet: Path | None = None) -> GroupComparison:
-    """The question's columns may be typed in any letter case."""
     study = with_sheet(study, sheet) if sheet else study
     columns = list(dict.fromkeys(name for sample in study.samples for name in sample.covariates))
     by = _column("--by", question.by, columns)

@@ -5,6 +5,7 @@ of debris disturbs scatter and flow together. Anything else may be the cells: a 
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -33,6 +34,42 @@ class Segments:
     stains: np.ndarray
     rates: np.ndarray
 
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        return np.diff(self.edges)
+
+    @cached_property
+    def brief(self) -> np.ndarray:
+        return self.sizes < _BRIEF * self.edges[-1]
+
+    def changes(self, reference: int) -> np.ndarray:
+        """Whether each detector measured less, and whether more: (2, segments, markers)."""
+        return departures(self._angles, self.sizes, reference) > 0
+
+    def dimmed_dyes(self, reference: int) -> np.ndarray:
+        """For each segment, how many dyes lost light in every cell; zero for a lone one, or if more happened."""
+        (dimmer, brighter), parts = self.changes(reference) & self.stains, self._interiors
+        tops = np.array([part[int((1 - _TOP) * len(part)) :].mean(axis=0) for part in parts])
+        fall = tops[reference] - tops
+        # A brief segment has sound events too, which keep its top up.
+        whole = self.stains & ((fall > _DIMMED) | (dimmer & ((fall > 1) | self.brief[:, None])))
+        whole &= ~(brighter | (dimmer > whole)).any(axis=1, keepdims=True)
+        for at in np.flatnonzero(whole.any(axis=1) & ~self.brief):
+            whole[at] &= _by_gains_alone(parts[reference], parts[at], fall[at])
+        with np.errstate(all="ignore"):
+            apart = np.corrcoef(self.compensated[self.edges[reference] : self.edges[reference + 1]].T) < _ONE_DYE
+        return whole.sum(axis=1) * (whole @ np.atleast_2d(apart) & whole).any(axis=1)
+
+    @cached_property
+    def _angles(self) -> np.ndarray:
+        return cumulative_angles(self.measured, self.edges)
+
+    @cached_property
+    def _interiors(self) -> list[np.ndarray]:
+        """Sorted, and without the ends, which may hold a neighbour's events."""
+        parts = np.split(self.measured, self.edges[1:-1])
+        return [np.sort(part[len(part) // 6 : -len(part) // 6], axis=0) for part in parts]
+
 
 @dataclass(frozen=True, eq=False)
 class Verdict:
@@ -48,45 +85,21 @@ class Verdict:
 
 def judge(used: np.ndarray, segments: Segments) -> Verdict:
     """`used` are the compensated values of the markers that the gates depend on, in tolerances."""
-    edges, stains = segments.edges, segments.stains
-    sizes = np.diff(edges)
-    shares, angles = sizes / sizes.sum(), cumulative_angles(used, edges)
-    detectors = cumulative_angles(segments.measured, edges)
-    # A segment's ends may hold events of its neighbours.
-    parts = [
-        np.sort(part[len(part) // 6 : -len(part) // 6], axis=0) for part in np.split(segments.measured, edges[1:-1])
-    ]
-    tops = np.array([part[int((1 - _TOP) * len(part)) :].mean(axis=0) for part in parts])
-    brief = shares < _BRIEF
+    sizes, brief, stains = segments.sizes, segments.brief, segments.stains
+    shares, angles = sizes / sizes.sum(), cumulative_angles(used, segments.edges)
 
     def gaps_from(reference: int) -> np.ndarray:
         return departures(angles, sizes, reference).max(axis=0)
-
-    def dimmed_dyes(reference: int) -> np.ndarray:
-        """(segments, markers): where two dyes or more lost light in every cell, and no stain did anything else."""
-        dimmer, brighter = (departures(detectors, sizes, reference) > 0) & stains
-        # A brief segment has sound events too, which keep its top up.
-        fall = (tops[reference] - tops) * stains
-        whole = (fall > _DIMMED) | (dimmer & ((fall > 1) | brief[:, None]))
-        whole &= ~(brighter | (dimmer > whole)).any(axis=1, keepdims=True)
-        for at in np.flatnonzero(whole.any(axis=1) & ~brief):
-            whole[at] &= _by_gains_alone(parts[reference], parts[at], tops[reference] - tops[at])
-        with np.errstate(all="ignore"):
-            apart = np.corrcoef(segments.compensated[edges[reference] : edges[reference + 1]].T) < _ONE_DYE
-        return whole & (whole @ np.atleast_2d(apart) & whole).any(axis=1, keepdims=True)
 
     # Its own length counts too, or the early part of a fade would outvote the steady signal before it.
     candidates = np.argsort(-sizes, kind="stable")[:_CANDIDATES].tolist()
     steady = max(candidates, key=lambda each: shares[~gaps_from(each).any(axis=1)].sum() + shares[each])
     # A laser may be out for most of a tube.
     opening = int(np.argmin(brief))
-    if dimmed_dyes(opening)[steady].any():
-        steady = opening
-    gaps, dimmed = gaps_from(steady), dimmed_dyes(steady).sum(axis=1)
+    steady = opening if segments.dimmed_dyes(opening)[steady] else steady
+    gaps, dimmed = gaps_from(steady), segments.dimmed_dyes(steady)
     departing, long = gaps.any(axis=1), [each for each in candidates if not brief[each]]
-    other_cells = any(
-        departures(detectors, sizes, each)[:, long][..., stains].any(axis=2).all(axis=0).any() for each in long
-    )
+    other_cells = any(segments.changes(each)[:, long][..., stains].any(axis=2).all(axis=0).any() for each in long)
 
     # The state in which a tube opens may be the baseline of a response, which a few dyes would show.
     baseline = ~gaps_from(opening).any(axis=1) & (dimmed <= max(2, stains.sum() / 2))
@@ -95,10 +108,11 @@ def judge(used: np.ndarray, segments: Segments) -> Verdict:
     faulty = departing & (dimmed > 0) & (brief | ~(baseline | joined))
     # The bins in which a change starts and ends are mixtures, and go with it.
     faulty &= ~(brief & _beside(departing & ~brief & ~faulty))
+
     other_flow = np.abs(np.log(segments.rates / segments.rates[steady])) > _OTHER_FLOW
-    bursts = departing & other_flow & departures(detectors, sizes, steady)[..., ~stains].any(axis=(0, 2))
+    bursts = departing & other_flow & segments.changes(steady)[..., ~stains].any(axis=(0, 2))
     # Joined tubes differ in scatter and flow too, but the first does not come back.
-    enclosed = (np.cumsum(~departing) > 0) & (np.cumsum(~departing[::-1])[::-1] > 0)
+    enclosed = (np.cumsum(~departing) > 0) & (np.cumsum(np.flip(~departing))[::-1] > 0)
     faulty |= bursts & (brief | enclosed) & (shares[departing & ~faulty].sum() < _LONGEST_BURST) & (not other_cells)
     return Verdict(gaps, faulty | (departing & brief & _beside(faulty)), other_cells)
 

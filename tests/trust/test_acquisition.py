@@ -77,10 +77,10 @@ def test_a_clog_as_the_tube_opens_is_left_out(check):
 
 def test_a_burst_of_debris_is_left_out_if_the_flow_changed_too(check):
     values = stained(EVENTS)
-    values[9000:10_300:2, :2] *= 0.2
+    values[9000:10_000:2, :2] *= 0.2
     assert check(values).change and not check(values).unstable
-    values[:, -1] = np.where((values[:, -1] >= 9000) & (values[:, -1] < 10_300), 0.3, 1).cumsum()
-    assert_left_out(check(values), 9100, 10_200)
+    values[:, -1] = np.where((values[:, -1] >= 9000) & (values[:, -1] < 10_000), 0.3, 1).cumsum()
+    assert_left_out(check(values), 9000, 10_000)
 
 
 def responding(start, stop, share, columns):

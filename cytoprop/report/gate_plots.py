@@ -66,10 +66,10 @@ class Display:
         return {"ends": [own if time else None for own, time in ends]} if any(self.times) else {}
 
     def levels(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """(axes, rows), from the values of the tree's parameters."""
         return np.array([cell_of(axis.linear(values, rows), axis.scale, LEVELS) for axis in self.axes], np.uint8)
 
     def picture(self, values: np.ndarray, rows: np.ndarray) -> Record:
+        """Of these `rows` of the values of the tree's parameters."""
         levels = self.levels(values, _thinned(rows, EVENTS_SHOWN))
         if len(levels) == 1:
             return {"events": levels.size, "histogram": encode_histograms(np.bincount(levels[0], minlength=LEVELS))}

@@ -12,15 +12,9 @@ import numpy as np
 from cytoprop.methods.gated import GatedSource, GatedTarget
 from cytoprop.methods.model import Model
 from cytoprop.methods.partition import deepest
+from cytoprop.report import preview as dots
 from cytoprop.report.gate_plots import gate_preview, layout
-from cytoprop.report.preview import (
-    EVENTS_EXAMINED,
-    RARE_EVENTS,
-    Preview,
-    source_preview,
-    target_dots,
-    target_histograms,
-)
+from cytoprop.report.preview import EVENTS_EXAMINED, RARE_EVENTS, Preview
 from cytoprop.trust.flags import FlagKind
 
 FORMAT = 2
@@ -58,8 +52,8 @@ def target_plots(model: Model, gated: GatedTarget) -> Preview:
         classes, holders = _classes(model, members)
         flagged = [int(marker) for flag in gated.flags for marker in flag.markers]
         odd_rows = odd(rows) if odd else None
-        preview = target_dots(model.preview, values, classes, holders, odd_rows, flagged)
-        preview |= target_histograms(model.preview, values, gated.correct)
+        preview = dots.target_dots(model.preview, values, classes, holders, odd_rows, flagged)
+        preview |= dots.target_histograms(model.preview, values, gated.correct)
         preview["absent"] = np.flatnonzero(~events.present).tolist()
     return preview | {
         "format": FORMAT,
@@ -90,7 +84,7 @@ def _labelled_source(model: Model, sources: Sequence[GatedSource]) -> Preview:
         scaled, rows = source.events.finite(rows[np.random.default_rng(0).random(len(rows)) < chances])
         values.append(scaled)
         classes.append(columns[gating.classes[rows]])
-    return source_preview(
+    return dots.source_preview(
         np.concatenate(values),
         np.concatenate(classes),
         [population.name for population in model.populations],

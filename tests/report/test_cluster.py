@@ -37,13 +37,12 @@ def test_a_study_of_forty_markers_fits_the_page_and_has_each_samples_plot(tab, t
     markers = [f"Brilliant Violet {number}-A" for number in range(40)]
     for name, counts in {"a": (150, 50), "b": (80, 120)}.items():
         centres = 1 + 3 * np.repeat(np.eye(40)[:2], counts, axis=0)
-        write_fcs(tmp_path / f"{name}.fcs", np.random.default_rng(0).normal(centres, 0.1), markers)
+        write_fcs(tmp_path / f"{name}.fcs", np.random.default_rng(counts).normal(centres, 0.1), markers)
     study = cluster_study(gather_targets([tmp_path], None), PanelSettings(), ClusterSettings(), preview=True)
     write_report(tmp_path / "a.html", study.run.pooled, study.preview, study.run.results)
     tab.open(tmp_path / "a.html")
     assert tab.texts("#heat-map .on-screen .column") == tab.texts("#heat-map .in-print .column") == markers
-    shares = [100 * each.proportion for result in study.run.results for each in result.populations]
-    assert list(map(float, tab.texts("#sample-map .on-screen .on-colour"))) == pytest.approx(shares, abs=0.05)
+    assert list(map(float, tab.texts("#sample-map .on-screen .on-colour"))) == [75, 25, 40, 60]
     tab.page.click("#plots button.population")
     tab.page.click("nav >> text=Samples")
     tab.page.click("#sample-plots .tile a")

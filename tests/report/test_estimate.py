@@ -9,6 +9,7 @@ from cytoprop.batch.merge import merge_folder
 from cytoprop.errors import InputError
 from cytoprop.report.estimate import write_report
 from cytoprop.report.names import short_names
+from cytoprop.report.preview import source_preview
 from cytoprop.store.results import Combination, Gain, SampleResult, Status
 
 HOSTILE = "</script><img src=x onerror=alert(1)>\"'&amp;{{7*7}}<!--"
@@ -82,6 +83,16 @@ def test_labelled_samples_can_be_reached_and_explored(make_run, page, tab):
     assert tab.page.locator("button.population[aria-pressed=true]").count() == 0
     tab.page.click("#tabs >> text=By population")
     assert tab.texts(".tile .heading") == ["Source", "s3", "s0", "s1", "s2"]
+
+
+def test_a_flag_about_a_border_links_to_the_markers_that_the_populations_borders_lie_on(make_run, page, tab):
+    run, classes = make_run(1, "ABCD", "wxyz"), np.arange(4000) % 4
+    quadrants = np.array([[0, 0, 0, 0], [0, 1, 0, 0], [0, 0, 0, 1], [0, 1, 0, 1]])
+    source = source_preview(np.random.default_rng(0).normal(quadrants[classes], 0.2), classes, "ABCD", "wxyz")
+    preview = run.results[0].preview | {"flags": [["border", [0], [1], False], ["stain", [0], [2], False]]}
+    run = changed(run, 0, status=Status.CHECK, flags=("border", "stain"), preview=preview)
+    write_report(page, replace(run, preview=run.preview | source | {"pairs": [[0, 2], [1, 0]]}))
+    assert tab.open(page).texts("a.show") == ["x × z", "y × w"]
 
 
 def with_figures(run, **figures):

@@ -95,7 +95,7 @@ export function addDensity(chart, own, { control, backgate }) {
     for (let left = Math.min(count, filling); left > 0; left--)
       ink[coarseCell((x + scatter()) / side, (y + scatter()) / side)] += (lone * COARSE) ** 2;
   });
-  if (control?.events) addContours(chart, control, ink);
+  for (const each of [control].flat()) if (each?.events) addContours(chart, each, ink);
   return ink;
 }
 
@@ -132,7 +132,7 @@ function addContours(chart, picture, ink) {
     }
   }
   chart.add("path", { class: "control", d: path });
-  chart.key.push(pathKey("control", "the control: 50, 90 and 99% of its events"));
+  chart.key.push(pathKey("control", "control, around some 50, 90 and 99% of its events"));
 }
 
 export function addHistogram(chart, own, { source, control, backgate }) {
@@ -156,7 +156,7 @@ export function addHistogram(chart, own, { source, control, backgate }) {
   chart.add("path", { class: "rug", d: rug.join("") });
   for (const [kind, picture, text] of [
     ["source-histogram", source, "the source's events"],
-    ["control-histogram", control, "the control"],
+    ...[control].flat().map((each) => ["control-histogram", each, "control"]),
     ["backgated", backgate, "backgated events"],
   ]) {
     if (!picture?.histogram) continue;

@@ -11,7 +11,7 @@ const MOST_INK = 0.012;
 const NEAR = 0.05; // How far outside its gate a label may stand, as a fraction of the axis.
 const LETTERS = "abcdefghijklmnopqrstuvwxyz";
 
-export function encloses(corners, [x, y]) {
+function encloses(corners, [x, y]) {
   return corners.reduce((inside, [x0, y0], at) => {
     const [x1, y1] = corners[(at + 1) % corners.length];
     return inside !== (y0 > y !== y1 > y && x < x0 + ((y - y0) * (x1 - x0)) / (y1 - y0));

@@ -8,7 +8,8 @@ import { svg } from "./page.js";
 import { eventChart, markOdd } from "./raster.js";
 
 // `layout` and `own` are what gate_plots.py makes of the plot and of one sample on it. `labels` has for each gate
-// {name, value, doubted, faint}. `source` is another sample's `own`; `control` and `backgate` are pictures of events.
+// {name, value, doubted, faint}. `source` is another sample's `own`; `backgate` is a picture of events, and
+// `control` one or several.
 // The chart also has `setGates(outlines, labels)`, `corners(gate)`, and an `overlay` for an editor's handles.
 export function gatePlot(
   layout,

@@ -15,13 +15,15 @@ import {
   POPULATIONS,
   SOURCES,
   SOURCE_NOTE,
-  controlOf,
+  controlsOf,
   doubtOf,
   eventsIn,
   eventsText,
   frequency,
   nameOf,
 } from "./study.js";
+
+const MOST_CONTROLS = 4;
 
 // A drawn plot is [its place in the layout].
 class DrawnPlots {
@@ -74,14 +76,14 @@ class DrawnPlots {
       faint: focus != null && gate !== focus,
     }));
     const source = sample.isSource || layout.time || state().beneath === "no" ? null : SOURCES[0].preview.plots[place];
-    const setter = controlOf(sample, layout.gates);
+    const controls = controlsOf(sample, layout.gates).filter((each) => each !== sample);
     return gatePlot(layout, sample.preview.plots[place], {
       heading,
       aside: eventsText(eventsIn(sample, layout.parent)),
       size,
       labels,
       source,
-      control: setter === sample ? null : setter?.preview?.plots[place],
+      control: controls.slice(0, MOST_CONTROLS).map((each) => each.preview?.plots[place]),
       odd: "odd" in state(),
     });
   }

@@ -204,7 +204,7 @@ function combinationSections(groups, shown) {
     const title = `Combinations of ${set}`;
     const charts = rowCharts(title, rows, axisAround([0, ...values], shown.unit(populations[0])), draw, {
       height: 8 + 13 * groups.length,
-      left: 34 + SIGN_WIDTH * names.length,
+      left: Math.max(80, 34 + SIGN_WIDTH * names.length),
       top: 10 + Math.max(...names.map((name) => textWidth(name))),
     });
     const holder = html(

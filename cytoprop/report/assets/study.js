@@ -70,16 +70,19 @@ export function doubtOf(sample, population) {
 // Who put a gate where it is, and what it follows.
 export function placing(sample, population) {
   const [who, rule] = [sample.gate_state?.[population], sample.rule?.[population]];
-  const control = controlOf(sample, [population]);
-  return [who, control ? `set by ${control.label}` : who === "proposed" && rule && `follows ${rule}`]
+  const [control, ...more] = controlsOf(sample, [population]);
+  const others = more.length > 1 ? ` and ${more.length} more` : more.map(({ label }) => ` and ${label}`);
+  return [who, control ? `set by ${control.label}${others}` : who === "proposed" && rule && `follows ${rule}`]
     .filter(Boolean)
     .join(": ");
 }
 
-// The sample that set the threshold of one of these gates.
-export function controlOf(sample, gates) {
-  const name = sample.controlled?.find((each) => gates.some((gate) => each.gates.includes(nameOf(gate))))?.control;
-  return name && (SAMPLES.find((each) => each.name === name) ?? { name, label: name });
+// The samples that set the thresholds of these gates.
+export function controlsOf(sample, gates) {
+  const setting = sample.controlled?.filter((each) => gates.some((gate) => each.gates.includes(nameOf(gate)))) ?? [];
+  return [...new Set(setting.map((each) => each.control))].map(
+    (name) => SAMPLES.find((each) => each.name === name) ?? { label: name },
+  );
 }
 
 export const RESPONDER =

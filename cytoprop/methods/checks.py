@@ -92,7 +92,8 @@ def _reading_flags(gated: GatedTarget) -> Iterator[Flag]:
 
 def _change_flags(gated: GatedTarget, acquisition: Acquisition) -> Iterator[Flag]:
     """For the populations whose size would be another without the stretches that were kept in spite of a change."""
-    if acquisition.change:
+    # Whoever draws windows of time expects a change.
+    if acquisition.change and not (gated.gates and gated.gates.windows):
         rows = gated.events.draw(_COMPARED_EVENTS)
         changed = np.searchsorted(np.ravel(acquisition.changed), rows, "right") % 2 == 1
         members, others = gated.members(rows), max((~changed).sum(), 1)

@@ -66,3 +66,9 @@ def test_a_response_during_the_tube_is_counted_and_only_it_is_in_doubt(estimate)
     assert rows["unstable_events"].iloc[0] == 0
     assert rows["proportion"]["CD4 activated"] == pytest.approx(0.01 + 0.4 * 0.17, abs=0.02)
     assert "CD4 activated" in doubted(rows, "during") and "CD8 naive" not in doubted(rows, "during")
+
+
+def test_windows_of_time_expect_a_response(shared):
+    case = shared / "cases/kinetic_windows"
+    rows = cytoprop.fit(case / "source.fcs", case / "gates.wsp").estimate(case / "target.fcs")
+    assert set(rows["status"]) == {"ok"} and not rows["unstable_events"].any()

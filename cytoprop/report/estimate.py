@@ -85,8 +85,8 @@ def _layout(source: Preview, targets: Sequence[Preview]) -> Preview:
 
 def _populations(run: Run) -> list[dict[str, Any]]:
     """The sources' populations, and then the combinations of gates."""
-    rows: Sequence[PopulationEstimate | GatedPopulation]
-    rows = next((result.rows for result in run.results if result.populations), run.sources[0].populations)
+    estimated = next((result.rows for result in run.results if result.populations), ())
+    rows: list[PopulationEstimate | GatedPopulation] = [*estimated] or [*run.sources[0].populations]
     places: dict[str | None, int] = {row.name: at for at, row in enumerate(rows)}
     return [
         {"name": row.name, "parent": places.get(row.parent)}

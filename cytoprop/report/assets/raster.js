@@ -81,7 +81,7 @@ export function markOdd(chart, places) {
   for (const [x, y] of places)
     if (marked.every((other) => Math.hypot(other[0] - x, other[1] - y) > 0.04)) marked.push([x, y]);
   if (!marked.length) return;
-  const cross = ([x, y]) => `M${chart.along(x) - 1.3} ${chart.above(y) - 1.3}l2.6 2.6m0 -2.6l-2.6 2.6`;
+  const cross = ([x, y]) => `M${chart.along(x) - 2} ${chart.above(y) - 2}l4 4m0 -4l-4 4`;
   chart.add("path", { class: "odd", d: marked.map(cross).join("") });
   chart.key.push(pathKey("odd", "where events are unlike the source's", "M9 4l6 6m0-6l-6 6"));
 }

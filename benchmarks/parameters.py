@@ -38,7 +38,7 @@ CHOICES = {
     "soft_change": (0.6, 0.9, 1.35),
 }
 MIDDLE = replace(PARAMETERS, **{name: values[1] for name, values in CHOICES.items()})
-ERROR_TERMS = ("border_error", "softness_error", "plan_error")
+ERROR_TERMS = ("border_error", "softness_error")
 EVENTS = 6000
 RIGHT, WRONG, NEGLIGIBLE = 0.03, 0.10, 0.001
 # Some studies are covered less than the mean, and other flags raise alarms too.

@@ -34,9 +34,9 @@ def marker_flags(
     ratio, pair = _likeliest_swap(known, target, corrected, scaling, used)
     odd, flags = dict(_odd_stains(known, scaling.apply(target), scaling.apply(corrected), used)), []
     # A failed stain can make cells look like others, and has no bright cells under another name either.
-    brightest = np.quantile(scaling.apply(_exchanged(target, corrected, pair))[:, pair], 0.995, axis=0)
-    bright = (brightest > np.quantile(known[:, pair], [0.05, 0.99], axis=0).mean(axis=0)).all()
-    if ratio < SWAPPED and odd.keys() <= set(pair if bright else ()):
+    brightest = np.sort(scaling.apply(_exchanged(target, corrected, pair))[:, pair], axis=0)[-1 - len(target) // 200]
+    middle = np.sort(known[:, pair], axis=0)[[len(known) // 20, -1 - len(known) // 100]].mean(axis=0)
+    if ratio < SWAPPED and odd.keys() <= set(pair if (brightest > middle).all() else ()):
         first, second = (names[marker] for marker in pair)
         text = (
             f"the markers {first} and {second} look swapped: the sample is more like the source with their "
@@ -105,17 +105,18 @@ def _likeliest_swap(
     weights = np.where(used, 1, UNUSED_WEIGHT).astype(np.float32)
     source = source * weights
 
-    def gaps(pair: tuple[int, ...], events: int) -> np.ndarray:
-        points = scaling.apply(_exchanged(target[:events], corrected[:events], pair)) * weights
-        return np.mean((points - source[nearest(points, source)[:, 0]]) ** 2, axis=0) + 1e-5
+    def gaps(pairs: Sequence[tuple[int, ...]], events: int) -> np.ndarray:
+        points = scaling.apply(np.vstack([_exchanged(target[:events], corrected[:events], pair) for pair in pairs]))
+        squares = (points * weights - source[nearest(points * weights, source)[:, 0]]) ** 2
+        return squares.reshape(len(pairs), -1, len(used)).mean(axis=1) + 1e-5
 
     # Two exchanged markers account for much of the distance, or of the drift, whichever cells the sample holds.
-    before = gaps((), TARGET_EVENTS)
+    before = gaps([()], TARGET_EVENTS)[0]
     suspicion = before + np.mean((scaling.apply(corrected) - scaling.apply(target)) ** 2, axis=0) * weights**2
     pairs = np.argwhere(np.triu(used | used[:, None], 1))
-    pairs = pairs[np.argsort(-suspicion[pairs].prod(axis=1))[:SWAPS_TRIED]]
-    found = []
-    for first, second in sorted(map(tuple, pairs.tolist()), key=lambda pair: gaps(pair, GLANCED_EVENTS).sum())[:2]:
-        ratio = float(gaps((first, second), TARGET_EVENTS).sum() / before.sum())
-        found.append((ratio if used[first] and used[second] else ratio**UNUSED_WEIGHT, (first, second)))
-    return min(found)
+    tried = [*map(tuple, pairs[np.argsort(-suspicion[pairs].prod(axis=1))[:SWAPS_TRIED]].tolist())]
+    best = [tried[at] for at in np.argsort(gaps(tried, GLANCED_EVENTS).sum(axis=1), kind="stable")[:2]]
+    ratios = gaps(best, TARGET_EVENTS).sum(axis=1) / before.sum()
+    return min(
+        (ratio ** (1 if used[[*pair]].all() else UNUSED_WEIGHT), pair) for ratio, pair in zip(ratios, best, strict=True)
+    )

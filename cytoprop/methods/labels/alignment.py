@@ -6,6 +6,7 @@ composition costs nothing. Each round shares its events among the subsets (EM). 
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -20,7 +21,6 @@ WEIGHT_STEPS = 3
 OVERSHOOT = 1.3  # Neighbouring subsets take up part of every displacement, so each round sees too little of it.
 TAIL_DEGREES = 8  # Of the Student t that a subset's events follow.
 OUTLIER_DEGREES = 3  # Of that by which a subset that moved alone is discounted.
-SIZE_POWER = 0.3  # Large subsets count for a little more.
 LARGEST_TERM = 3
 
 
@@ -58,12 +58,11 @@ def align(
     width_effects = subsets.spread_effects / (subsets.variances + floor)[..., None]
     effects = (np.concatenate([subsets.mean_effects, width_effects]) * free).transpose(1, 0, 2)
     source, sizes = _powers(subsets.points), np.bincount(subsets.owners)
-    densities = {blur: _density(reference, blur, parameters) for blur in rounds}
-    at_source = {blur: density(source) for blur, density in densities.items()}
 
     for number, blur in enumerate(rounds, 1):
         target = _powers(drift.remove(values))
-        at_target = densities[blur](target)
+        density, at_source = _density(reference, blur, parameters)
+        at_target = density(target)
         # The source's own events, in the target's proportions, are shared in the same way, which cancels the blur.
         for _ in range(WEIGHT_STEPS):
             assumed = (weights if held is None else held) + 1e-4
@@ -71,19 +70,18 @@ def align(
             own = (masses / sizes).astype(np.float32)[subsets.owners]
             found, expected = (
                 np.bincount(subsets.group, masses * (at @ (events / (masses @ at))))
-                for at, events in ((at_target, 1 / len(values)), (at_source[blur], own))
+                for at, events in ((at_target, 1 / len(values)), (at_source, own))
             )
             weights = assumed * found / expected
             weights /= weights.sum()
         counts, means, variances = _moments(at_target, masses, 1, target)
-        _, own_means, own_variances = _moments(at_source[blur], masses, own, source)
+        _, own_means, own_variances = _moments(at_source, masses, own, source)
         gaps = np.vstack([means - own_means, np.log((variances + floor) / (own_variances + floor)) / 2])
 
         chance = (1 / counts + 1 / sizes + 1 / parameters.biological_events)[:, None]
         mean_noise = chance * (own_variances + parameters.biological_events * floor / 4)
         noise = np.vstack([mean_noise, np.broadcast_to(chance, mean_noise.shape)])
         trust = (OUTLIER_DEGREES + 1) / (OUTLIER_DEGREES * noise + gaps**2)
-        trust *= np.tile(counts / counts.mean(), 2)[:, None] ** SIZE_POWER
         weighted = (effects * trust.T[..., None]).transpose(0, 2, 1)
         pull = weighted @ gaps.T[..., None] - (free * (drift.terms @ prior))[..., None]
         step = np.linalg.solve(weighted @ effects + prior, pull)[..., 0] * (OVERSHOOT if number < len(rounds) else 1)
@@ -99,8 +97,9 @@ def _powers(points: np.ndarray) -> np.ndarray:
     return np.vstack([np.ones((1, points.shape[1]), np.float32), points, points * points])
 
 
-def _density(reference: Reference, blur: float, parameters: Parameters) -> Callable[[np.ndarray], np.ndarray]:
-    """From `_powers` to each subset's density at each event, over a factor for the event."""
+@lru_cache(16)
+def _density(reference: Reference, blur: float, parameters: Parameters) -> tuple[Callable, np.ndarray]:
+    """From `_powers` to each subset's density at each event, over a factor for the event; and that of the source's."""
     subsets, used = reference.subsets, reference.boundaries.used
     unsure = (parameters.gain_spread * subsets.mean_effects[..., GAIN]) ** 2 + 0.05**2
     floor = (parameters.resolution / np.where(used, reference.boundaries.marker_weights, 1)) ** 2
@@ -119,7 +118,7 @@ def _density(reference: Reference, blur: float, parameters: Parameters) -> Calla
         logs -= logs.max(axis=0)
         return np.exp(np.maximum(logs, -30, out=logs), out=logs)
 
-    return density
+    return density, density(_powers(subsets.points))
 
 
 def _moments(

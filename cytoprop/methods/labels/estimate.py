@@ -78,7 +78,8 @@ def estimate(fit: DriftFit, values: np.ndarray, fixed: np.ndarray, parameters: P
     points, slides = drift.of_markers(used).remove(values[:, used]), np.zeros(len(used))
     ratios = likeliest_ratios(boundaries.soft.probabilities(points[:, :ALIGNED_EVENTS]), shares)
     crowding = valleys.crowding(boundaries, points[:, :ALIGNED_EVENTS], ratios)
-    slides[used] = valleys.slides(crowding, reference.crowding, scatter[used], parameters.valley_pull)
+    spreads = np.hypot(scatter[used], parameters.resolution)
+    slides[used] = valleys.slides(crowding, reference.crowding, spreads, parameters.valley_pull)
     slides *= noticed * ~fixed
     points += slides[used, None].astype(np.float32)
 

@@ -20,7 +20,7 @@ from cytoprop.trust.neighbours import nearest
 POINTS_PER_CLASS, MOST_POINTS = 8, 400
 PLACING_EVENTS = 1000  # Of a class, to find where its points should be.
 # W_λ blurs the classes into each other unless λ is small. S_λ^(ℓ) favours small classes unless it is large.
-AUTO_REG = {Loss.DIVERGENCE: 0.1, Loss.ENTROPIC: 0.03, Loss.TRUNCATED: 0.03, Loss.TRUNCATED_DIVERGENCE: 1.0}
+AUTO_REG = {Loss.DIVERGENCE: 0.2, Loss.ENTROPIC: 0.03, Loss.TRUNCATED: 0.03, Loss.TRUNCATED_DIVERGENCE: 1.0}
 
 
 @dataclass(frozen=True, eq=False)

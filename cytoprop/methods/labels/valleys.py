@@ -34,7 +34,7 @@ def slides(target: np.ndarray, source: np.ndarray, spreads: np.ndarray, pull: fl
     `spreads` are how far a gate is expected to be off. What the source's analyst left undone is left undone.
     """
     own, theirs = (
-        np.clip(-pull * slope / (pull * curvature + (spreads + 1e-6) ** -2), -FURTHEST, FURTHEST)
+        np.clip(-pull * slope / (pull * curvature + spreads**-2), -FURTHEST, FURTHEST)
         for slope, curvature in (target, source)
     )
     return own - theirs

@@ -54,7 +54,7 @@ class Case:
     fit: DriftFit
 
     def estimate(self, parameters: Parameters) -> Estimate:
-        return estimate(self.fit, self.values, np.zeros(self.values.shape[1], bool), parameters)
+        return estimate(self.fit, self.values, np.ones(self.values.shape[1]), parameters)
 
     def gaps(self, found: Estimate) -> np.ndarray:
         gaps = self.truth.copy()

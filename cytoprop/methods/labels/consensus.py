@@ -94,11 +94,14 @@ def find_consensus(
     references: Sequence[Reference],
     class_count: int,
     values: np.ndarray,
-    fixed: np.ndarray,
+    followed: np.ndarray,
     settings: ModelSettings,
     parameters: Parameters,
 ) -> Consensus:
-    """`values` are the target's events in random order. A class that the closest sources lack brings in another."""
+    """`values` are the target's events in random order, and `followed` has a row for each source.
+
+    A class that the closest sources lack brings in another.
+    """
     counts = np.zeros((len(references), class_count))
     for row, reference in zip(counts, references, strict=True):
         row[reference.present] = reference.counts
@@ -113,7 +116,7 @@ def find_consensus(
         )
         chosen = order[np.union1d(np.arange(MOST_SOURCES), known[order].argmax(axis=0))]
     estimates = [
-        estimate(fit_drift(references[at], values, settings, parameters), values, fixed, parameters)
+        estimate(fit_drift(references[at], values, settings, parameters), values, followed[at], parameters)
         for at in chosen.tolist()
     ]
     weights = np.array([_distance(each.reference, each.fit.full, parameters) for each in estimates]) ** -4.0

@@ -62,8 +62,8 @@ def fit_drift(reference: Reference, values: np.ndarray, settings: ModelSettings,
     return DriftFit(reference, gains, full)
 
 
-def estimate(fit: DriftFit, values: np.ndarray, fixed: np.ndarray, parameters: Parameters) -> Estimate:
-    """Nothing moves along the `fixed` markers."""
+def estimate(fit: DriftFit, values: np.ndarray, followed: np.ndarray, parameters: Parameters) -> Estimate:
+    """`followed` is the most of each marker's movement that may be taken for drift, from 0 to 1."""
     reference, moved, scatter = fit.reference, fit.full.moved, fit.full.scatter
     boundaries, shares, used = reference.boundaries, reference.shares, reference.boundaries.used
 
@@ -71,7 +71,7 @@ def estimate(fit: DriftFit, values: np.ndarray, fixed: np.ndarray, parameters: P
     # all do to be seen. Its drift is then believed as far as it exceeds the subsets' own movements, which are biology.
     noticed = float(_step(boundaries.overall(moved) / parameters.noticeable_drift))
     belief = np.maximum(noticed, _step(moved / (2 * parameters.noticeable_drift)))
-    belief *= ~fixed * moved**2 / (moved**2 + (parameters.biology_weight * scatter) ** 2 + 1e-12)
+    belief *= followed * moved**2 / (moved**2 + (parameters.biology_weight * scatter) ** 2 + 1e-12)
     drift = fit.full.drift.with_terms(fit.full.drift.terms * belief[:, None])
 
     # The subsets' own movements also say how far a boundary may still be from its valley.
@@ -80,7 +80,7 @@ def estimate(fit: DriftFit, values: np.ndarray, fixed: np.ndarray, parameters: P
     crowding = valleys.crowding(boundaries, points[:, :ALIGNED_EVENTS], ratios)
     spreads = np.hypot(scatter[used], parameters.resolution)
     slides[used] = valleys.slides(crowding, reference.crowding, spreads, parameters.valley_pull)
-    slides *= noticed * ~fixed
+    slides *= noticed * followed**2
     points += slides[used, None].astype(np.float32)
 
     # Near a border, an event more likely belongs to the class that has grown. That outweighs the noise that it adds

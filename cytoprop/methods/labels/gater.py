@@ -68,6 +68,8 @@ class Classifier:
         target, group = drift.read(target), [drift.read(tube) for tube in group]
         present = np.all([tube.present for tube in group], axis=0)
         fixed = fixed | ~present
+        changed = np.array([each.change for each in drift.detectors])
+        followed = ~fixed * (changed + (1 - changed) * PARAMETERS.steady_belief)
         # A source's gates are right for it, and so for the tubes that share them.
         own = [each for tube in group for each in self.sources if each.fingerprint == tube.sample.fingerprint][:1]
         given = own[0].classes if own and own[0].fingerprint == target.sample.fingerprint else None
@@ -75,7 +77,7 @@ class Classifier:
 
         def read(tubes: Sequence[Events]) -> Consensus:
             values = _draw(tubes, settings.seed)
-            return find_consensus(references, class_count, values, fixed | bool(own), settings, PARAMETERS)
+            return find_consensus(references, class_count, values, followed * (not own), settings, PARAMETERS)
 
         consensus = read(group)
         labels, counts = _label_all(target, consensus, given, class_count)
@@ -94,7 +96,7 @@ class Classifier:
         def first_drift() -> Warp:
             first, values = self.sources[0].reference, consensus.values
             found = [each for each in consensus.estimates if each.reference is first]
-            found = found or [estimate(fit_drift(first, values, settings, PARAMETERS), values, fixed, PARAMETERS)]
+            found = found or [estimate(fit_drift(first, values, settings, PARAMETERS), values, followed[0], PARAMETERS)]
             return found[0].placed
 
         with_none = np.pad(self.membership, ((0, 0), (0, 1)))  # `REMOVED` picks the last column.

@@ -70,16 +70,14 @@ class LearntCost:
         values = _finite(gated, events.draw(target_points(events.stable_count, settings), settings.seed), self.used)
         return self.points.problem(Points.of_each(self.reference.probabilities(gated.correct(values))))
 
-    def uncertainty(self, gated: GatedTarget, problem: Problem, weights: np.ndarray, seed: int) -> Uncertainty:
-        """That of the loss's `weights`. What the plan moved across borders may be the loss's bias."""
+    def uncertainty(self, gated: GatedTarget, weights: np.ndarray, seed: int) -> Uncertainty:
         reference, boundaries = self.reference, self.reference.boundaries
         values = _finite(gated, gated.events.draw(BORDER_EVENTS, seed), self.used)
         before, after = reference.unmoved.remove(values), reference.unmoved.remove(gated.correct(values))
         sharp, soft = (each.probabilities(after[self.used]) for each in (boundaries.sharp, boundaries.soft))
         softer = likeliest_ratios(soft, reference.shares) * reference.shares - sharp.mean(axis=1)
         moved = boundaries.overall(np.sqrt(np.mean((after - before) ** 2, axis=1)))
-        crossed = weights - problem.target_weights @ problem.target**2
-        return Uncertainty(weights, np.ones(1), moved, soft, softer[None], crossed[None], ())
+        return Uncertainty(weights, np.ones(1), moved, soft, softer[None], 0 * softer[None], ())
 
 
 def _finite(gated: GatedTarget, rows: np.ndarray, used: np.ndarray) -> np.ndarray:

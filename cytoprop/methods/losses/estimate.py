@@ -116,14 +116,12 @@ class Transport:
 
         everything, shares = np.ones_like(self.membership), np.clip(self.membership @ weights, 0, 1)
         within = np.array([everything[0] if parent is None else self.membership[parent] for parent in parents])
-        values = shares, np.minimum(shares / np.maximum(within @ weights, 1e-300), 1)
+        counted, estimates = (gated.of_all, gated.of_parent), (shares, shares / np.maximum(within @ weights, 1e-300))
+        own, doubted = counted, np.isin(range(len(shares)), [at for flag in gated.flags for at in flag.populations])
         if self.learnt:
-            uncertainty = self.learnt.uncertainty(gated, problem, weights, settings.seed)
-            own = (uncertainty.interval(size * weights, self.membership, each) for each in (everything, within))
-            doubted = np.isin(np.arange(len(shares)), [at for flag in gated.flags for at in flag.populations])
-            of_all, of_parent = map(_spanning, values, own, (gated.of_all, gated.of_parent), [doubted] * 2)
-        else:
-            of_all, of_parent = map(_around, values, (gated.of_all, gated.of_parent))
+            uncertainty = self.learnt.uncertainty(gated, weights, settings.seed)
+            own = tuple(uncertainty.interval(size * weights, self.membership, each) for each in (everything, within))
+        of_all, of_parent = (_interval(*each, doubted) for each in zip(estimates, own, counted, strict=True))
         unsettled = Flag("the solver did not converge: raise --reg, or --steps", "the solver did not converge")
         # Classes are rounded, not populations, so that a gate's count is exactly that of what lies inside it.
         classes = apportion(weights, gated.usable)
@@ -149,13 +147,9 @@ class Transport:
         return self
 
 
-def _spanning(estimate: np.ndarray, own: Shares, counted: Shares, doubted: np.ndarray) -> Shares:
-    """The loss's own interval. A flag's doubt is about the events, so there it holds the count's interval too."""
-    low, high = (np.where(doubted, end, estimate) for end in (counted.low, counted.high))
-    return Shares(estimate, np.fmin.reduce([estimate, own.low, low]), np.fmax.reduce([estimate, own.high, high]))
-
-
-def _around(estimate: np.ndarray, counted: Shares) -> Shares:
-    """The count's interval, widened by the estimate's own distance from the count."""
-    reach = np.hypot((counted.high - counted.low) / 2, NORMAL_QUANTILE * (estimate - counted.value))
-    return Shares(estimate, np.clip(estimate - reach, 0, 1), np.clip(estimate + reach, 0, 1))
+def _interval(estimate: np.ndarray, own: Shares, counted: Shares, doubted: np.ndarray) -> Shares:
+    """The loss's `own`, widened by its distance from the count, which shows its bias. A flag's doubt holds for both."""
+    reach, of_count = (np.abs([each.low - each.value, each.high - each.value]) for each in (own, counted))
+    gap, estimate = np.nan_to_num(estimate - counted.value), np.minimum(estimate, 1)
+    down, up = np.hypot(np.fmax(reach, of_count * doubted), NORMAL_QUANTILE * gap)
+    return Shares(estimate, np.clip(estimate - down, 0, 1), np.clip(estimate + up, 0, 1))

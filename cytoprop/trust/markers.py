@@ -36,7 +36,7 @@ def marker_flags(
     # A failed stain can make cells look like others, and has no bright cells under another name either.
     brightest = np.sort(scaling.apply(_exchanged(target, corrected, pair))[:, pair], axis=0)[-1 - len(target) // 200]
     middle = np.sort(known[:, pair], axis=0)[[len(known) // 20, -1 - len(known) // 100]].mean(axis=0)
-    if ratio < SWAPPED and odd.keys() <= set(pair if (brightest > middle).all() else ()):
+    if ratio < SWAPPED and (brightest > middle).all() and odd.keys() <= set(pair):
         first, second = (names[marker] for marker in pair)
         text = (
             f"the markers {first} and {second} look swapped: the sample is more like the source with their "

@@ -53,7 +53,7 @@ def align(
     drift = start.drift if start else reference.unmoved
     weights: np.ndarray = np.bincount(subsets.groups, reference.shares)
     weights = start.weights if start else (weights + 1 / len(weights)) / 2
-    spreads = [parameters.gain_spread, parameters.shift_spread, parameters.shift_spread]
+    spreads = [parameters.gain_spread, parameters.shift_spread, parameters.stretch_spread]
     prior = np.eye(3) / np.square(spreads)
     width_effects = subsets.spread_effects / (subsets.variances + floor)[..., None]
     effects = (np.concatenate([subsets.mean_effects, width_effects]) * free).transpose(1, 0, 2)

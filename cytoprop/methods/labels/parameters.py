@@ -9,7 +9,8 @@ VERSION = 1  # Rises with any other change in this package that alters a result,
 class Parameters:
     # What instruments and samples do.
     gain_spread: float = 0.3  # Of a detector's log gain.
-    shift_spread: float = 0.25  # Of a marker's shift, and of its log stretch.
+    shift_spread: float = 0.25  # Of a marker's shift.
+    stretch_spread: float = 0.12  # Of its log stretch. A wider one lets the fit run away from a failed start.
     biological_events: float = 30  # Between samples, a subset moves by the error of a mean of this many events.
     resolution: float = 0.02  # No smaller difference means anything.
     steady_doubt: float = 0.2  # The part of the doubt about the gates that remains if no drift is noticed.

@@ -114,13 +114,13 @@ def test_a_target_may_lack_a_marker_that_the_gates_do_not_use(fitted, tube):
 
 def test_a_named_loss_weighs_the_classes_for_the_alignment(graded):
     simulate = graded[1]
-    values, labels = simulate(CD8=2.2)
+    values, labels = simulate({"dim": 6, "bright": 2, "other": 2}, CD8=2.2)
     sharp, blurred = (
         cytoprop.estimate(*simulate(events=2000, seed=0), values, loss="entropic", reg=reg, refine=True)
-        for reg in (0.002, 1.0)
+        for reg in (0.002, 5.0)
     )
     assert error(sharp.set_index("population"), labels) < 0.03
-    assert (sharp["reg"][0], blurred["reg"][0]) == (0.002, 1.0)
+    assert (sharp["reg"][0], blurred["reg"][0]) == (0.002, 5.0)
     assert sharp["count"].tolist() != blurred["count"].tolist()
 
 

@@ -25,19 +25,14 @@ AUTO_REG = {Loss.DIVERGENCE: 0.2, Loss.ENTROPIC: 0.03, Loss.TRUNCATED: 0.03, Los
 
 @dataclass(frozen=True, eq=False)
 class Points:
-    """Each row of `probabilities` is the mean of so many `events`."""
+    """Each row of `places` is the mean probabilities of so many `events`."""
 
-    probabilities: np.ndarray
+    places: np.ndarray
     events: np.ndarray
 
     @classmethod
-    def of_each(cls, probabilities: np.ndarray) -> "Points":
-        """A point for each event. As everywhere, these `probabilities` are (classes, events)."""
-        return cls(probabilities.T, np.ones(probabilities.shape[1]))
-
-    @classmethod
     def around(cls, centres: np.ndarray, blocks: Iterable[np.ndarray]) -> "Points":
-        """A point for the events that are nearest to each centre."""
+        """A point for the events that are nearest to each centre. `blocks` are probabilities, (classes, events)."""
         sums = np.zeros(centres.shape)
         for block in blocks:
             closest = nearest(block.T, centres)[:, 0]
@@ -59,14 +54,16 @@ class SourcePoints(Points):
             found = k_means(some, np.clip(MOST_POINTS // class_count, 1, POINTS_PER_CLASS), rng)
             parts.append(Points.around(np.array([some[found == at].mean(axis=0) for at in np.unique(found)]), [own]))
         owners = np.repeat(np.arange(len(parts)), [len(part.events) for part in parts])
-        return cls(np.vstack([part.probabilities for part in parts]), np.hstack([p.events for p in parts]), owners)
+        return cls(np.vstack([part.places for part in parts]), np.hstack([p.events for p in parts]), owners)
 
     def problem(self, target: Points) -> Problem:
-        places = np.sqrt(self.probabilities), np.sqrt(target.probabilities)
-        return Problem(places[0], self.classes, places[1], self.events, target.events)
+        return Problem(np.sqrt(self.places), self.classes, np.sqrt(target.places), self.events, target.events)
 
-    def loss(self, settings: ModelSettings, markers: int, target_events: int) -> TransportLoss:
-        kind = settings.transport_loss
+    def loss(
+        self, settings: ModelSettings, markers: int, target_events: int, spread: float | None = None
+    ) -> TransportLoss:
+        """With the markers' `spread`, `auto` is for the published cost."""
+        kind, reg = settings.transport_loss, settings.reg
         smallest = min(round(np.bincount(self.classes, self.events).min()), target_events)
-        reg = AUTO_REG.get(kind, 0.0) if settings.reg == "auto" else settings.reg
-        return choose_loss(kind, reg, settings.iterations, markers, smallest)
+        reg = AUTO_REG.get(kind, 0.0) if reg == "auto" and not spread else reg
+        return choose_loss(kind, reg, settings.iterations, markers, smallest, spread or 1)

@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from cytoprop.methods.labels.consensus import Consensus
+from cytoprop.methods.labels.counting import likeliest_ratios
 from cytoprop.methods.labels.parameters import PARAMETERS, Parameters
+from cytoprop.methods.labels.reference import Reference
 from cytoprop.trust.intervals import Shares, shares
 
 BORDER_EVENTS = 4000
@@ -30,7 +33,7 @@ class Uncertainty:
     rivals: Sequence[np.ndarray]
 
     @classmethod
-    def of(cls, consensus: Consensus, rivals: Sequence[np.ndarray]) -> "Uncertainty":
+    def of(cls, consensus: Consensus, rivals: Sequence[np.ndarray]) -> Self:
         estimates, weights = consensus.estimates, consensus.weights
         counted = consensus.completed([each.probabilities for each in estimates]).mean(axis=2, dtype=np.float64)
         softer = np.zeros(counted.shape)
@@ -39,6 +42,15 @@ class Uncertainty:
         moved = float(weights @ [each.reference.boundaries.overall(each.fit.full.moved) for each in estimates])
         soft = consensus.joined([each.soft[:, :BORDER_EVENTS] for each in estimates])
         return cls(weights @ counted, weights, moved, soft, softer, counted - weights @ counted, rivals)
+
+    @classmethod
+    def of_weights(cls, weights: np.ndarray, source: Reference, values: np.ndarray, corrected: np.ndarray) -> Self:
+        """For a loss's weights, from some of the target's `values`."""
+        boundaries, before, after = source.boundaries, source.unmoved.remove(values), source.unmoved.remove(corrected)
+        soft = boundaries.soft.probabilities(after[boundaries.used])
+        softer = likeliest_ratios(soft, source.shares) * source.shares - source.probabilities(corrected).mean(axis=1)
+        moved = boundaries.overall(np.sqrt(np.mean((after - before) ** 2, axis=1)))
+        return cls(weights, np.ones(1), moved, soft, softer[None], 0 * softer[None], ())
 
     def interval(self, counts: np.ndarray, inside: np.ndarray, within: np.ndarray) -> Shares:
         """From the classes' `counts`."""

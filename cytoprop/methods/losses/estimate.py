@@ -10,16 +10,18 @@ from cytoprop.errors import SolverError
 from cytoprop.methods.checks import Checks
 from cytoprop.methods.gated import GatedSource, GatedTarget, Gater, LossCounts
 from cytoprop.methods.labels.gater import Classifier
-from cytoprop.methods.labels.reference import learn_reference
-from cytoprop.methods.labels.transport import SourcePoints
-from cytoprop.methods.losses.costs import LearntCost, MarkerCost
+from cytoprop.methods.labels.reference import Reference, learn_reference
+from cytoprop.methods.labels.transport import Points, SourcePoints
+from cytoprop.methods.labels.uncertainty import BORDER_EVENTS, Uncertainty
 from cytoprop.methods.losses.parameters import PARAMETERS
 from cytoprop.panel.draws import Purpose, draw_by_class, generator, points_per_class, rows_per_class, target_points
 from cytoprop.panel.marker import logarithmic
 from cytoprop.panel.scaling import Scaling
 from cytoprop.runtime import memory_given
 from cytoprop.settings import MAX_CLASSES, ModelSettings, Normalize
+from cytoprop.solver.losses import TransportLoss
 from cytoprop.solver.memory import bytes_needed
+from cytoprop.solver.problem import Problem
 from cytoprop.solver.rounding import apportion
 from cytoprop.solver.solve import solve
 from cytoprop.trust.flags import Flag
@@ -28,15 +30,17 @@ from cytoprop.trust.intervals import NORMAL_QUANTILE, Shares
 
 @dataclass(frozen=True, eq=False)
 class Transport:
-    """The source's side of the problem, with one of the two costs.
+    """The source's side of the problem. `membership` is (populations, classes), and `used` marks markers.
 
-    `membership` is (populations, classes), and `per_class` the events that each class's points stand for.
+    The cost is learnt by a `reference` of all the sources, as the first one's instrument would have measured them.
+    Without one it is the published cost, and the `points` are plain events on the panel's scales.
     """
 
     membership: np.ndarray
-    per_class: np.ndarray
-    published: MarkerCost | None = None
-    learnt: LearntCost | None = None
+    points: SourcePoints
+    used: np.ndarray
+    scaling: Scaling
+    reference: Reference | None = None
 
     @classmethod
     def draw(
@@ -68,49 +72,38 @@ class Transport:
 
         if published:
             typical = np.nan_to_num(first.events.scaled(first.events.draw(PARAMETERS.scaling_events)))
-            cost = MarkerCost(values, numbers, used, Scaling.fit(typical).covering(values, numbers))
-            return cls(membership, np.bincount(numbers), cost)._fitting_memory(settings, 1)
-        if isinstance(gater, Classifier) and len(sources) == 1:
-            reference = gater.sources[0].reference
-        else:
+            points, scaling = SourcePoints(values, np.ones(len(values)), numbers), Scaling.fit(typical)
+            return cls(membership, points, used, scaling.covering(values, numbers))._fitting_memory(settings, 1)
+        reference = gater.sources[0].reference if isinstance(gater, Classifier) and len(sources) == 1 else None
+        if not (reference and np.array_equal(reference.present, present)):
             reference = learn_reference(values, classes, counts, logarithmic(first.events.markers))
-        points = reference.points
+        points, used, scaling = reference.points, reference.boundaries.used, reference.unmoved.scaling
         if settings.per_class != "auto":
             rows = draw_by_class(numbers, points_per_class(np.bincount(numbers), settings.per_class), rng)
             points = SourcePoints(reference.probabilities(values[rows]).T, np.ones(len(rows)), numbers[rows])
-        per_class = np.bincount(points.classes, points.events).round().astype(int)
-        return cls(membership, per_class, learnt=LearntCost(reference, points))._fitting_memory(settings, 1)
-
-    @property
-    def cost(self) -> MarkerCost | LearntCost:
-        cost = self.published or self.learnt
-        assert cost is not None
-        return cost
+        return cls(membership, points, used, scaling, reference)._fitting_memory(settings, 1)
 
     @property
     def weights(self) -> np.ndarray:
         """How much the cost relies on each marker."""
-        return self.learnt.reference.boundaries.marker_weights if self.learnt else self.cost.used.astype(float)
+        return self.reference.boundaries.marker_weights if self.reference else self.used.astype(float)
 
     def record(self, settings: ModelSettings) -> dict[str, Any]:
         """What each `auto` became. A target with fewer events than `target_events` is used whole."""
-        whole = settings.target_events == "all" or (settings.target_events == "auto" and self.learnt)
-        loss = self.cost.loss(settings, size := 2**62 if whole else target_points(2**62, settings))
+        whole = settings.target_events == "all" or (settings.target_events == "auto" and self.reference)
+        loss = self._loss(settings, size := 2**62 if whole else target_points(2**62, settings))
         return {
             "loss": str(loss.kind),
             "reg": loss.reg,
             "iterations": loss.iterations,
-            "per_class": self.per_class.tolist(),
+            "per_class": np.bincount(self.points.classes, self.points.events).round().astype(int).tolist(),
             "target_events": "all" if whole else size,
         }
 
     def estimate(self, gated: GatedTarget, parents: Sequence[int | None], settings: ModelSettings) -> GatedTarget:
         """The target with this loss's weights in place of its gates' counts."""
-        summarised = self.learnt and settings.target_events == "auto"
-        self._fitting_memory(settings, size := 1 if summarised else target_points(gated.events.stable_count, settings))
-        problem = self.cost.problem(gated, settings)
-        size = gated.usable if summarised else len(problem.target)
-        solution = solve(problem, self.cost.loss(settings, size), descent=settings.descent)
+        problem, size = self._problem(gated, settings)
+        solution = solve(problem, self._loss(settings, size), descent=settings.descent)
         if not np.isfinite(weights := solution.proportions).all():
             raise SolverError(f"{gated.events.sample.path}: the estimate is not finite. Try a larger --reg.")
 
@@ -118,8 +111,9 @@ class Transport:
         within = np.array([everything[0] if parent is None else self.membership[parent] for parent in parents])
         counted, estimates = (gated.of_all, gated.of_parent), (shares, shares / np.maximum(within @ weights, 1e-300))
         own, doubted = counted, np.isin(range(len(shares)), [at for flag in gated.flags for at in flag.populations])
-        if self.learnt:
-            uncertainty = self.learnt.uncertainty(gated, weights, settings.seed)
+        if self.reference:
+            values = self._finite(gated, gated.events.draw(BORDER_EVENTS, settings.seed))
+            uncertainty = Uncertainty.of_weights(weights, self.reference, values, gated.correct(values))
             own = tuple(uncertainty.interval(size * weights, self.membership, each) for each in (everything, within))
         of_all, of_parent = (_interval(*each, doubted) for each in zip(estimates, own, counted, strict=True))
         unsettled = Flag("the solver did not converge: raise --reg, or --steps", "the solver did not converge")
@@ -135,9 +129,33 @@ class Transport:
             flags=gated.flags + (replace(unsettled, populations=tuple(range(len(shares)))),) * (not solution.converged),
         )
 
+    def _problem(self, gated: GatedTarget, settings: ModelSettings) -> tuple[Problem, int]:
+        """And the number of the target's events in it."""
+        events, points, reference = gated.events, self.points, self.reference
+        if reference and settings.target_events == "auto":
+            blocks = (reference.probabilities(gated.correct(self._finite(gated, rows))) for rows in events.blocks())
+            return points.problem(Points.around(points.places, blocks)), gated.usable
+        self._fitting_memory(settings, size := target_points(events.stable_count, settings))
+        size = len(values := self._finite(gated, events.draw(size, settings.seed)))
+        if reference:
+            return points.problem(Points(reference.probabilities(gated.correct(values)).T, np.ones(size))), size
+        scaled = self.scaling.apply if settings.normalize is Normalize.SOURCE else np.asarray
+        return Problem(scaled(points.places)[:, self.used], points.classes, scaled(values)[:, self.used]), size
+
+    def _finite(self, gated: GatedTarget, rows: np.ndarray) -> np.ndarray:
+        """The scaled values of the `used` markers, and zero for the others."""
+        values = np.zeros((len(rows), len(self.used)), np.float32, order="F")
+        values[:, self.used] = found = gated.events.scaled(rows, np.flatnonzero(self.used))
+        return values if (finite := np.isfinite(found).all(axis=1)).all() else values[finite]
+
+    def _loss(self, settings: ModelSettings, target_events: int) -> TransportLoss:
+        ranges = self.scaling.spread[self.used].astype(float) if settings.normalize is Normalize.NONE else np.ones(1)
+        spread = None if self.reference else float(np.sqrt(np.mean(ranges**2)))
+        return self.points.loss(settings, int(self.used.sum()), target_events, spread)
+
     def _fitting_memory(self, settings: ModelSettings, target_events: int) -> "Transport":
-        source, sides = self.cost.places.shape
-        needed = bytes_needed(self.cost.loss(settings, target_events), settings.solver, source, target_events, sides)
+        source, sides = self.points.places.shape
+        needed = bytes_needed(self._loss(settings, target_events), settings.solver, source, target_events, sides)
         if needed > (available := memory_given()):
             sizes = f"{source:,} source events" + (f" and {target_events:,} target events" if target_events > 1 else "")
             raise SolverError(

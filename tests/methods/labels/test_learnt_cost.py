@@ -56,4 +56,4 @@ def test_weighted_points_keep_every_event_and_their_mean():
     probabilities = np.random.default_rng(0).dirichlet([0.2, 1, 0.5], 1000).T
     points = Points.around(np.vstack([np.eye(3), [9, 9, 9]]), np.hsplit(probabilities, 2))
     assert points.events == pytest.approx(np.bincount(probabilities.argmax(axis=0)))
-    assert points.events @ points.probabilities == pytest.approx(probabilities.sum(axis=1))
+    assert points.events @ points.places == pytest.approx(probabilities.sum(axis=1))

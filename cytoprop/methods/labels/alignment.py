@@ -21,6 +21,7 @@ WEIGHT_STEPS = 3
 OVERSHOOT = 1.3  # Neighbouring subsets take up part of every displacement, so each round sees too little of it.
 TAIL_DEGREES = 8  # Of the Student t that a subset's events follow.
 OUTLIER_DEGREES = 3  # Of that by which a subset that moved alone is discounted.
+SIZE_POWER = 0.45  # In a sorted sample, most of a small subset is its large neighbour's tail, so size should count.
 LARGEST_TERM = 3
 
 
@@ -51,8 +52,8 @@ def align(
     """Fit the drift's terms that are marked as `free`. The classes' weights are fitted too, unless `held`."""
     subsets, floor = reference.subsets, parameters.resolution**2
     drift = start.drift if start else reference.unmoved
-    weights: np.ndarray = np.bincount(subsets.groups, reference.shares)
-    weights = start.weights if start else (weights + 1 / len(weights)) / 2
+    usual = np.bincount(subsets.groups, reference.shares)
+    weights = start.weights if start else (usual + 1 / len(usual)) / 2
     spreads = [parameters.gain_spread, parameters.shift_spread, parameters.stretch_spread]
     prior = np.eye(3) / np.square(spreads)
     width_effects = subsets.spread_effects / (subsets.variances + floor)[..., None]
@@ -82,6 +83,7 @@ def align(
         mean_noise = chance * (own_variances + parameters.biological_events * floor / 4)
         noise = np.vstack([mean_noise, np.broadcast_to(chance, mean_noise.shape)])
         trust = (OUTLIER_DEGREES + 1) / (OUTLIER_DEGREES * noise + gaps**2)
+        trust *= np.tile(counts / counts.mean(), 2)[:, None] ** (SIZE_POWER * np.abs(weights - usual).sum() / 2)
         weighted = (effects * trust.T[..., None]).transpose(0, 2, 1)
         pull = weighted @ gaps.T[..., None] - (free * (drift.terms @ prior))[..., None]
         step = np.linalg.solve(weighted @ effects + prior, pull)[..., 0] * (OVERSHOOT if number < len(rounds) else 1)

@@ -78,7 +78,7 @@ def estimate(fit: DriftFit, values: np.ndarray, followed: np.ndarray, parameters
     points, slides = drift.of_markers(used).remove(values[:, used]), np.zeros(len(used))
     ratios = likeliest_ratios(boundaries.soft.probabilities(points[:, :ALIGNED_EVENTS]), shares)
     crowding = valleys.crowding(boundaries, points[:, :ALIGNED_EVENTS], ratios)
-    spreads = np.hypot(scatter[used], parameters.resolution)
+    spreads = np.hypot(scatter[used], parameters.resolution / 4)
     slides[used] = valleys.slides(crowding, reference.crowding, spreads, parameters.valley_pull)
     slides *= noticed * followed**2
     points += slides[used, None].astype(np.float32)

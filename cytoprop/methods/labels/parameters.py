@@ -18,7 +18,7 @@ class Parameters:
     # What analysts do. These and the rest are derived by benchmarks/parameters.py.
     noticeable_drift: float = 0.022  # That which is followed half of the time.
     biology_weight: float = 1.5  # Drift this many times the subsets' own movements is half believed.
-    steady_belief: float = 0.75  # The part of that which is followed where the detectors show no change.
+    steady_belief: float = 0.8  # The part of that which is followed where the detectors show no change.
     valley_pull: float = 20  # The log odds for a boundary that cuts e times fewer events.
     sharp_change: float = 0.35  # The change from which the target's own proportions wholly inform the count.
     soft_change: float = 0.9  # That from which the soft classifier alone counts.

@@ -7,9 +7,8 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from cytoprop.errors import SolverError
-from cytoprop.solver.plans import SparsePlan
 from cytoprop.solver.problem import Problem
-from cytoprop.solver.solution import Evaluation, Potentials
+from cytoprop.solver.solution import Evaluation
 
 # POT would otherwise import every deep-learning framework that it finds installed.
 for backend in ("PYTORCH", "JAX", "CUPY", "TENSORFLOW"):
@@ -30,28 +29,21 @@ class ExactObjective:
         self.unit = float(np.median(sample) or sample.max() or 1)
         self.cost /= self.unit
 
-    def evaluate(self, proportions: np.ndarray) -> Evaluation:
+    def plan(self, proportions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The best plan at this θ, and its target potential."""
         a, b = self.problem.source_weights(proportions), self.problem.target_weights
         plan, log = ot.emd(a, b, self.cost, numItermax=2**62, log=True)
         if log["result_code"] != 1:
             raise SolverError(f"Exact transport failed ({log['warning']}). Choose a regularised loss.")
-        rows, columns = plan.nonzero()
-        return self.evaluation(proportions, rows, columns, plan[rows, columns], log["v"])
+        return plan, log["v"]
 
-    def evaluation(
-        self, proportions: np.ndarray, rows: np.ndarray, columns: np.ndarray, masses: np.ndarray, g: np.ndarray
-    ) -> Evaluation:
-        """The loss as this plan and this target potential give it."""
+    def evaluate(self, proportions: np.ndarray) -> Evaluation:
+        plan, g = self.plan(proportions)
+        return self.evaluation(proportions, float(np.vdot(plan, self.cost)), g)
+
+    def evaluation(self, proportions: np.ndarray, cost: float, g: np.ndarray) -> Evaluation:
+        """The loss as a plan of this `cost` and this target potential give it."""
         # A solver's duals are not tight at points without mass, so the source's is taken as a c-transform.
-        reduced = self.cost - np.where(self.problem.target_weights > 0, g, -np.inf)
-        best_column = reduced.argmin(axis=1)
-        f = reduced[np.arange(len(reduced)), best_column]
-        return Evaluation(
-            proportions=proportions,
-            partial_value=self.unit * float(masses @ self.cost[rows, columns]),
-            gradient=self.unit * self.problem.class_means(f),
-            potentials=Potentials(self.unit * f, self.unit * g, np.zeros(len(f))),
-            plan=SparsePlan(rows, columns, masses, best_column, len(g)),
-            own_plan=None,
-            constant=lambda: 0.0,
-        )
+        f = self.unit * (self.cost - np.where(self.problem.target_weights > 0, g, -np.inf)).min(axis=1)
+        gradient = self.problem.class_means(f)
+        return Evaluation(proportions, self.unit * cost, gradient, f, self.unit * g, 0 * f, lambda: 0.0)

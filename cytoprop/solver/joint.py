@@ -5,7 +5,7 @@ potential out of the potentials and put it into θ. That removes the slowest mod
 move mass between classes, and Anderson acceleration deals with the rest.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from cytoprop.solver.kernel import Side, log_weights
 from cytoprop.solver.losses import TransportLoss
 from cytoprop.solver.problem import Problem
 from cytoprop.solver.sinkhorn import SinkhornObjective
-from cytoprop.solver.solution import Minimum, Potentials
+from cytoprop.solver.solution import Evaluation
 
 MOST_ITERATIONS = 5_000
 PATIENCE = 100
@@ -25,39 +25,32 @@ MEMORY = 10
 DAMPING = 1e-3
 
 
-@dataclass(frozen=True)
-class _Start:
-    """What one run hands to the next: a solution without its kernels, so that only one set is held at a time."""
-
-    proportions: np.ndarray
-    potentials: Potentials | None
-
-
-def minimise_jointly(problem: Problem, loss: TransportLoss, tolerance: float) -> Minimum:
+def minimise_jointly(problem: Problem, loss: TransportLoss, tolerance: float) -> Evaluation:
     """Iterate at the loss's λ; if that stalls, raise λ until it does not, and lower it again in stages.
 
     Potentials move by about λ an iteration, so they need a larger one to carry mass to far points.
     """
-    origin = _Start(problem.equal_proportions(), None)
+    potentials, proportions = np.zeros(2 * len(problem.source)), problem.equal_proportions()
     stage, iterations, rising = 0, 0, True
     while True:
         staged = replace(loss, reg=loss.reg * REG_FACTOR**stage)
         patience = PATIENCE * (1 if rising else 3 if stage else 20)
-        solution = _iterate(SinkhornObjective(problem, staged, np.float32), origin, tolerance, patience)
+        state = np.concatenate([potentials / staged.reg, simplex.starting_logs(proportions)])
+        solution = _iterate(SinkhornObjective(problem, staged, np.float32), state, tolerance, patience)
         iterations += solution.iterations
         rising = rising and not solution.converged and stage < MOST_STAGES
         if stage == 0 and not rising:
             return replace(solution, iterations=iterations)
         stage += 1 if rising else -1
-        origin = _Start(solution.proportions, solution.potentials)
-        del solution
+        potentials, proportions = np.append(solution.f, solution.own), solution.proportions
+        del solution  # It holds its kernels.
 
 
-def _iterate(objective: SinkhornObjective, start: _Start, tolerance: float, patience: int) -> Minimum:
+def _iterate(objective: SinkhornObjective, state: np.ndarray, tolerance: float, patience: int) -> Evaluation:
+    """`state` is the potential of the source, its own potential and log θ, end to end."""
     problem = objective.problem
     m = len(problem.source)
     log_shares, log_b = log_weights(problem.shares), log_weights(problem.target_weights)
-    state = _starting_state(objective, start)
     anderson = Anderson(len(state), MEMORY, DAMPING)
     settling = simplex.Settling(tolerance)
 
@@ -79,14 +72,4 @@ def _iterate(objective: SinkhornObjective, start: _Start, tolerance: float, pati
         converged = settling.reached(proportions, step, a @ (np.abs(new_f - f) + np.abs(new_own - own)))
         image = np.concatenate([new_f + step[problem.classes], new_own, simplex.normalise(logs + step)])
         state = anderson.next_point(state, image, np.concatenate([a, a, proportions]))
-    return Minimum.at(objective.evaluation(simplex.final_proportions(logs), new_f, g, new_own), iterations, converged)
-
-
-def _starting_state(objective: SinkhornObjective, start: _Start) -> np.ndarray:
-    """The source potential, the source's own potential and log θ, end to end."""
-    problem, loss = objective.problem, objective.loss
-    f = own = np.zeros(len(problem.source))
-    if start.potentials is not None:
-        f = start.potentials.source / loss.reg
-        own = start.potentials.own / loss.reg
-    return np.concatenate([f, own, simplex.starting_logs(start.proportions)])
+    return objective.evaluation(simplex.final_proportions(logs), new_f, g, new_own).after(iterations, converged)

@@ -46,13 +46,6 @@ class Kernel:
         """-log Σ_j exp(weights_j - C_ij/λ) for each point i of `side`, with j running over the other side."""
         return self.reduce(side, weights, None)[0]
 
-    def shares(self, side: Side, weights: np.ndarray) -> np.ndarray:
-        """The terms of `softmin` as a dense matrix whose rows sum to 1."""
-        blocks = self._exponents(side, np.arange(len(self._norms[side])), weights)
-        terms = np.vstack([np.exp(exponents) for _, _, exponents in blocks])
-        terms /= terms.sum(axis=1, keepdims=True)
-        return terms
-
     def reduce(self, side: Side, weights: np.ndarray, values: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         """`softmin`, and for each point of `side` the mean of the other side's rows of `values` under its terms."""
         if self._storage is None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from cytoprop.solver.simplex import LEAST_START
 from cytoprop.solver.sinkhorn import SinkhornObjective
-from cytoprop.solver.solution import Minimum
+from cytoprop.solver.solution import Evaluation
 
 MOST_STEPS = 100
 LEAST_DAMPING = 1e-8
@@ -17,7 +17,7 @@ GREATEST_FALL = 0.99
 GREATEST_SETTLED_RISE = 0.1
 
 
-def newton(objective: SinkhornObjective, start: np.ndarray, tolerance: float) -> Minimum:
+def newton(objective: SinkhornObjective, start: np.ndarray, tolerance: float) -> Evaluation:
     """Stops when an all but undamped step would move no proportion by more than `tolerance`."""
     damping = 0.1
     current, jacobian = objective.linearise(_normalised(np.maximum(start, LEAST_START)))
@@ -25,7 +25,7 @@ def newton(objective: SinkhornObjective, start: np.ndarray, tolerance: float) ->
         proportions, slopes = current.proportions, current.gradient / objective.loss.reg
         full = _relative_step(proportions, slopes, jacobian, LEAST_DAMPING)
         if np.abs(proportions * full).max() <= tolerance and full.max() <= GREATEST_SETTLED_RISE:
-            return Minimum.at(current, steps, converged=True)
+            return current.after(steps, converged=True)
 
         moved = _normalised(proportions * (1 + _relative_step(proportions, slopes, jacobian, damping)))
         trial, trial_jacobian = objective.linearise(moved)
@@ -37,7 +37,7 @@ def newton(objective: SinkhornObjective, start: np.ndarray, tolerance: float) ->
             current, jacobian, damping = trial, trial_jacobian, max(damping / 10, LEAST_DAMPING)
         else:
             damping = max(damping * 10, 0.01)
-    return Minimum.at(current, MOST_STEPS, converged=False)
+    return current.after(MOST_STEPS, converged=False)
 
 
 def _normalised(weights: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from cytoprop.settings import Loss
 from cytoprop.solver.exact import ExactObjective
 from cytoprop.solver.joint import minimise_jointly
 from cytoprop.solver.losses import TransportLoss
-from cytoprop.solver.solution import Evaluation, Minimum, Potentials
+from cytoprop.solver.solution import Evaluation
 
 MOST_ROUNDS = 100
 GUESS_REG = 0.0015  # As a share of the median cost.
@@ -17,7 +17,7 @@ GUESS_TOLERANCE = 3e-3
 ROUTES_PER_POINT = 3
 
 
-def minimise_exactly(objective: ExactObjective, tolerance: float) -> Minimum:
+def minimise_exactly(objective: ExactObjective, tolerance: float) -> Evaluation:
     """Stops when the proven gap is at most `tolerance` times the value.
 
     Any target potential ψ bounds the minimum from below, by ⟨b, ψ⟩ plus the least class mean of its c-transform.
@@ -28,27 +28,27 @@ def minimise_exactly(objective: ExactObjective, tolerance: float) -> Minimum:
     while not converged and rounds < MOST_ROUNDS:
         rounds += 1
         best = _solve(objective, *routes.nonzero())
-        bound = best.gradient.min() + problem.target_weights @ best.potentials.target
+        bound = best.gradient.min() + problem.target_weights @ best.g
         gap = max(best.partial_value - float(bound), 0.0)
         converged = gap <= tolerance * best.partial_value + 1e-7 * objective.unit  # HiGHS's own tolerance.
         if not converged:
-            _add_cheapest(routes, objective, best.potentials)
-    return Minimum.at(best, rounds, converged, gap)
+            _add_cheapest(routes, objective, best)
+    return best.after(rounds, converged, gap)
 
 
 def _first_routes(objective: ExactObjective) -> np.ndarray:
     """The routes that W_λ favours at a small λ, and an exact plan at its θ, which makes the programme feasible."""
     smooth = TransportLoss(Loss.ENTROPIC, GUESS_REG * objective.unit)
     guess = minimise_jointly(objective.problem, smooth, GUESS_TOLERANCE)
-    routes = objective.evaluate(guess.proportions).plan.matrix() > 0
-    _add_cheapest(routes, objective, guess.potentials)
+    routes = objective.plan(guess.proportions)[0] > 0
+    _add_cheapest(routes, objective, guess)
     return routes
 
 
-def _add_cheapest(routes: np.ndarray, objective: ExactObjective, potentials: Potentials) -> None:
+def _add_cheapest(routes: np.ndarray, objective: ExactObjective, at: Evaluation) -> None:
     """Open each point's routes of least reduced cost."""
-    reduced = objective.cost - potentials.source[:, None] / objective.unit
-    reduced -= np.where(objective.problem.target_weights > 0, potentials.target / objective.unit, -np.inf)
+    reduced = objective.cost - at.f[:, None] / objective.unit
+    reduced -= np.where(objective.problem.target_weights > 0, at.g / objective.unit, -np.inf)
     for axis, length in enumerate(reduced.shape):
         count = min(ROUTES_PER_POINT, length)
         cheapest = np.argpartition(reduced, count - 1, axis=axis).take(range(count), axis=axis)
@@ -72,4 +72,5 @@ def _solve(objective: ExactObjective, rows: np.ndarray, columns: np.ndarray) -> 
     if result.status != 0:
         raise SolverError(f"Exact transport failed ({result.message}). Choose a regularised loss.")
     masses, proportions = np.split(np.maximum(result.x, 0) / n, [len(flows)])
-    return objective.evaluation(proportions / proportions.sum(), rows, columns, masses, result.eqlin.marginals[m:])
+    cost = float(masses @ objective.cost[rows, columns])
+    return objective.evaluation(proportions / proportions.sum(), cost, result.eqlin.marginals[m:])

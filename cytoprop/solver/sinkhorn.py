@@ -6,9 +6,8 @@ import numpy as np
 
 from cytoprop.solver.kernel import Kernel, Side, log_weights
 from cytoprop.solver.losses import TransportLoss
-from cytoprop.solver.plans import EntropicPlan
 from cytoprop.solver.problem import Problem
-from cytoprop.solver.solution import Evaluation, Potentials
+from cytoprop.solver.solution import Evaluation
 
 VALUE_TOLERANCE = 1e-9  # The published stopping rule.
 POTENTIAL_TOLERANCE = 1e-10
@@ -50,15 +49,8 @@ class SinkhornObjective:
     def evaluation(self, proportions: np.ndarray, f: np.ndarray, g: np.ndarray, own: np.ndarray) -> Evaluation:
         """The loss as these potentials give it."""
         reg, a, b = self.loss.reg, self.problem.source_weights(proportions), self.problem.target_weights
-        return Evaluation(
-            proportions=proportions,
-            partial_value=reg * float(a @ (f - own) + b @ g),
-            gradient=reg * self.problem.class_means(f - own),
-            potentials=Potentials(reg * f, reg * g, reg * own),
-            plan=EntropicPlan(self.kernel, a, b, g),
-            own_plan=None if self.own_kernel is None else EntropicPlan(self.own_kernel, a, a, own),
-            constant=lambda: self._constant,
-        )
+        value, gradient = reg * float(a @ (f - own) + b @ g), reg * self.problem.class_means(f - own)
+        return Evaluation(proportions, value, gradient, reg * f, reg * g, reg * own, lambda: self._constant)
 
     def _iterate(self, kernel: Kernel, a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         log_a, log_b = log_weights(a), log_weights(b)

@@ -13,7 +13,7 @@ from cytoprop.solver.losses import TransportLoss
 from cytoprop.solver.newton import newton
 from cytoprop.solver.problem import Problem
 from cytoprop.solver.sinkhorn import SinkhornObjective
-from cytoprop.solver.solution import Minimum, Solution
+from cytoprop.solver.solution import Evaluation, Solution
 from cytoprop.solver.truncated import find_fixed_point
 
 TOLERANCE = 1e-4
@@ -24,12 +24,6 @@ FLAT_TRUNCATED_REG = 0.2
 MOST_NEWTON_CLASSES = 300  # Each of its steps costs K³.
 
 
-def load_solver(loss: TransportLoss) -> None:
-    """Import what `solve` will need, so that a timing holds the solve alone."""
-    if loss.kind == Loss.EXACT:
-        import_module("cytoprop.solver.programme")
-
-
 def solve(
     problem: Problem, loss: TransportLoss, tolerance: float = TOLERANCE, *, descent: Descent | None = None
 ) -> Solution:
@@ -38,16 +32,16 @@ def solve(
     `tolerance` bounds the last movements of θ and the plan's misplaced mass; for W0, the relative gap.
     With `descent`, the published algorithm runs instead, and does not heed it.
     """
-    load_solver(loss)
+    if loss.kind == Loss.EXACT:
+        import_module("cytoprop.solver.programme")  # POT and SciPy take seconds to import.
     start = time.perf_counter()
     found = descend(problem, loss, descent) if descent else _minimise(problem, loss, tolerance)
     seconds = time.perf_counter() - start
     return Solution(found.proportions, loss, found.value, found.iterations, found.converged, seconds, found)
 
 
-def _minimise(problem: Problem, loss: TransportLoss, tolerance: float) -> Minimum:
+def _minimise(problem: Problem, loss: TransportLoss, tolerance: float) -> Evaluation:
     if loss.kind == Loss.EXACT:
-        # POT and SciPy take seconds to import.
         from cytoprop.solver.exact import ExactObjective
         from cytoprop.solver.programme import minimise_exactly
 

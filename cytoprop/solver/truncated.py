@@ -5,14 +5,14 @@ import numpy as np
 from cytoprop.solver import simplex
 from cytoprop.solver.anderson import Anderson
 from cytoprop.solver.sinkhorn import SinkhornObjective
-from cytoprop.solver.solution import Minimum
+from cytoprop.solver.solution import Evaluation
 
 MOST_STEPS = 120
 MEMORY = 10
 DAMPING = 1e-4
 
 
-def find_fixed_point(objective: SinkhornObjective, start: np.ndarray, tolerance: float) -> Minimum:
+def find_fixed_point(objective: SinkhornObjective, start: np.ndarray, tolerance: float) -> Evaluation:
     """Every evaluation restarts Sinkhorn from zero, as the loss demands; only the steps in θ are accelerated."""
     loss = objective.loss
     # Each Sinkhorn iteration moves a class's potential by at most λ per unit of log θ, and the own term by half that.
@@ -29,4 +29,4 @@ def find_fixed_point(objective: SinkhornObjective, start: np.ndarray, tolerance:
         step = simplex.mirror_step(logs, evaluation.gradient / steepest)
         converged = settling.reached(proportions, step)
         logs = simplex.normalise(anderson.next_point(logs, simplex.normalise(logs + step), proportions))
-    return Minimum.at(evaluation, steps, converged)
+    return evaluation.after(steps, converged)

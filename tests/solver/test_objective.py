@@ -5,8 +5,8 @@ import pytest
 from benchmarks.published import sinkhorn_potentials
 from cytoprop.settings import Loss
 from cytoprop.solver import sinkhorn
+from cytoprop.solver.descent import evaluator
 from cytoprop.solver.losses import TransportLoss
-from cytoprop.solver.objective import make_objective
 from cytoprop.solver.solve import solve
 
 THETA = np.array([0.5, 0.2, 0.3])
@@ -23,9 +23,7 @@ def pot_value(problem, proportions, loss):
 @pytest.mark.parametrize("kind", [Loss.EXACT, Loss.ENTROPIC, Loss.DIVERGENCE])
 def test_values_match_pot(make_problem, kind):
     problem, loss = make_problem(weighted=True), TransportLoss(kind, 0.05)
-    assert make_objective(problem, loss).evaluate(THETA).value == pytest.approx(
-        pot_value(problem, THETA, loss), abs=1e-6
-    )
+    assert evaluator(problem, loss)(THETA).value == pytest.approx(pot_value(problem, THETA, loss), abs=1e-6)
     solution = solve(problem, loss)
     assert solution.value == pytest.approx(pot_value(problem, solution.proportions, loss), abs=1e-6)
 
@@ -41,19 +39,19 @@ def test_truncated_values_match_pot_stopped_early(make_problem, kind, iterations
 
     source, target = (problem.source, problem.source_weights(THETA)), (problem.target, problem.target_weights)
     expected = value(*source, *target) - loss.debiased * (value(*source, *source) + value(*target, *target)) / 2
-    objective = make_objective(problem, loss)
-    objective.evaluate(np.array([0.01, 0.98, 0.01]))  # Nothing may carry over.
-    assert objective.evaluate(THETA).value == pytest.approx(expected, abs=1e-6)
+    objective = evaluator(problem, loss)
+    objective(np.array([0.01, 0.98, 0.01]))  # Nothing may carry over.
+    assert objective(THETA).value == pytest.approx(expected, abs=1e-6)
 
 
 @pytest.mark.parametrize("kind", [Loss.EXACT, Loss.ENTROPIC, Loss.DIVERGENCE])
 @pytest.mark.parametrize("proportions", [THETA, np.array([0.6, 0.0, 0.4])])
 def test_gradients_match_finite_differences(make_problem, monkeypatch, kind, proportions):
     monkeypatch.setattr(sinkhorn, "VALUE_TOLERANCE", 1e-15)
-    objective = make_objective(make_problem(weighted=True), TransportLoss(kind, 0.1))
-    here = objective.evaluate(proportions)
+    objective = evaluator(make_problem(weighted=True), TransportLoss(kind, 0.1))
+    here = objective(proportions)
     for direction in np.array([[-1, 1, 0], [1, 0, -1]]):
-        slope = (objective.evaluate(proportions + 1e-7 * direction).value - here.value) / 1e-7
+        slope = (objective(proportions + 1e-7 * direction).value - here.value) / 1e-7
         assert here.gradient @ direction == pytest.approx(slope, abs=1e-4)
 
 

@@ -182,17 +182,6 @@ def test_a_target_built_from_known_weights_gives_them_back(make_problem, kind, s
     assert solution.value == pytest.approx(0, abs=1e-5)
 
 
-@pytest.mark.parametrize("kind", [Loss.EXACT, *UNTRUNCATED])
-def test_the_plan_has_the_marginals_and_its_projection_agrees(make_problem, kind):
-    problem = make_problem(weighted=True)
-    solution = solve(problem, TransportLoss(kind, 0.02))
-    plan, a, b = solution.minimum.plan.matrix(), problem.source_weights(solution.proportions), problem.target_weights
-    np.testing.assert_allclose(np.concatenate([plan.sum(axis=1), plan.sum(axis=0)]), np.concatenate([a, b]), atol=1e-4)
-    np.testing.assert_allclose(
-        solution.minimum.plan.mean_destination(problem.target), plan @ problem.target / a[:, None], atol=1e-3
-    )
-
-
 def test_running_out_of_iterations_is_reported(make_problem, monkeypatch):
     monkeypatch.setattr(joint, "MOST_ITERATIONS", 2)
     solution = solve(make_problem(), TransportLoss(Loss.DIVERGENCE, 0.01), tolerance=1e-12)

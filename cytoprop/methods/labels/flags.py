@@ -72,7 +72,9 @@ class Review:
         source, target, corrected = (side[:, places] for side in sides)
         stains = reference.boundaries.used & [marker.channel.role is Role.SIGNAL for marker in self.markers]
         found = []
-        for flag in marker_flags(source, target, corrected, [self.markers[at].name for at in places], stains[places]):
+        for flag in marker_flags(
+            source, target, corrected, [self.markers[at].name for at in places.tolist()], stains[places]
+        ):
             markers = tuple(places[list(flag.markers)].tolist())
             affected = self._defined_by(markers)
             text = f"{flag.text}; it affects {self._named(affected)}"

@@ -110,11 +110,12 @@ class Transport:
         everything, shares = np.ones_like(self.membership), np.clip(self.membership @ weights, 0, 1)
         within = np.array([everything[0] if parent is None else self.membership[parent] for parent in parents])
         counted, estimates = (gated.of_all, gated.of_parent), (shares, shares / np.maximum(within @ weights, 1e-300))
-        own, doubted = counted, np.isin(range(len(shares)), [at for flag in gated.flags for at in flag.populations])
+        own: Sequence[Shares] = counted
+        doubted = np.isin(range(len(shares)), [at for flag in gated.flags for at in flag.populations])
         if self.reference:
             values = self._finite(gated, gated.events.draw(BORDER_EVENTS, settings.seed))
             uncertainty = Uncertainty.of_weights(weights, self.reference, values, gated.correct(values))
-            own = tuple(uncertainty.interval(size * weights, self.membership, each) for each in (everything, within))
+            own = [uncertainty.interval(size * weights, self.membership, each) for each in (everything, within)]
         of_all, of_parent = (_interval(*each, doubted) for each in zip(estimates, own, counted, strict=True))
         unsettled = Flag("the solver did not converge: raise --reg, or --steps", "the solver did not converge")
         # Classes are rounded, not populations, so that a gate's count is exactly that of what lies inside it.

@@ -116,9 +116,13 @@ _SETTING_OPTIONS: dict[str, Any] = {
         show_default="auto",
         autocompletion=lambda incomplete: [name for name in ("auto", *Loss) if name.startswith(incomplete)],
     ),
-    "refine": _loss_option(help="Count within gates after the transport.", show_default="on, unless a loss is named"),
+    "refine": _loss_option(
+        help="Count within gates, although a loss is named.", show_default="on, unless a loss is named"
+    ),
     "reg": _loss_option(
-        metavar="auto|theory|X", help="Regularisation λ, in squared units of the scaled markers.", show_default="auto"
+        metavar="auto|theory|X",
+        help="Regularisation λ, in units of the cost: 2 parts two populations.",
+        show_default="auto",
     ),
     "iterations": _loss_option(
         metavar="N|theory", help="Sinkhorn iterations of a truncated loss.", show_default=str(ModelSettings.iterations)
@@ -129,7 +133,11 @@ _SETTING_OPTIONS: dict[str, Any] = {
     "per_class": _loss_option(
         metavar="auto|all|N", help="Events of each source population to transport.", show_default="auto"
     ),
-    "target_events": _loss_option(metavar="auto|all|N", help="Events of a target to transport.", show_default="auto"),
+    "target_events": _loss_option(
+        metavar="auto|all|N",
+        help="Events of a target to transport; auto is all, as weighted points.",
+        show_default="auto",
+    ),
     "seed": Option(metavar="N", help="Seed of every random draw.", show_default="0"),
 }
 _OPTION_TYPES: dict[str, Any] = {"transform": Transform, "normalize": Normalize, "solver": Solver}

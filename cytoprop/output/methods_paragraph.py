@@ -31,10 +31,12 @@ def _gating(run: Run, counted: list[SampleResult]) -> Iterator[str]:
         yield f"Proportions are the population weights that minimise the {settings['loss']} optimal-transport loss."
     elif not any(gaps):
         yield "Each sample was aligned to the gated ones, and its events were classified by their labels."
+    elif not any(each.gate_state == "proposed" for result in counted for each in result.populations):
+        yield "Every sample was counted in gates that a person had drawn, corrected or accepted for it."
     elif moved := sum(max(each) > 1e-9 for each in gaps):
         yield (
-            f"The drawn gates were moved for each sample; this changed counts in {_some(moved, 'sample')}, by at most "
-            f"{100 * max(map(max, gaps)):.1f} percentage points of all events."
+            f"Gates were placed for each sample. Against the first source's, they changed counts in "
+            f"{_some(moved, 'sample')}, by at most {100 * max(map(max, gaps)):.1f} points of all events."
         )
     else:
         yield "The drawn gates gave the same counts as they did unmoved."

@@ -64,6 +64,8 @@ def fit(
         stored, sources = _stored(gated, panel_settings, settings)
         model = learn(stored, [str(each.sample.path) for each in gated], previews=previews)
     notes, warnings = [], [*ignored_options(settings), *model.panel.warnings]
+    if model.drawn and settings.loss and settings.gates_count:
+        warnings.append("with --refine and drawn gates, --loss gives only the column `transport`")
     for source in sources:
         path = source.events.sample.path
         notes += [*source.gating.notes, *(f"{path}: {note}" for note in source.events.notes)]

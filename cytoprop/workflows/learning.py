@@ -90,7 +90,10 @@ def method_versions(stored: StoredModel) -> dict[str, int]:
 def _methods(stored: StoredModel) -> dict[str, ModuleType]:
     """The parameters of each method that the model uses."""
     packages = ["drift", "methods.drawn" if _is_drawn(stored) else "methods.labels"]
-    packages += ["methods.losses"] * _has_loss(parse_settings(ModelSettings, stored.options), _is_drawn(stored))
+    # A loss's cost is learnt by the classifier, also from drawn gates.
+    packages += ["methods.labels", "methods.losses"] * _has_loss(
+        parse_settings(ModelSettings, stored.options), _is_drawn(stored)
+    )
     return {package.rpartition(".")[2]: import_module(f"cytoprop.{package}.parameters") for package in packages}
 
 

@@ -22,7 +22,7 @@ def test_version(cytoprop):
 def test_help_shows_no_python_types(cytoprop, command):
     shown = cytoprop(command, "--help").out
     assert "--debug" in shown
-    assert not any(relic in shown for relic in ("<bool>", "<list", "VALUE", "{"))
+    assert not any(relic in shown for relic in ("<bool>", "<list", " VALUE", "{"))
 
 
 def test_help_imports_nothing_numerical():

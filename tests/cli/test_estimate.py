@@ -123,7 +123,7 @@ def test_bad_targets_cost_only_their_own_rows(estimate, study):
         (("--markers", ","), "--markers"),
         (("--cofactor", "5", "--transform", "none"), "--cofactor"),
         (("--source", "b.fcs"), "--labels"),
-        (("-o", "out.xlsx"), ".csv or .json"),
+        (("-o", "out.xls"), ".csv, .json or .xlsx"),
         (("-o", "out.json", "--wide", "count"), "--wide"),
         (("-o", "out.json", "--format", "csv"), "--format"),
         (("--wide", "of_parent"), "flat"),
@@ -155,7 +155,7 @@ def test_a_fault_in_the_labels_writes_nothing(estimate):
 def test_an_output_never_replaces_an_input(estimate, arguments):
     Path("sheet.csv").write_text("file\nb.fcs\n")
     before = Path(arguments[1]).read_bytes()
-    assert estimate("a.fcs", *arguments).status == 1
+    assert estimate("a.fcs", *arguments).status == (2 if "--report" in arguments else 1)
     assert Path(arguments[1]).read_bytes() == before
 
 

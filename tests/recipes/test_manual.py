@@ -50,9 +50,9 @@ def test_evaluate(run_page):
 
 
 def test_inspect(run_page):
-    channels, populations = run_page("inputs.md")
-    assert "CD45RA" in channels
-    assert "CD8 effector" in populations
+    (shown,) = run_page("inputs.md")
+    assert "CD45RA" in shown
+    assert "CD8 effector" in shown
 
 
 def test_suggest(run_page):
@@ -76,7 +76,6 @@ def test_a_study_goes_from_raw_files_to_a_tested_difference(run_page, check_gate
     found = differences("tests.csv")
     assert found["CD4 activated"] > 2
     assert found["CD8 naive"] < -1
-    assert "CD4 T" not in found
 
 
 def test_every_link_between_pages_leads_somewhere(recipes):

@@ -7,8 +7,8 @@ import numpy as np
 
 from cytoprop.drift.estimate import SOURCE_EVENTS, Drift, Reference, find_drift
 from cytoprop.formats.gating import REMOVED
+from cytoprop.methods.cell_checks import CellComparison, Known, resting_on
 from cytoprop.methods.gated import GatedSource, GatedTarget
-from cytoprop.methods.likeness import Known, Likeness, resting_on
 from cytoprop.panel.events import Events
 from cytoprop.trust.acquisition import Acquisition
 from cytoprop.trust.controls import find_control, find_saturation
@@ -69,15 +69,15 @@ class Checks:
         found = filter(None, (*_reading_flags(gated), control, *acquisition.flags, *saturated))
         causes = [replace(flag, populations=flag.populations or tuple(range(len(gated.counts)))) for flag in found]
         causes += _change_flags(gated, acquisition)
-        likeness = Likeness.of(gated, drift, self.references[drift.nearest].cells, self.known, used)
-        if likeness and not causes and not any(flag.kind is FlagKind.LIKE_CONTROL for flag in gated.flags):
-            causes += filter(None, [likeness.spill_flag(self.names) or likeness.novelty_flag(self.names)])
+        comparison = CellComparison.of(gated, drift, self.references[drift.nearest].cells, self.known, used)
+        if comparison and not causes and not any(flag.kind is FlagKind.LIKE_CONTROL for flag in gated.flags):
+            causes += filter(None, [comparison.spill_flag(self.names) or comparison.novelty_flag(self.names)])
         return replace(
             gated,
             events=replace(gated.events, notes=(*gated.events.notes, *acquisition.notes, *notes)),
             flags=(*causes, *gated.flags),
-            unexplained=float(likeness.novelty.found.mean()) if likeness else None,
-            odd=likeness.odd if likeness else None,
+            unexplained=float(comparison.novelty.found.mean()) if comparison else None,
+            odd=comparison.odd if comparison else None,
             trace=acquisition.trace,
             drift=drift,
         )

@@ -1,7 +1,12 @@
 """What the user is told about a doubtful result."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+
+import numpy as np
+
+from cytoprop.errors import some_of
 
 
 class FlagKind(Enum):
@@ -41,3 +46,12 @@ class Trace:
     rates: tuple[float, ...]
     levels: dict[str, tuple[float, ...]]
     left_out: tuple[tuple[float, float], ...]
+
+
+def largest(sizes: np.ndarray, share: float) -> tuple[int, ...]:
+    """The places of the `sizes` above this share of the largest, largest first."""
+    return tuple(np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes > share * sizes.max())].tolist())
+
+
+def listed(kind: str, names: Sequence[str], places: Sequence[int]) -> str:
+    return f"the {kind}{'s' * (len(places) > 1)} {some_of([names[at] for at in places], 3)}"

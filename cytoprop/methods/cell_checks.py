@@ -8,7 +8,6 @@ import numpy as np
 
 from cytoprop.drift.cells import Cells
 from cytoprop.drift.estimate import Drift
-from cytoprop.errors import some_of
 from cytoprop.formats.channels import Role
 from cytoprop.formats.drawing import GateState
 from cytoprop.methods.gated import GatedSource, GatedTarget
@@ -16,12 +15,11 @@ from cytoprop.panel.axes import panel_places
 from cytoprop.panel.events import Events
 from cytoprop.panel.scales import Kind
 from cytoprop.trust.compensation import Edges, wrong_spill
-from cytoprop.trust.flags import Flag, FlagKind
+from cytoprop.trust.flags import Flag, FlagKind, largest, listed
 from cytoprop.trust.novelty import Novelty, known_rows, marker_weights
 
 _EVENTS, _FEWEST_EVENTS = 3000, 100
 _NEARLY_EMPTY = 0.005  # A gate with fewer of the source's events was drawn for cells that it hardly has.
-_NAMED = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +36,7 @@ class Known:
 
 
 @dataclass(frozen=True, eq=False)
-class Likeness:
+class CellComparison:
     """`rows` of the target, as `points` with the `logs` of its gains removed. `cells` are the nearest source's."""
 
     gated: GatedTarget
@@ -53,7 +51,7 @@ class Likeness:
     @classmethod
     def of(
         cls, gated: GatedTarget, drift: Drift, cells: Cells, known: Sequence[Known], used: np.ndarray
-    ) -> "Likeness | None":
+    ) -> "CellComparison | None":
         events, logs = gated.events, drift.detectors[drift.nearest].logs
         rows = events.draw(_EVENTS)
         values = events.linear(rows, None, np.float32)
@@ -87,7 +85,7 @@ class Likeness:
             f"its spillover matrix looks wrong: the cells that are bright in {markers[dye].name} lie too "
             f"{'high' if slope > 0 else 'low'} in {markers[marker].name}, by "
             f"{abs(slope) * factors[marker] / factors[dye]:.0%} of their brightness. This was not corrected, and "
-            f"affects {_listed('population', names, affected)}. Check the matrix, or give one to --compensation"
+            f"affects {listed('population', names, affected)}. Check the matrix, or give one to --compensation"
         )
         return Flag(text, f"{markers[marker].name} is compensated wrongly", affected, (marker, dye))
 
@@ -98,14 +96,14 @@ class Likeness:
             odd = odd & ~self._members[: len(gates.gates)][awaited].any(axis=0)
         if odd.mean() <= self.novelty.tolerated:
             return None
-        showing = _largest(np.bincount(self.novelty.furthest(odd, _stains(self.gated.events))), 1 / 2)
+        showing = largest(np.bincount(self.novelty.furthest(odd, _stains(self.gated.events))), 1 / 2)
         if not (affected := self._affected(odd, showing)):
             return None
-        markers = _listed("marker", [marker.name for marker in self.gated.events.markers], showing)
+        markers = listed("marker", [marker.name for marker in self.gated.events.markers], showing)
         text = f"{odd.mean():.0%} of events are unlike the source's, mostly in {markers}. " + (
-            f"Look at {_listed('gate', names, affected)}, and if need be correct the gates with cytoprop review"
+            f"Look at {listed('gate', names, affected)}, and if need be correct the gates with cytoprop review"
             if gates
-            else f"They are counted in {_listed('population', names, affected)}. Add a source that has such cells"
+            else f"They are counted in {listed('population', names, affected)}. Add a source that has such cells"
         )
         return Flag(text, "cells unlike the source's", affected, showing, FlagKind.NEW_CELLS)
 
@@ -117,10 +115,10 @@ class Likeness:
         """The populations that hold the `chosen` probes; or the proposed gates on these markers whose parents do."""
         held, gates = self._members[:, chosen].sum(axis=1), self.gated.gates
         if not gates:
-            return _largest(held, 1 / 4)
+            return largest(held, 1 / 4)
         offered = np.array([chosen.sum() if parent is None else held[parent] for parent in gates.parents])
         unseen = [state is GateState.PROPOSED for state in self.gated.states] or True
-        return _largest(offered * (_drawn_on(self.gated, markers) & unseen & (5 * offered > chosen.sum())), 1 / 4)
+        return largest(offered * (_drawn_on(self.gated, markers) & unseen & (5 * offered > chosen.sum())), 1 / 4)
 
 
 def resting_on(gated: GatedTarget, markers: Sequence[int]) -> tuple[int, ...]:
@@ -143,14 +141,5 @@ def _edges(cells: Cells, dyes: tuple[bool, ...]) -> Edges:
     return Edges.of(cells.points, np.array(dyes), np.array(dyes))
 
 
-def _largest(sizes: np.ndarray, share: float) -> tuple[int, ...]:
-    """The places of the `sizes` above this share of the largest, largest first."""
-    return tuple(np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes > share * sizes.max())].tolist())
-
-
 def _stains(events: Events) -> np.ndarray:
     return np.array([marker.channel.role is Role.SIGNAL for marker in events.markers])
-
-
-def _listed(kind: str, names: Sequence[str], places: Sequence[int]) -> str:
-    return f"the {kind}{'s' * (len(places) > 1)} {some_of([names[at] for at in places], _NAMED)}"

@@ -15,6 +15,7 @@ PROMISED = 0.03  # Of the events.
 RAISED = 0.4  # Of the way from the dim cells to the bright ones.
 FADED = 0.7  # Of the way from the dim cells to the bright ones that are expected.
 FLAT = 0.2  # Of the expected spread.
+RESOLUTION = 0.02  # In marker ranges. Among smaller gaps, an exchange can win by chance.
 SWAPS_TRIED = 15
 UNUSED_WEIGHT = 0.4
 SWAPPED = 0.8  # The distance to the source after an exchange, over that before.
@@ -108,7 +109,7 @@ def _likeliest_swap(
     def gaps(pairs: Sequence[tuple[int, ...]], events: int) -> np.ndarray:
         points = scaling.apply(np.vstack([_exchanged(target[:events], corrected[:events], pair) for pair in pairs]))
         squares = (points * weights - source[nearest(points * weights, source)[:, 0]]) ** 2
-        return squares.reshape(len(pairs), -1, len(used)).mean(axis=1) + 1e-5
+        return squares.reshape(len(pairs), -1, len(used)).mean(axis=1) + RESOLUTION**2
 
     # Two exchanged markers account for much of the distance, or of the drift, whichever cells the sample holds.
     before = gaps([()], TARGET_EVENTS)[0]

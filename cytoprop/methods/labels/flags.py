@@ -15,7 +15,7 @@ from cytoprop.methods.labels.parameters import PARAMETERS
 from cytoprop.methods.labels.uncertainty import Uncertainty
 from cytoprop.methods.labels.warp import GAIN
 from cytoprop.panel.marker import Marker
-from cytoprop.trust.flags import Flag
+from cytoprop.trust.flags import Flag, largest, listed
 from cytoprop.trust.markers import marker_flags
 
 FEWEST_EVENTS = 300
@@ -25,7 +25,6 @@ ALONE = 2.5  # Times as far as any other marker.
 LARGEST_GAIN = 5  # Times brighter or dimmer.
 DIMMEST = 2.5  # Times dimmer: a stain that is fainter than this is not taken for a sound one.
 MATERIAL = 0.01  # Of the events.
-MOST_NAMED = 3
 ADVICE = "Look at its plots; if the gates are off, gate this sample or one like it, and add it as a source"
 
 
@@ -96,7 +95,8 @@ class Review:
             usual = np.sort(closest.reference.unmoved.remove(closest.reference.typical)[marker])
             ranked[marker, np.argsort(recorded[marker])] = usual[np.arange(len(values)) * len(usual) // len(values)]
             changes = [self._recounted(points) for points in (recorded, ranked)]
-            if affected := _largest(np.abs(self.membership @ np.transpose(changes)).max(axis=1), MATERIAL):
+            sizes = np.abs(self.membership @ np.transpose(changes)).max(axis=1)
+            if affected := largest(sizes * (sizes >= MATERIAL), 0):
                 name = self.markers[marker].name
                 text = (
                     f"the marker {name} has moved in all cells, further than drift usually does. It was corrected as "
@@ -109,7 +109,7 @@ class Review:
         if uncertainty.misplaced(PARAMETERS) <= PARAMETERS.tolerated_error:
             return []
         errors = uncertainty.errors(self.membership, np.ones_like(self.membership), PARAMETERS)
-        affected, closest = _largest(errors, errors.max() / 2), self.closest
+        affected, closest = largest(errors, 1 / 2), self.closest
         used, alignment = closest.reference.boundaries.used, closest.fit.full
         # The plot to look at is that on which the worst population changes most, were the markers as far off again.
         points = closest.placed.remove(self.consensus.values[:ALIGNED_EVENTS])
@@ -120,7 +120,7 @@ class Review:
         corrected = closest.noticed > 0.5 and not self.fixed[list(showing)].all()
         text = (
             f"the borders of {self._named(affected)} are uncertain: many events lie near them on "
-            f"{self._markers(showing)}, where the sample differs from the source. "
+            f"{listed('marker', [each.name for each in self.markers], showing)}, where the sample and source differ. "
             f"{'That was corrected as drift, but may be biology' if corrected else 'That was not corrected'}. {ADVICE}"
         )
         return [Flag(text, "uncertain border", affected, showing)]
@@ -145,22 +145,7 @@ class Review:
             inside[:, reference.boundaries.sharp.logits(x[used]).argmax(axis=0)] for x in (points, scrambled)
         )
         lost = (before & ~after).sum(axis=1) / np.maximum(before.sum(axis=1), 1)
-        return _largest(lost, lost.max() / 4)
+        return largest(lost, 1 / 4) or tuple(range(len(lost)))
 
     def _named(self, populations: Sequence[int]) -> str:
-        return _listed("population", [self.populations[at] for at in populations])
-
-    def _markers(self, markers: Sequence[int]) -> str:
-        return _listed("marker", [self.markers[at].name for at in markers])
-
-
-def _largest(sizes: np.ndarray, least: float) -> tuple[int, ...]:
-    """The places of the `sizes` of at least `least`, largest first."""
-    return tuple(np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes >= least)].tolist())
-
-
-def _listed(noun: str, names: Sequence[str]) -> str:
-    """The noun matters, as CD8 can be a marker or a population."""
-    if len(names) > MOST_NAMED + 1:
-        names = [*names[:MOST_NAMED], f"{len(names) - MOST_NAMED} more"]
-    return f"the {noun}s {', '.join(names[:-1])} and {names[-1]}" if names[1:] else f"the {noun} {names[0]}"
+        return listed("population", self.populations, populations)

@@ -136,3 +136,10 @@ def estimate(
         narrator.say(f"{out_dir} lacks {len(lacking)} of the {len(study.targets)} targets so far; merge names them.")
     elif out_dir and not output:
         narrator.say(f"{out_dir} has a file for every target. Next: cytoprop merge {quoted(out_dir)} -o results.csv")
+    elif not (out_dir or shard) and study.analysis.model.counts_in_drawn_gates:
+        from cytoprop.report.command import review_command
+
+        command = review_command(study.analysis.run, [*map(str, paths or ())])
+        narrator.say(f"Next, look at the gates and correct any that are wrong:\n  {command}")
+    elif not (out_dir or shard or report):
+        narrator.say("Next, see each sample's populations: add --report report.html")

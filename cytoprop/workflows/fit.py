@@ -41,6 +41,7 @@ from cytoprop.workflows.sources import GatedSample, open_sources
 
 # These concern only how a target is read and gated, so a saved model leaves them open.
 OPEN_OPTIONS = ("dataset", "fixed_markers", "clean")
+_NAMED_MARKERS = 4
 
 
 @dataclass(frozen=True)
@@ -201,7 +202,8 @@ def _empty_run(model: Model, stored: StoredModel, checksum: str) -> Run:
         chosen |= model.transport.record(settings)
         weights = model.transport.weights
     elif idle := [marker for marker, weight in zip(markers, weights, strict=True) if not weight]:
-        notes.append(f"The gates do not depend on {', '.join(idle)}.")
+        unused = ", ".join(idle) if len(idle) <= _NAMED_MARKERS else f"{len(idle)} of these markers"
+        notes.append(f"The gates do not depend on {unused}.")
     if "theory" in (settings.reg, settings.iterations) and (note := theory_note(int(np.count_nonzero(weights)))):
         notes.append(note)
     marker_weights = dict(zip(markers, weights.astype(float).round(3).tolist(), strict=True))

@@ -80,7 +80,7 @@ def match_channels(
     keys = _Keys(sample.channels, aliases)
 
     def unmarked(columns: list[int]) -> list[int]:
-        return [index for index in columns if not sample.channels[index].marker]
+        return [index for index in columns if sample.channels[index].typed or not sample.channels[index].marker]
 
     rules: list[Callable[[Channel], list[int]]] = [
         lambda channel: keys.with_marker(channel.marker) if channel.marker else keys.with_name(channel.name),

@@ -113,6 +113,7 @@ def test_markers_typed_in_flowjo_name_the_channels_that_the_files_do_not(tmp_pat
     assert sample_gates(gated.gating.drawing.tree, events, gated.gating.counts).channels[2].marker == "CD3"
     named = open_sample(write_raw(tmp_path / "b.fcs", TRUE, markers=("", "", "Lineage", "CD4", "", "")))
     assert choose_panel(gated.sample, PanelSettings()).events(named).columns == events.columns
+    assert choose_panel(named, PanelSettings()).events(gated.sample).columns == events.columns
 
 
 @pytest.mark.parametrize("copy", ["", T_CELLS])

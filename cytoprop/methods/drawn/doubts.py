@@ -9,7 +9,7 @@ from cytoprop.drift.spillover import have_one_matrix, spills
 from cytoprop.errors import some_of
 from cytoprop.gates.tree import GateTree
 from cytoprop.methods.drawn.counting import downstream
-from cytoprop.methods.drawn.parameters import Parameters
+from cytoprop.methods.drawn.parameters import PARAMETERS
 from cytoprop.methods.drawn.sources import MARKER_EVENTS, SourceGates
 from cytoprop.methods.gated import RowsMap
 from cytoprop.panel.axes import panel_places
@@ -29,25 +29,22 @@ def sharing_flags(group: Sequence[Events], populations: int) -> Iterator[Flag]:
         yield Flag(text, "shared with a tube of other settings", tuple(range(populations)))
 
 
-def size_flags(
-    parents: np.ndarray, settled: Collection[int], names: Sequence[str], tuning: Parameters
-) -> Iterator[Flag]:
+def size_flags(parents: np.ndarray, settled: Collection[int], names: Sequence[str]) -> Iterator[Flag]:
     """`parents` are the counts of each population's parent."""
-    if few := [at for at in np.flatnonzero(parents < tuning.few_in_parent).tolist() if at not in settled]:
-        text = f"too few events (under {tuning.few_in_parent}) in the parent of {_listed(names, few)} for a frequency"
+    if few := [at for at in np.flatnonzero(parents < PARAMETERS.few_in_parent).tolist() if at not in settled]:
+        text = (
+            f"too few events (under {PARAMETERS.few_in_parent}) in the parent of {_listed(names, few)} for a frequency"
+        )
         yield Flag(text, "too few events", tuple(few))
 
 
-def place_flags(
-    tree: GateTree, errors: np.ndarray, settled: Collection[int], names: Sequence[str], tuning: Parameters
-) -> Iterator[Flag]:
+def place_flags(tree: GateTree, errors: np.ndarray, settled: Collection[int], names: Sequence[str]) -> Iterator[Flag]:
     """`errors` are those of each gate's share of its parent that come from its own place."""
-    if unsure := [at for at in np.argsort(-errors).tolist() if errors[at] > tuning.doubtful_error]:
-        text = f"many events lie along the borders of {_listed(names, unsure)}. Check them with cytoprop review"
+    if unsure := [at for at in np.argsort(-errors).tolist() if errors[at] > PARAMETERS.doubtful_error]:
+        text = f"many events lie near the borders of {_listed(names, unsure)}. Check those gates with cytoprop review"
         yield Flag(text, "its border's place is uncertain", tuple(unsure))
         if below := [at for at in downstream(tree, unsure) if at not in unsure and at not in settled]:
-            text = f"that also leaves {_listed(names, below)} in doubt"
-            yield Flag(text, "a gate above it is in doubt", tuple(below))
+            yield Flag(f"a gate above {_listed(names, below)} is in doubt", "a gate above it is in doubt", tuple(below))
 
 
 def stain_flags(tree: GateTree, source: SourceGates, target: Events, correct: RowsMap) -> Iterator[Flag]:

@@ -1,6 +1,6 @@
 """The gater for drawn gates: it moves the sources' own gates for each target, and counts with them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Self
@@ -13,12 +13,11 @@ from cytoprop.drift.gains import remove_gains
 from cytoprop.formats.drawing import Drawing, GateState
 from cytoprop.gates.tree import Gate, GateTree
 from cytoprop.methods.checks import Checks
+from cytoprop.methods.drawn.calibration import USUAL_RULE, LearntRule, Prediction, learn_rules, predict_sources
 from cytoprop.methods.drawn.counting import Counter, downstream
 from cytoprop.methods.drawn.doubts import place_flags, sharing_flags, size_flags, stain_flags
 from cytoprop.methods.drawn.following import Evidence
-from cytoprop.methods.drawn.lessons import UNTAUGHT, Habit, Lesson, habits_of, learn_lessons
 from cytoprop.methods.drawn.moving import Mover
-from cytoprop.methods.drawn.parameters import PARAMETERS, Parameters
 from cytoprop.methods.drawn.sources import SourceGates, learn_source, like_first, pooled_values
 from cytoprop.methods.drawn.uncertainty import frequencies, parent_counts
 from cytoprop.methods.gated import GatedSource, GatedTarget, RowsMap
@@ -52,20 +51,19 @@ class DrawnGater:
     sources: tuple[SourceGates, ...]
     names: tuple[str, ...]
     marker_weights: np.ndarray
-    lessons: tuple[Lesson, ...]
-    habits: dict[int, Habit]
-    tuning: Parameters
+    predictions: tuple[Prediction, ...]
+    rules: dict[int, LearntRule]
     warnings: tuple[str, ...] = ()
 
     def of_sources(self, chosen: Sequence[int]) -> Self:
         places = {source: at for at, source in enumerate(chosen)}
-        lessons = tuple(
+        predictions = tuple(
             structs.replace(each, source=places[each.source], predicted=places[each.predicted])
-            for each in self.lessons
+            for each in self.predictions
             if each.source in places and each.predicted in places
         )
         sources = tuple(self.sources[at] for at in chosen)
-        return replace(self, sources=sources, lessons=lessons, habits=habits_of(lessons, self.tuning))
+        return replace(self, sources=sources, predictions=predictions, rules=learn_rules(predictions))
 
     def gate(
         self, target: Events, group: Sequence[Events], drift: Drift, fixed: np.ndarray, settings: ModelSettings
@@ -81,11 +79,10 @@ class DrawnGater:
 
         values = pooled_values(as_drawn, [drift.read(tube) for tube in group], settings.seed)
         markers = panel_places(as_drawn, target.markers)
-        evidence = [Evidence.of(gains, fixed, self.tuning) for gains in drift.detectors]
-        mover = Mover(self.sources, self.habits, evidence, markers, self.tuning)
+        evidence = [Evidence.of(gains, fixed) for gains in drift.detectors]
         # Tubes that share their gates must place them on the same events, whatever their own time gates.
         start = as_drawn.with_gates(time_gates) if len(group) == 1 else first.tree.without_time()
-        tree, placed, inside = mover.move(start, held, values)
+        tree, errors, inside = Mover(self.sources, self.rules, evidence, markers, held).move(start, values)
         tree = tree.with_gates(time_gates)
 
         counter = Counter.of(tree, events, len(self.names))
@@ -93,20 +90,15 @@ class DrawnGater:
         blocks = [(events.draw(len(values)), values, inside)] if whole else map(counter.block, events.blocks())
         usable, counts, unmoved = counter.count(blocks, Counter.of(as_drawn, target, len(self.names)))
 
-        errors, reached = np.zeros((2, len(tree.gates))), unmoved.astype(float)
-        for plot, each in placed.items():
-            errors[:, plot.gates] = each.errors
-        errors[:, list(held)] = 0
         # The first source's figure remains a candidate, unless drift is certain or a person has overruled it.
-        taught = [at for plot, each in placed.items() if each.sources > 1 for at in plot.gates]
-        reached[slice(None) if evidence[0].certain > 0.95 else downstream(tree, [*held, *taught])] = np.nan
+        overruled = downstream(tree, {*held, *(at for source in self.sources[1:] for at in source.taught)})
+        reached = unmoved.astype(float)
+        reached[slice(None) if evidence[0].certain > 0.95 else overruled] = np.nan
         of_all, of_parent = frequencies(tree, errors, counts, usable, reached)
 
         settled = {at for at, state in enumerate(states) if state is not GateState.PROPOSED}
-        flags = [
-            *size_flags(parent_counts(tree, counts, usable), settled, self.names, self.tuning),
-            *sharing_flags(group, len(self.names)),
-        ]
+        flags = list(size_flags(parent_counts(tree, counts, usable), settled, self.names))
+        flags += sharing_flags(group, len(self.names))
         if not (own and own.is_sample(target.sample)):
             to_nearest = _corrector(target, drift.detectors[drift.nearest].drift)
             flags += stain_flags(tree, self.sources[drift.nearest], events, to_nearest)
@@ -118,53 +110,41 @@ class DrawnGater:
             of_parent=of_parent,
             members=counter.members,
             correct=to_first,
-            flags=(*flags, *place_flags(tree, errors.mean(axis=0), settled, self.names, self.tuning)),
+            flags=(*flags, *place_flags(tree, errors.mean(axis=0), settled, self.names)),
             unmoved=unmoved,
             gates=tree,
             states=states,
-            rules=self._rules(held, [at is None or bool(fixed[at]) for at in markers]),
+            rules=self._follows(held, settled, [at is None or bool(fixed[at]) for at in markers]),
             errors=errors,
             reached=reached,
         )
 
     def _held(self, target: Events, group: Sequence[Events]) -> tuple[dict[int, Gate], tuple[GateState, ...]]:
-        """The gates that may not move, by their place, and each gate's state. The target's own come first."""
+        """The gates that may not move, by their place, and their states in the target. Its own come first."""
         first = self.sources[0].tree
         held = {first.places[gate.path]: gate for gate in self.drawing.pinned if gate.path in first.places}
-        pinned, states = set(held), [GateState.PROPOSED] * len(first.gates)
+        pinned = set(held)
         for tube in (*reversed(group), target):
+            states = dict.fromkeys(range(len(first.gates)), GateState.PROPOSED)
             for source in self.sources:
                 if source.is_sample(tube.sample):
                     held |= {at: source.tree.gates[at] for at in source.taught if at not in pinned}
-                    states = [
-                        GateState.DRAWN if at in source.drawn and at not in pinned else each
-                        for at, each in enumerate(states)
-                    ]
+                    states |= {at: GateState.DRAWN for at in source.drawn if at not in pinned}
             for settled in self.drawing.settled_for(tube.sample):
                 if (at := first.places.get(settled.gate.path)) is not None:
                     held[at], states[at] = settled.gate, settled.state
-        return {at: gate for at, gate in held.items() if at not in first.time_gates}, tuple(states)
+        return {at: gate for at, gate in held.items() if at not in first.time_gates}, tuple(states.values())
 
-    def _rules(self, held: dict[int, Gate], fixed: Sequence[bool]) -> tuple[str, ...]:
-        """What each gate follows. `fixed` is for each parameter."""
-        tree, pinned = self.sources[0].tree, {gate.path for gate in self.drawing.pinned}
-        rules = ["its operands"] * len(tree.gates)
+    def _follows(self, held: Collection[int], settled: Collection[int], fixed: Sequence[bool]) -> tuple[str, ...]:
+        """What each gate follows, along the axis on which it follows most. `fixed` is for each parameter."""
+        tree = self.sources[0].tree
+        rules = {at: "your own gate" if at in settled else "the gates it shares" for at in held}
+        rules |= {tree.places.get(gate.path, -1): "nothing (pinned)" for gate in self.drawing.pinned}
         for plot in tree.plots:
-            learnt = self.habits.get(plot.gates[0], UNTAUGHT).rules.argmax(axis=1)
-            along = {
-                tree.parameters[axis.parameter].label: "nothing" if fixed[axis.parameter] else _FOLLOWS[rule]
-                for axis, rule in zip(plot.axes, learnt, strict=False)
-            }
-            text = (
-                "; ".join(f"{rule} along {name}" for name, rule in along.items())
-                if len(set(along.values())) > 1
-                else min(along.values())
-            )
-            for at in plot.gates:
-                rules[at] = (
-                    "nothing (pinned)" if tree.gates[at].path in pinned else "your own gate" if at in held else text
-                )
-        return tuple(rules)
+            learnt = zip(plot.axes, self.rules.get(plot.gates[0], USUAL_RULE).weights.argmax(axis=1), strict=False)
+            free = [rule for axis, rule in learnt if not fixed[axis.parameter]]
+            rules = dict.fromkeys(plot.gates, _FOLLOWS[max(free)] if free else "nothing") | rules
+        return tuple(rules.get(at, "its operands") for at in range(len(tree.gates)))
 
     def _tree_for(self, source: SourceGates, target: Events) -> GateTree:
         """The source's gates, unmoved, with the time gates that belong to the target."""
@@ -174,31 +154,24 @@ class DrawnGater:
         return source.tree
 
 
-def learn(
-    sources: Sequence[GatedSource], settings: ModelSettings, checks: Checks, tuning: Parameters = PARAMETERS
-) -> DrawnGater:
+def learn(sources: Sequence[GatedSource], settings: ModelSettings, checks: Checks) -> DrawnGater:
     """Every source must have a `drawing`."""
     drawings = [source.gating.drawing for source in sources if source.gating.drawing]
     trees = [in_panel_names(drawing.tree, source.events) for drawing, source in zip(drawings, sources, strict=True)]
     first = GateTree(tuple(dict.fromkeys(each for tree in trees for each in tree.parameters)), trees[0].gates)
-    learnt, columns = zip(
-        *(
-            learn_source(like_first(tree, first), first, source.events, drawing.teaches)
-            for tree, drawing, source in zip(trees, drawings, sources, strict=True)
-        ),
-        strict=True,
-    )
+    found = [learn_source(like_first(tree, first), first, each) for tree, each in zip(trees, sources, strict=True)]
+    learnt, columns = zip(*found, strict=True)
     markers = panel_places(first, sources[0].events.markers)
     used = np.isin(np.arange(len(sources[0].events.markers)), [at for at in markers if at is not None])
 
     def evidence(source: int) -> list[Evidence]:
         fixed = np.zeros_like(used)
         drift = checks.drift([sources[source].events], fixed, settings.seed)
-        return [Evidence.of(gains, fixed, tuning) for gains in drift.detectors]
+        return [Evidence.of(gains, fixed) for gains in drift.detectors]
 
-    lessons = tuple(learn_lessons(learnt, columns, cache(evidence), tuning))
+    predictions = tuple(predict_sources(learnt, columns, cache(evidence)))
     names = tuple(population.name for population in sources[0].gating.populations)
-    return DrawnGater(drawings[0], learnt, names, used.astype(np.float32), lessons, habits_of(lessons, tuning), tuning)
+    return DrawnGater(drawings[0], learnt, names, used.astype(np.float32), predictions, learn_rules(predictions))
 
 
 def recount(gated: GatedTarget, tree: GateTree) -> GatedTarget:
@@ -207,19 +180,11 @@ def recount(gated: GatedTarget, tree: GateTree) -> GatedTarget:
     changed = [at for at, (old, new) in enumerate(zip(gated.gates.gates, tree.gates, strict=True)) if old != new]
     errors, reached = gated.errors.copy(), gated.reached.copy()
     errors[:, changed], reached[downstream(tree, changed)] = 0, np.nan
+    gated = replace(gated, gates=tree, errors=errors, reached=reached)
     counter = Counter.of(tree, gated.events, len(gated.counts))
     usable, counts, _ = counter.count(map(counter.block, gated.events.blocks()), counter)
     of_all, of_parent = frequencies(tree, errors, counts, usable, reached)
-    return replace(
-        gated,
-        counts=counts,
-        of_all=of_all,
-        of_parent=of_parent,
-        members=counter.members,
-        gates=tree,
-        errors=errors,
-        reached=reached,
-    )
+    return replace(gated, counts=counts, of_all=of_all, of_parent=of_parent, members=counter.members)
 
 
 def _corrector(target: Events, gains: np.ndarray) -> RowsMap:

@@ -1,7 +1,6 @@
-"""Every number that decides where a drawn gate goes, and how sure that is.
+"""The numbers that decide where a drawn gate goes, and how sure that is. `benchmarks/drawn.py` checks the empirical.
 
 Distances are in units of an axis: one is a factor of e among bright cells, and a third of that on scatter.
-`benchmarks/drawn.py` derives those that are empirical.
 """
 
 from dataclasses import dataclass
@@ -11,37 +10,53 @@ VERSION = 2
 
 @dataclass(frozen=True)
 class Parameters:
-    gain_caution: float = 5.0
+    # A gain is followed by this power of its probability: a gate that stays is never worse than what the user had.
+    gain_caution: float = 4.0
+    # A shift of like cells by this many standard errors is too exact to be biology, if several markers have one.
     clear_gain: float = 3.5
+    # Below this probability of another setup, borders are only tidied. Equal voltages give a tenth of it.
     setup_needed: float = 0.04
+    # No analyst would bother with a smaller move.
     least_move: float = 0.03
-    fewest_events: int = 20
+    # Nor with one that takes fewer than this share of the parent, for each unit, off a border.
+    worth_tidying: float = 0.04
+    # A side of a border with less than this share of the parent is empty: tails on controls are set at 0.1 to 1%.
     nearly_empty: float = 0.01
-    usual_move: float = 0.18
-    neighbourhood: float = 0.7
-    shape_evidence: float = 4.5
-    shape_noise: float = 0.07
-    valley_evidence: float = 2.5
-    valley_depth: float = 0.4
-    cells_share: float = 0.7
+    # Fewer events show no shape; and so many for each unit are strays, which count as none.
+    fewest_events: int = 20
     stray_events: float = 7.0
-    lesson_evidence: float = 3.0
-    tree_share: float = 1.0
+
+    # How far analysts move a border between plots that are this unlike or more, and how far from it they look.
+    usual_move: float = 0.16
+    usual_misfit: float = 0.1
+    neighbourhood: float = 0.7
+    # The share of the parent that a border may pass under another setup. Into a valley, it is a third of that.
+    usual_crossing: float = 0.55
+    # A shift is as likely as these powers of the gap in shape, and of the events on the border.
+    shape_evidence: float = 4.5
+    valley_evidence: float = 2.5
+    # The squared gap in log density that biology leaves at the right shift.
+    shape_noise: float = 0.07
+    # A dip of this much in log density, which is a third, is a valley.
+    valley_depth: float = 0.4
+    # The share of the cells' own move that a border in a valley is expected to make.
+    cells_share: float = 0.6
+
+    # The odds of each rule before the sources are seen. One that is under an eighth of the best gets no weight.
+    rule_odds: tuple[float, ...] = (0.03, 0.3, 1.0, 0.1)
+    # Each further source makes a rule as likely as this power of the events that it misplaces...
+    source_evidence: float = 7.0
+    # ...down to this share of the parent, which is as good as none.
     agreement: float = 0.002
-    hand_error: float = 0.03
-    setup_error: float = 0.3
-    reshaping: float = 0.25
+
+    # The standard error of a border that is drawn by hand, and what another setup adds on a plot of the usual misfit.
+    hand_error: float = 0.05
+    setup_error: float = 0.2
+    # The share of that variance that remains however like the setups seem, since stains differ from day to day.
+    least_doubt: float = 0.15
+    # A gate is in doubt past this standard error in its share of its parent, or with fewer events in that.
     doubtful_error: float = 0.06
     few_in_parent: int = 50
-    post: float = 0.5
-    lean: float = 0.5
-    gs: float = 0.5
-    dis: float = 1.0
-    pT: float = 0.03
-    pD: float = 0.3
-    pC: float = 0.5
-    calib: float = 1.0
-    least_scale: float = 0.5
 
 
 PARAMETERS = Parameters()

@@ -9,7 +9,7 @@ from msgspec import Struct
 from cytoprop.drift.histograms import Transform, blur
 from cytoprop.gates.axis import Axis
 from cytoprop.gates.shapes import Rectangle
-from cytoprop.gates.tree import Gate
+from cytoprop.gates.tree import Gate, Plot
 from cytoprop.methods.drawn.borders import BINS, Borders, find_borders
 from cytoprop.methods.drawn.parameters import PARAMETERS
 from cytoprop.panel.scales import Kind
@@ -40,6 +40,9 @@ class Bins(Struct, frozen=True):
         return self.transform.inverse(self.low + places * self.width) * np.exp(gain)
 
 
+Scale = tuple[int, Kind, Bins]  # A marker's place in the panel, its kind, and bins for all of a source's events.
+
+
 class SourcePlot(Struct, frozen=True, eq=False, dict=True):
     """`counts` and `regions` have a value for each pair of bins; a region is a combination of the plot's gates.
 
@@ -53,7 +56,6 @@ class SourcePlot(Struct, frozen=True, eq=False, dict=True):
     regions: np.ndarray
     borders: Borders
     outlines: np.ndarray
-    shares: np.ndarray  # each gate's, of the parent
 
     @cached_property
     def events(self) -> int:
@@ -93,6 +95,12 @@ class SourcePlot(Struct, frozen=True, eq=False, dict=True):
         new = found[~filled].sum() / max(events, 1)
         return max(float(1 - (overlaps[filled] ** 2 / sizes[filled]).sum() / max(events, 1) - new * (1 - new)), 0)
 
+    def shifts_by(self, gains: np.ndarray) -> np.ndarray:
+        """What these log gains would do to each border."""
+        places = self.borders.places
+        x, y = (bins.places(bins.linear(places, gain)) for bins, gain in zip(self.bins, gains, strict=True))
+        return np.where(self.borders.axes, y, x) - places
+
     @cached_property
     def extents(self) -> np.ndarray:
         return self.extents_of(self.outlines, np.zeros(2))
@@ -101,10 +109,11 @@ class SourcePlot(Struct, frozen=True, eq=False, dict=True):
         return self.borders.extents(np.array(list(map(Bins.places, self.bins, outlines, gains))))
 
 
-def plot_columns(axes: Sequence[Axis], values: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Linear values of some of the rows, (2, events)."""
+def plot_columns(plot: Plot, values: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    """Linear values of some of the parent's events, (2, events), given the events' membership."""
+    rows = np.arange(len(values)) if plot.parent is None else np.flatnonzero(inside[plot.parent])
     rows = rows[:: 1 + len(rows) // PLOT_EVENTS]
-    return np.array([*(axis.linear(values, rows) for axis in axes), np.zeros(len(rows))][:2], np.float32)
+    return np.array([*(axis.linear(values, rows) for axis in plot.axes), np.zeros(len(rows))][:2], np.float32)
 
 
 def outlines_of(gates: Sequence[Gate], axes: Sequence[Axis]) -> np.ndarray:
@@ -114,21 +123,15 @@ def outlines_of(gates: Sequence[Gate], axes: Sequence[Axis]) -> np.ndarray:
 
 
 def learn_plot(
-    gates: Sequence[Gate],
-    axes: tuple[Axis, ...],
-    markers: tuple[int, ...],
-    scales: Sequence[tuple[Kind, Bins]],
-    columns: np.ndarray,
-    parameters: int,
+    gates: Sequence[Gate], axes: tuple[Axis, ...], scales: Sequence[Scale], columns: np.ndarray
 ) -> SourcePlot:
-    """From its parent's `columns`, and each axis's bins for all of the source's events."""
-    outlines = outlines_of(gates, axes)
-    bins = [Bins(Transform(1.0, 1.0), -1.0, 2 / BINS)] * 2
-    for at, (kind, whole) in enumerate(scales):
+    """From its parent's `columns` in the source."""
+    outlines, bins = outlines_of(gates, axes), [Bins(Transform(1.0, 1.0), -1.0, 2 / BINS)] * 2
+    for at, (_, kind, whole) in enumerate(scales):
         # A stain that the parent lacks in the source may be there in a target. Scatter needs its detail more.
         narrow = kind is Kind.LINEAR and columns.shape[1] >= 10 * PARAMETERS.fewest_events
         bins[at] = _reaching(spanning(whole.transform, columns[at]) if narrow else whole, outlines[at])
-    centres = np.zeros((BINS**2, parameters), order="F")
+    centres = np.zeros((BINS**2, 1 + max(axis.parameter for axis in axes)), order="F")
     grid = np.meshgrid(*(own.linear(np.arange(BINS) + 0.5) for own in bins), indexing="ij")
     for axis, linear in zip(axes, grid, strict=False):
         centres[:, axis.parameter] = linear.ravel()
@@ -136,9 +139,8 @@ def learn_plot(
     # Any numbers serve to tell the combinations apart, if no two sums of them are equal.
     _, first, labels = np.unique(np.sin(np.arange(1, len(gates) + 1)) @ inside, True, True)
     regions, counts = labels.astype(np.uint16).reshape(BINS, BINS), _histogram(bins, columns, np.zeros(2))
-    shares = inside @ counts.ravel() / max(columns.shape[1], 1)
     borders = find_borders(regions, inside[:, first])
-    return SourcePlot(axes, markers, (bins[0], bins[1]), counts, regions, borders, outlines, shares)
+    return SourcePlot(axes, tuple(each[0] for each in scales), (bins[0], bins[1]), counts, regions, borders, outlines)
 
 
 def spanning(transform: Transform, column: np.ndarray) -> Bins:

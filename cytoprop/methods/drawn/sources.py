@@ -7,16 +7,18 @@ import numpy as np
 from msgspec import Struct, structs
 
 from cytoprop.drift.histograms import Transform
+from cytoprop.formats.gating import REMOVED
 from cytoprop.formats.sample import Sample
 from cytoprop.gates.axis import Axis
-from cytoprop.gates.shapes import GatePath
-from cytoprop.gates.tree import GateTree, Plot
-from cytoprop.methods.drawn.plots import PLOT_EVENTS, Bins, SourcePlot, learn_plot, plot_columns, spanning
+from cytoprop.gates.tree import GateTree
+from cytoprop.methods.drawn.plots import PLOT_EVENTS, Scale, SourcePlot, learn_plot, plot_columns, spanning
+from cytoprop.methods.gated import GatedSource
 from cytoprop.panel.axes import panel_places, parameter_reader
 from cytoprop.panel.events import BLOCK_ROWS, Events
-from cytoprop.panel.scales import Kind
 
 MARKER_EVENTS = 3000
+
+Columns = dict[int, np.ndarray]  # A source's events on each of its plots.
 
 
 class SourceGates(Struct, frozen=True, eq=False):
@@ -44,55 +46,33 @@ def pooled_values(tree: GateTree, tubes: Sequence[Events], seed: int = 0) -> np.
     return np.asfortranarray(values if finite.all() else values[finite])
 
 
-def parent_rows(plot: Plot, inside: np.ndarray) -> np.ndarray:
-    return np.arange(inside.shape[1]) if plot.parent is None else np.flatnonzero(inside[plot.parent])
-
-
-def learn_source(
-    tree: GateTree, first: GateTree, events: Events, teaches: Sequence[GatePath] | None
-) -> tuple[SourceGates, dict[int, np.ndarray]]:
-    """Also the events of each of its plots. Those are the ones that the `first` has too, on the same markers."""
+def learn_source(tree: GateTree, first: GateTree, source: GatedSource) -> tuple[SourceGates, Columns]:
+    """It teaches only the plots that the `first` source has too, on the same markers."""
+    events, teaches = source.events, source.gating.drawing.teaches if source.gating.drawing else None
     values = pooled_values(tree, [events])
     inside, places = tree.membership(values), panel_places(tree, events.markers)
     by_hand = tuple(at for at, gate in enumerate(tree.gates) if teaches is None or gate.path in teaches)
     taught = set(by_hand).union(*(plot.gates for plot in tree.plots if set(plot.gates).intersection(by_hand)))
 
     @cache
-    def scale(parameter: int) -> tuple[Kind, Bins]:
-        kind, probe = events.markers[places[parameter] or 0].kind, values[:: 1 + len(values) // PLOT_EVENTS, parameter]
-        return kind, spanning(Transform.of(probe, kind), probe)
+    def scale(parameter: int) -> Scale:
+        marker, probe = places[parameter] or 0, values[:: 1 + len(values) // PLOT_EVENTS, parameter]
+        return marker, events.markers[marker].kind, spanning(Transform.of(probe, events.markers[marker].kind), probe)
 
     plots, columns = {}, {}
     for plot in first.plots:
         gates, wanted = [tree.gates[at] for at in plot.gates], [axis.parameter for axis in plot.axes]
         drawable = len(values) and len(wanted) <= 2 and all(places[at] is not None for at in wanted)
         alike = all(sorted(axis.parameter for axis in gate.axes if not axis.ratio) == sorted(wanted) for gate in gates)
-        if drawable and alike and plot.gates[0] in taught:
+        if drawable and alike and (key := plot.gates[0]) in taught:
             axes = tuple(sorted(gates[0].axes, key=lambda axis: wanted.index(axis.parameter)))
-            drawn = plot_columns(axes, values, parent_rows(plot, inside))
-            learnt = learn_plot(
-                gates,
-                axes,
-                tuple(places[at] or 0 for at in wanted),
-                list(map(scale, wanted)),
-                drawn,
-                len(tree.parameters),
-            )
-            if len(learnt.borders.axes):
-                plots[plot.gates[0]], columns[plot.gates[0]] = learnt, drawn
-    rows = _in_time(tree, events, events.draw(8 * MARKER_EVENTS))
-    scaled = events.scaled(rows[:: -(-len(rows) // MARKER_EVENTS)])
+            columns[key] = plot_columns(plot, values, inside)
+            plots[key] = learn_plot(gates, axes, list(map(scale, wanted)), columns[key])
+    plots = {key: plot for key, plot in plots.items() if len(plot.borders.axes)}
+    rows = events.draw(MARKER_EVENTS)
+    scaled = events.scaled(rows[source.gating.classes[rows] != REMOVED])
     finite = scaled[np.isfinite(scaled).all(axis=1)]
     return SourceGates(events.sample.fingerprint, tree, by_hand, tuple(sorted(taught)), plots, finite), columns
-
-
-def _in_time(tree: GateTree, events: Events, rows: np.ndarray) -> np.ndarray:
-    """The rows without those that the time gates cut out, unless that is nearly all."""
-    if not tree.time_gates:
-        return rows
-    values = parameter_reader(tree, events).read(rows)
-    kept = rows[(tree.membership(values) >= tree.without_time().membership(values)).all(axis=0)]
-    return kept if 10 * len(kept) > len(rows) else rows
 
 
 def like_first(tree: GateTree, first: GateTree) -> GateTree:

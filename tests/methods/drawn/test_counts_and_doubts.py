@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from cytoprop.errors import InputError
+from cytoprop.methods.drawn.gater import recount
 from cytoprop.panel.events import BLOCK_ROWS
 from tests.methods.drawn.tubes import GATES, box, cells, gains, gate, true_counts, worst_gap
 
@@ -85,3 +86,26 @@ def test_a_large_move_is_made(bench, model):
     values = cells(seed=6)
     gated = gate(model, bench.acquire(values, gains(CD3=5)))
     assert worst_gap(gated.counts, true_counts(values)) < 0.01
+
+
+def test_a_doubt_passes_to_the_gates_below_and_to_no_others(bench):
+    gates = (*GATES[:2], box("Cells/T/Bright", CD3=(3800, None)), box("Cells/T/Bright/CD4", CD4=(900, None)))
+    values = cells(seed=1)
+    values[values[:, 2] > 1000, 2] *= np.random.default_rng(0).lognormal(0.3, 0.4, (values[:, 2] > 1000).sum())
+    flags = gate(bench.model(gates=gates), bench.acquire(values)).flags
+    assert {flag.doubt: flag.populations for flag in flags} == {
+        "its border's place is uncertain": (2,),
+        "a gate above it is in doubt": (3,),
+    }
+
+
+def test_a_recount_keeps_the_intervals_of_the_gates_that_it_leaves(bench, model):
+    values = cells(responding=0.2, seed=7)
+    gated = gate(model, bench.acquire(values, gains(CD3=0.5, CD4=0.6)))
+    tree = gated.gates.with_gates([box("Cells/T/CD4/TNF+", TNF=(3000, None))])
+    again = recount(gated, tree)
+    assert (
+        again.counts[:7].tolist() == true_counts((values * gains(CD3=0.5, CD4=0.6)).astype("f4"), tree.gates).tolist()
+    )
+    assert again.counts[6] < 0.7 * gated.counts[6]
+    assert again.of_parent.low[:6].tolist() == gated.of_parent.low[:6].tolist()

@@ -5,7 +5,7 @@ import pytest
 
 from cytoprop.gates.shapes import Boolean, Ellipse
 from cytoprop.gates.tree import Gate
-from tests.methods.drawn.tubes import AXES, GATES, SPILL, box, cells, gains, gate, true_counts, worst_gap
+from tests.methods.drawn.tubes import AXES, GATES, SPILL, VOLTS, box, cells, gains, gate, true_counts, worst_gap
 
 DRIFT = gains(FSC=0.8, SSC=1.15, CD3=0.55, CD4=0.6, CD8=1.5, TNF=1.8)
 
@@ -32,7 +32,6 @@ def test_one_detector_that_changed_alone_is_followed(bench, model):
 
 
 THROUGH_T_CELLS = (GATES[0], box("Cells/Bright", CD3=(3800, None)))
-VOLTS = (400, 300, 500, 500, 500, 500)
 
 
 def test_a_border_through_a_cloud_stays_when_a_donor_is_brighter(bench):
@@ -124,3 +123,22 @@ def test_correct_removes_the_gains_of_markers_that_no_gate_uses(bench):
     gated = gate(model, bench.acquire(values, DRIFT))
     true, seen = model.panel.rescale(values[:, :6])[:, 3:], gated.events.scaled()
     assert np.abs(gated.correct(seen)[:, 3:] - true).mean() < 0.15 * np.abs(seen[:, 3:] - true).mean()
+
+
+def test_the_borders_of_one_plot_move_separately_and_shared_ones_stay_shared(bench):
+    bands = [
+        box(f"Cells/{name}", CD4=sides)
+        for name, sides in {"Low": (None, 450), "Mid": (450, 9000), "High": (9000, None)}.items()
+    ]
+
+    def three_clouds(top, seed):
+        values = cells(20_000, seed=seed)
+        values[(values[:, 3] > 900) & (np.arange(len(values)) % 2 == 0), 3] *= top
+        return values
+
+    model = bench.model(bench.source(bench.acquire(three_clouds(12, 0), volts=VOLTS), (GATES[0], *bands)))
+    gated = gate(model, bench.acquire(three_clouds(5.5, 1), volts=VOLTS))
+    low, mid, high = (each.shape.sides[0] for each in gated.gates.gates[1:])
+    assert (low[1], mid[1]) == (mid[0], high[0])
+    assert mid[0] == pytest.approx(450, rel=0.05)
+    assert 5000 < mid[1] < 7500

@@ -1,9 +1,16 @@
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
+from msgspec import structs
 
-from tests.methods.drawn.tubes import GATES, box, cells, gains, gate, true_counts, worst_gap
+from cytoprop.formats.drawing import GateState, Listed, SettledGate
+from cytoprop.formats.identity import Acquisition
+from cytoprop.formats.opening import open_sample
+from cytoprop.gates.shapes import Polygon
+from cytoprop.gates.tree import Gate
+from tests.methods.drawn.tubes import AXES, GATES, VOLTS, box, cells, gains, gate, true_counts, worst_gap
 
 
 def with_t_from(threshold):
@@ -62,3 +69,72 @@ def test_a_time_gate_cleans_the_source_and_passes_all_of_a_target(bench):
     gated = gate(model, bench.acquire(target))
     assert gated.counts[0] == len(target)
     assert worst_gap(gated.counts[1:], true_counts(target)) < 0.003
+
+
+def with_drawing(source, **changes):
+    return replace(source, gating=replace(source.gating, drawing=structs.replace(source.gating.drawing, **changes)))
+
+
+def threshold(gated, place=1):
+    return gated.gates.gates[place].shape.sides[0][0]
+
+
+def test_identical_gates_on_unlike_samples_are_a_template(bench):
+    drifts = [gains(CD3=by, CD4=by, CD8=1 / by, TNF=by) for by in (1, 0.55, 1.7, 0.45)]
+    paths = [bench.acquire(cells(seed=seed), drift) for seed, drift in enumerate(drifts)]
+    model = bench.model(*map(bench.source, paths[:3]))
+    kept, followed = gate(model, paths[3]), gate(model.of_sources([0]), paths[3])
+    assert kept.counts.tolist() == kept.unmoved.tolist() != followed.counts.tolist()
+    assert (kept.rules[1], followed.rules[1]) == ("nothing (a template)", "the detectors and valleys")
+
+
+def test_a_user_who_moves_a_border_with_the_cells_is_followed_beyond_their_sources(bench):
+    def donor(brighter, seed):
+        values = cells(seed=seed)
+        values[values[:, 2] > 600, 2] *= brighter
+        return bench.acquire(values, volts=VOLTS)
+
+    sources = [
+        bench.source(donor(by, seed), (GATES[0], box("Cells/Bright", CD3=(3800 * by, None))))
+        for seed, by in enumerate((1, 1.25, 0.8))
+    ]
+    model, target = bench.model(*sources), donor(1.5, 4)
+    taught, untaught = gate(model, target), gate(model.of_sources([1]), target)
+    assert taught.rules[1] == "the cells"
+    assert abs(np.log(threshold(taught) / 5700)) < 0.5 * abs(np.log(threshold(untaught) / 5700))
+
+
+def test_a_source_helps_although_its_polygon_has_other_corners(bench):
+    def from_left(left, *more):
+        corners = ((left, 12e3), (left, 50e3), *more, (120e3, 60e3), (120e3, 12e3))
+        return (Gate(("Cells",), Polygon(corners), (AXES["FSC"], AXES["SSC"])),)
+
+    shapes = (from_left(48e3), from_left(60e3, (70e3, 62e3), (90e3, 64e3)))
+    model = bench.model(*(bench.source(bench.acquire(cells(seed=seed)), each) for seed, each in enumerate(shapes)))
+    assert 50e3 < gate(model, bench.acquire(cells(seed=3))).gates.gates[0].shape.vertices[0][0] < 58e3
+
+
+def test_a_source_teaches_only_the_plots_that_a_person_placed(bench):
+    gates = (*with_t_from(2500)[:6], box("Cells/T/CD4/TNF+", TNF=(2000, None)))
+    second = with_drawing(bench.source(bench.acquire(cells(seed=1)), gates), teaches=(("Cells", "T"),))
+    model = bench.model(bench.source(bench.acquire(cells())), second)
+    other, own = gate(model, bench.acquire(cells(seed=2))), gate(model, second.sample.path)
+    assert 1650 < threshold(other) < threshold(own) == 2500
+    assert threshold(other, 6) == threshold(own, 6) == 420
+    assert own.states[:3] == (GateState.PROPOSED, GateState.DRAWN, GateState.PROPOSED)
+
+
+def test_settled_gates_hold_for_a_tube_and_its_fellows_and_pinned_ones_for_all(bench):
+    drift = gains(CD3=0.5, CD4=0.5, CD8=1.6, TNF=1.7)
+    tubes = [bench.acquire(cells(seed=seed), drift) for seed in (1, 2)]
+    source = bench.source(bench.acquire(cells()))
+    drawn = source.gating.drawing.tree.gates
+    accepted = Listed(Acquisition.of(open_sample(tubes[0])), settled=(SettledGate(drawn[1], GateState.ACCEPTED),))
+    pinned = drawn[source.gating.drawing.tree.places["Cells", "T", "CD4"]]
+    model = bench.model(with_drawing(source, others=(accepted,), pinned=(pinned,)))
+    own, fellow, apart = gate(model, tubes[0]), gate(model, tubes[1], tubes), gate(model, tubes[1])
+    assert threshold(own) == threshold(fellow) == 1500 > 1.5 * threshold(apart)
+    assert (own.states[1], fellow.states[1]) == (GateState.ACCEPTED, GateState.PROPOSED)
+    assert apart.gates.gates[5].shape == pinned.shape
+    # The quadrant beside a pinned one keeps the border that they share.
+    assert apart.gates.gates[4].shape.sides[0][1] == pytest.approx(900, rel=0.002)

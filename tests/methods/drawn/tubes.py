@@ -29,6 +29,7 @@ AXES = {
     each.label.removesuffix("-A"): Axis(at, Arcsinh(262144, 3.5, 1) if each.marker else Linear(0, 262144), 0, 1)
     for at, each in enumerate(PARAMETERS)
 }
+VOLTS = (400, 300, 500, 500, 500, 500)
 USUAL = (0.35, 0.25, 0.3, 0.1)
 # CD4 T cells, CD8 T cells, other lymphocytes and debris.
 _MEDIANS = np.array(

@@ -139,9 +139,9 @@ def remove_earlier(path: Path) -> None:
             _checksum_path(path).unlink(missing_ok=True)
 
 
-def keep_copy(path: Path) -> Path:
+def keep_copy(path: Path, folder: Path | None = None) -> Path:
     """The copy is named by its content, so that the same file is never kept twice."""
-    copy = path.with_stem(f"{path.stem[:100]}.earlier-{(file_digest(path) or '')[:8]}")
+    copy = (folder or path.parent) / f"{path.stem[:100]}.earlier-{(file_digest(path) or '')[:8]}{path.suffix}"
     with atomic_writer(copy) as handle, path.open("rb") as earlier:
         shutil.copymode(path, handle.name)
         shutil.copyfileobj(earlier, handle)

@@ -6,7 +6,9 @@ content, so any number of tasks can share the folder without locks.
 
 import hashlib
 import json
+import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,7 +16,7 @@ from typing import Any, TypeVar
 from cytoprop import __version__
 from cytoprop.batch.targets import Target, absolute, file_stem
 from cytoprop.errors import InputError
-from cytoprop.files import folded, write_text
+from cytoprop.files import atomic_writer, folded, keep_copy, make_folder
 from cytoprop.formats.access import unreadable
 from cytoprop.output.documents import json_text, parse_document
 from cytoprop.store.results import Run, SampleResult
@@ -50,6 +52,7 @@ class ListedTarget:
     """`file` is as it was given, and `path` is absolute. `group` has the samples that share its gates.
 
     `stamp` is the file's size and times. `changed_to` is its digest, if that was seen to differ from its result's.
+    A `former` one is no longer listed, and counts for as long as its result is there.
     """
 
     sample: str
@@ -59,6 +62,7 @@ class ListedTarget:
     stamp: str | None = None
     changed_to: str | None = None
     group: tuple[str, ...] = ()
+    former: bool = False
 
 
 @dataclass(frozen=True)
@@ -70,10 +74,14 @@ class Batch:
     started: float
     targets: tuple[ListedTarget, ...]
 
-    def corrected_by(self, name: str, paths: set[str]) -> bool:
-        """Whether a later run of the command replaces it. One with mostly other files, as next week's, adds to it."""
-        earlier = {each.path for each in self.targets if each.stamp}
-        return name == self.name and (paths <= earlier or 2 * len(earlier & paths) >= len(earlier))
+    def replaced_by(self, name: str, paths: set[str]) -> bool:
+        """By a later run of the command that has no new file. One that has, as next week's does, adds to it."""
+        return name == self.name and paths <= {each.path for each in self.targets}
+
+    def revised_by(self, name: str, paths: set[str]) -> bool:
+        """By a later run that keeps most of its files, and so may give one of its names to another file."""
+        seen = {each.path for each in self.targets if each.stamp}
+        return self.replaced_by(name, paths) or (name == self.name and 2 * len(seen & paths) >= len(seen))
 
 
 @dataclass(frozen=True)
@@ -106,7 +114,22 @@ class ResultFolder:
 
     def write_result(self, run: Run, result: SampleResult, origin: Origin) -> None:
         stored = StoredResult(**vars(replace(run, results=(result,), preview=None, gates=None)), origin=origin)
-        write_text(self.result_path(result.sample), json_text(stored, indent=None))
+        path, text = self.result_path(result.sample), json_text(stored, indent=None).encode()
+        with atomic_writer(path, lambda *_: self._keep_if_edited(path)) as handle:
+            handle.write(_sealed(text.removesuffix(b"}\n")))
+
+    def remove_result(self, sample: str) -> None:
+        self._keep_if_edited(path := self.result_path(sample))
+        path.unlink(missing_ok=True)
+
+    def _keep_if_edited(self, path: Path) -> None:
+        with suppress(FileNotFoundError):
+            if (content := path.read_bytes()) != _sealed(content[: -len(_sealed(b""))]):
+                make_folder(earlier := self.path / "earlier")
+                keep_copy(path, earlier)
+                warnings.warn(
+                    f"Results that were edited, or are of an older release, are kept in {earlier}", stacklevel=1
+                )
 
     def batches(self, *, strict: bool, suffix: str = "batch") -> dict[Path, Batch]:
         """Newest first. On NFS a list can be unreadable for the moment in which another task replaces it."""
@@ -142,6 +165,11 @@ def batch_name(paths: Sequence[Path], sheet: Path | None) -> str:
 
 def digest_of(content: object) -> str:
     return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]
+
+
+def _sealed(start: bytes) -> bytes:
+    """A JSON object, closed with the checksum of all before it."""
+    return b'%s, "sha256": "%s"}\n' % (start, hashlib.sha256(start).hexdigest().encode())
 
 
 def _read(kind: type[Record], path: Path) -> Record:

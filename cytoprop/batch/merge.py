@@ -27,9 +27,13 @@ def merge_folder(path: Path, *, previews: bool, ignored: Path | None = None) -> 
         raise InputError(f"{path}: is not a folder. Give the --out-dir of estimate.")
     folder = ResultFolder(path)
     batches = list(folder.batches(strict=True).values())
-    expected = _expected_targets(batches)
+    expected = {
+        sample: target
+        for sample, target in _expected_targets(batches).items()
+        if not target.former or folder.result_path(sample).exists()
+    }
     expected_files = {folder.result_path(sample): sample for sample in expected}
-    batch_names = {batch.name for batch in batches}
+    batch_names, paths = {batch.name for batch in batches}, {target.path for target in expected.values()}
 
     results: dict[str, SampleResult] = {}
     recipes: dict[str, StoredResult] = {}
@@ -51,7 +55,8 @@ def merge_folder(path: Path, *, previews: bool, ignored: Path | None = None) -> 
         if own_file.exists() and not same_file(file, own_file) and folder.stored(result.sample):
             continue
         if not listed and stored.origin.batch in batch_names:
-            warnings.append(f"{file}: left out, since the latest run no longer lists {result.sample!r}.")
+            if stored.origin.target_path not in paths:  # Else it only has another name now.
+                warnings.append(f"{file}: left out, since the latest run no longer lists {result.sample!r}.")
             continue
         if listed and listed.file != result.file and listed.path != stored.origin.target_path:
             warnings.append(f"{file}: left out, since {result.sample!r} is now {listed.file}, not {result.file}.")

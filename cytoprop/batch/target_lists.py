@@ -5,14 +5,15 @@ import os
 import random
 import time
 import uuid
-from collections.abc import Iterable, Sequence
+import warnings
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from cytoprop.batch.folder import Batch, ListedTarget, Origin, ResultFolder, SourceRecords, digest_of
 from cytoprop.batch.targets import Target, absolute
-from cytoprop.errors import OutputError
+from cytoprop.errors import OutputError, some_of
 from cytoprop.files import file_digest, folded, make_folder, write_text
 from cytoprop.output.documents import json_text
 from cytoprop.store.results import Run
@@ -36,7 +37,8 @@ def recall(folder: ResultFolder, batch: str, targets: Sequence[Target]) -> list[
             given = [each for each in earlier.values() if _gave(whole, Path(each.path))]
             for each in [Target(each.sample, Path(each.file), each.covariates) for each in given] or [target]:
                 found.setdefault(each.sample, each)
-    others, named = _others(batch, list(found.values()), batches), []
+    paths, named = _paths(found.values()), []
+    others = _held(batches, lambda each: each.replaced_by(batch, paths))
     used = set(map(folded, found))
     for target in found.values():
         names = [name for name in _names(target) if name == target.sample or folded(name) not in used]
@@ -88,19 +90,38 @@ def announce(folder: ResultFolder, origin: Origin, targets: Sequence[Target], ru
             write_text(folder.records / f"{origin.recipe}.preview", json_text(records, indent=None))
             write_text(own := folder.records / f"{origin.batch}-{digest_of(sorted(paths))}.batch", text)
             for path, batch in batches.items():
-                if path != own and batch.corrected_by(origin.batch, paths):
-                    path.unlink(missing_ok=True)
+                if path != own and batch.name == origin.batch:
+                    _supersede(folder, path, batch, targets)
             return
         finally:
             claim.unlink(missing_ok=True)
         time.sleep(random.SystemRandom().uniform(0, 0.3))
 
 
+def _supersede(folder: ResultFolder, path: Path, batch: Batch, targets: Sequence[Target]) -> None:
+    """Cut the command's earlier list down to the targets that stay in the folder without being listed again."""
+    paths, names = _paths(targets), {folded(target.sample) for target in targets}
+    left = [
+        each for each in batch.targets if each.stamp and each.path not in paths and folded(each.sample) not in names
+    ]
+    kept = tuple(replace(each, former=each.former or folder.result_path(each.sample).exists()) for each in left)
+    if not kept or batch.replaced_by(batch.name, paths):
+        path.unlink(missing_ok=True)
+    elif kept != batch.targets:
+        write_text(path, json_text(replace(batch, targets=kept), indent=None))
+        if batch.revised_by(batch.name, paths):
+            warnings.warn(
+                f"{folder.path}: keeps {some_of([each.sample for each in kept], 3)}, no longer listed, since the list "
+                "has new files too. To drop one, delete its JSON file.",
+                stacklevel=1,
+            )
+
+
 def _names(target: Target) -> tuple[str, ...]:
     return target.sample, *target.longer_names
 
 
-def _paths(targets: Sequence[Target]) -> set[str]:
+def _paths(targets: Iterable[Target]) -> set[str]:
     return {str(absolute(target.path)) for target in targets}
 
 
@@ -109,10 +130,9 @@ def _latest(batches: Iterable[Batch]) -> dict[str, ListedTarget]:
     return {folded(each.sample): each for batch in reversed(list(batches)) for each in batch.targets}
 
 
-def _others(batch: str, targets: Sequence[Target], batches: Iterable[Batch]) -> dict[str, ListedTarget]:
-    """The same for the names that these targets must leave alone."""
-    paths, batches = _paths(targets), list(batches)
-    theirs = _latest(each for each in batches if not each.corrected_by(batch, paths))
+def _held(batches: Collection[Batch], gives_way: Callable[[Batch], bool]) -> dict[str, ListedTarget]:
+    """The same for the names that must be left alone."""
+    theirs = _latest(each for each in batches if not gives_way(each))
     return {name: each for name, each in _latest(batches).items() if theirs.get(name) is each}
 
 
@@ -135,8 +155,9 @@ def _listed(folder: ResultFolder, target: Target, before: ListedTarget | None) -
     return ListedTarget(target.sample, str(target.path), str(path), target.covariates, stamp, changed, group)
 
 
-def _refuse_namesakes(folder: ResultFolder, batch: str, targets: Sequence[Target], batches: Iterable[Batch]) -> None:
-    others = _others(batch, targets, batches)
+def _refuse_namesakes(folder: ResultFolder, batch: str, targets: Sequence[Target], batches: Collection[Batch]) -> None:
+    paths = _paths(targets)
+    others = _held(batches, lambda each: each.revised_by(batch, paths))
     for target in targets:
         if (listed := others.get(folded(target.sample))) and _is_taken(folder, listed, target):
             raise OutputError(

@@ -1,8 +1,10 @@
 """A copy of a sample as FCS 3.1, with each event's population."""
 
 import math
+import warnings
 from array import array
 from collections.abc import Iterable, Mapping
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +16,7 @@ from cytoprop.formats.sample import Sample
 
 POPULATION = "population"
 _USUAL_RANGE = 262_144
-_BLOCK_VALUES = 2**20
+_BLOCK_VALUES = 2**17
 
 
 def write_labelled(
@@ -32,8 +34,14 @@ def write_labelled(
     stored = array("f", [0]) * (sample.event_count * (len(columns) + 1))
     values = np.frombuffer(stored, np.float32).reshape(sample.event_count, -1)
     values[:, -1] = np.concatenate([block.astype(np.float32) for block in labels])
+    rounded = np.zeros(len(columns), bool)
     for rows in np.array_split(np.arange(sample.event_count), 1 + values.size // _BLOCK_VALUES):
-        values[rows, :-1] = sample.read(columns, rows) * [channel.gain for channel in channels]
+        values[rows, :-1] = exact = sample.read(columns, rows) * [channel.gain for channel in channels]
+        with np.errstate(invalid="ignore"):
+            rounded |= (np.abs(exact.astype(np.float32) - exact) > 0.5).any(axis=0)
+    if rounded.any():
+        listed = ", ".join(channel.name for channel in compress(channels, rounded))
+        warnings.warn(f"{path}: has 32-bit values, which keep only seven digits of {listed}", stacklevel=1)
 
     keywords = {f"p{len(columns) + 1}r": str(highest_label + 1), "cytoprop": "labelled copy", **(more or {})}
     for number, (column, channel) in enumerate(zip(columns, channels, strict=True), 1):

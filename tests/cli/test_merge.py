@@ -178,3 +178,38 @@ def test_a_new_sheet_each_week_adds_to_the_folder(cytoprop, estimate, study):
     Path("week1").rename("archived")
     run(2, "T1")
     assert samples(cytoprop("merge", "results")) == dict.fromkeys(["c", "T1", "T2", "week2/T1"], "ok")
+
+
+@pytest.mark.parametrize("rolling", [True, False])
+def test_a_sheet_that_overlaps_last_weeks_keeps_the_old_weeks(cytoprop, estimate, study, rolling):
+    def run(*weeks):
+        rows = [f"week{week}/T.fcs,{week}" if week else "c.fcs,0" for week in weeks]
+        Path("sheet.csv").write_text("\n".join(["file,week", *rows]))
+        return estimate("--sheet", "sheet.csv", *OUT)
+
+    def b_cells():
+        merged = cytoprop("merge", "results", "--wide", "count")
+        assert (merged.status, "left out" in merged.err) == (0, False)
+        return {int(row["week"]): int(row["B"]) for row in merged.rows if row["week"] != "0"}
+
+    for week in (1, 2, 3):
+        Path(f"week{week}").mkdir()
+        study.write(f"week{week}/T", (100 + week, 300, 180))
+        finished = run(week - 1 if rolling else 0, week)
+    assert "results: keeps " in finished.err
+    assert b_cells() == {1: 101, 2: 102, 3: 103}
+    for name in ("T.json", "week1%2FT.json"):
+        Path("results", name).unlink(missing_ok=True)
+    assert b_cells() == {2: 102, 3: 103}
+
+
+@pytest.mark.parametrize("change", ["setting", "file"])
+def test_a_result_that_was_edited_is_kept_when_it_is_made_again(cytoprop, estimate, study, change):
+    estimate("a.fcs", "b.fcs", *OUT)
+    edited = Path("results/a.json").read_text().replace("{", '{"note": "thawed twice", ', 1)
+    Path("results/a.json").write_text(edited)
+    if change == "file":
+        study.write("a", (120, 300, 180))
+    assert "are kept in" in estimate("a.fcs", "b.fcs", *OUT, "--seed", int(change == "setting")).err
+    assert [path.read_text() for path in Path("results/earlier").iterdir()] == [edited]
+    assert samples(cytoprop("merge", "results")) == {"a": "ok", "b": "ok"}

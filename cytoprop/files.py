@@ -174,6 +174,8 @@ def check_outputs(
     taken |= {_identity(path): "another output" for path in stored}
     places, unmade = set(), set()
     for folder in filter(None, folders):
+        if folder.suffix.lower() in _OTHER_FORMATS and not folder.is_dir():
+            raise UsageError(f"{folder}: must be a folder, for a file per sample. Name it {folder.stem!r}.")
         real = Path(os.path.realpath(folder))
         place = next(each for each in (real, *real.parents) if os.path.lexists(each))
         if not place.is_dir():

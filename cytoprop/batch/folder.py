@@ -115,21 +115,16 @@ class ResultFolder:
     def write_result(self, run: Run, result: SampleResult, origin: Origin) -> None:
         stored = StoredResult(**vars(replace(run, results=(result,), preview=None, gates=None)), origin=origin)
         path, text = self.result_path(result.sample), json_text(stored, indent=None).encode()
-        with atomic_writer(path, lambda *_: self._keep_if_edited(path)) as handle:
+        with suppress(OSError):
+            if (content := path.read_bytes()) != _sealed(content[: -len(_sealed(b""))]):
+                self.set_aside(result.sample, "were edited, or are of an older release,")
+        with atomic_writer(path) as handle:
             handle.write(_sealed(text.removesuffix(b"}\n")))
 
-    def remove_result(self, sample: str) -> None:
-        self._keep_if_edited(path := self.result_path(sample))
-        path.unlink(missing_ok=True)
-
-    def _keep_if_edited(self, path: Path) -> None:
-        with suppress(FileNotFoundError):
-            if (content := path.read_bytes()) != _sealed(content[: -len(_sealed(b""))]):
-                make_folder(earlier := self.path / "earlier")
-                keep_copy(path, earlier)
-                warnings.warn(
-                    f"Results that were edited, or are of an older release, are kept in {earlier}", stacklevel=1
-                )
+    def set_aside(self, sample: str, why: str) -> None:
+        make_folder(earlier := self.path / "earlier")
+        keep_copy(self.result_path(sample), earlier)
+        warnings.warn(f"Results that {why} are kept in {earlier}", stacklevel=1)
 
     def batches(self, *, strict: bool, suffix: str = "batch") -> dict[Path, Batch]:
         """Newest first. On NFS a list can be unreadable for the moment in which another task replaces it."""

@@ -136,8 +136,8 @@ def _difference(one: Run, other: Run) -> str:
         return f"cytoprop {one.version} and {other.version}"
     first, second = one.settings.get("requested", {}), other.settings.get("requested", {})
     options = [
-        f"{option_name(name)} {first[name]} and {second.get(name)}".replace("None", "auto")
-        for name in first
-        if first[name] != second.get(name)
+        f"{option_name(name)} {first.get(name, 'unset')} and {second.get(name, 'unset')}".replace("None", "auto")
+        for name in first | second
+        if first.get(name) != second.get(name)
     ]
     return ", ".join(options) or "the content of a source, its labels, the matrix or the aliases"

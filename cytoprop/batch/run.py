@@ -58,7 +58,8 @@ class Runner:
                     return _reuse(target, stored, origin.batch)
             elif self.folder and stored and checksum not in (None, stored.origin.target_sha256):
                 # At once, in case this run never gets to replace them.
-                self.folder.remove_result(target.sample)
+                self.folder.set_aside(target.sample, "came from files which have since changed")
+                self.folder.result_path(target.sample).unlink(missing_ok=True)
                 self._remove_files(target)
             try:
                 result, fault = self.estimate(self.outputs, target), None

@@ -140,8 +140,6 @@ def _study_of(
     from cytoprop.workflows.cluster_study import cluster_study, labels_path
     from cytoprop.workflows.sources import input_files
 
-    if labels_out and labels_out.suffix.lower() == ".csv":
-        raise UsageError(f"For several samples --labels-out is a folder, such as {labels_out.with_suffix('')}.")
     targets = gather_targets(paths, sheet)
     labels = [labels_path(labels_out, each.sample) for each in targets] if labels_out else []
     inputs = input_files([], [], panel, sheet, *(target.path for target in targets))

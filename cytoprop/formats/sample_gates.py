@@ -100,5 +100,10 @@ class GatedFile:
         return dict.fromkeys(paths, GateState.PROPOSED) | dict(zip(paths, self.record.states, strict=False))
 
     @property
+    def is_settled(self) -> bool:
+        """Whether a person has placed or accepted any of its gates."""
+        return any(state is not GateState.PROPOSED for state in self.record.states)
+
+    @property
     def teaches(self) -> list[GatePath]:
         return [path for path, state in self.states.items() if state in (GateState.DRAWN, GateState.CORRECTED)]

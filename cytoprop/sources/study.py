@@ -91,7 +91,7 @@ def check_settled(path: Path, files: Sequence[GatedFile], dataset: int | None, t
     """Refuse a target that has changed since its gates were accepted: they would not be known as its own."""
     given = {os.path.realpath(target) for target in targets}
     for file in files:
-        if {*file.record.states} - {GateState.PROPOSED} and os.path.realpath(path.parent / file.file) in given:
+        if file.is_settled and os.path.realpath(path.parent / file.file) in given:
             try:
                 sample = open_sample(path.parent / file.file, dataset)
             except InputError:  # It fails on its own.

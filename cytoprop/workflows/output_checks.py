@@ -47,8 +47,6 @@ def check_run_files(
         raise UsageError(
             f"--gates-out must end in .wsp, or be a folder for each target's Gating-ML, not {outputs.gates_out.name!r}."
         )
-    if outputs.fcs_out and outputs.fcs_out.suffix.lower() == ".fcs" and not outputs.fcs_out.is_dir():
-        raise UsageError(f"--fcs-out must be a folder, for a file per target, not {outputs.fcs_out.name!r}.")
     gates = without_run_files(outputs).gates_out
     written = [*others, *(gates / f"{file_stem(sample)}.xml" for sample in samples if gates)]
     written += run_files(replace(outputs, report=None), table)

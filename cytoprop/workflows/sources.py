@@ -70,11 +70,17 @@ def with_workspaces(
         elif is_study(path):
             study = read_study(path, dataset, targets)
             check_settled(path, study, dataset, targets)
-            files += [_displaced(file) for file in study] if named else study
+            files = _joined(files, [_displaced(file) for file in study] if named else study)
         elif named:
             warnings += unused_gates(path, [each.sample for each in named], dataset, targets)
     first, *rest = study_sources(gate_files[-1], files, dataset, targets, named, sources_only=own_gates)
     return [replace(first, gating=replace(first.gating, warnings=(*first.gating.warnings, *warnings))), *rest]
+
+
+def _joined(earlier: Sequence[GatedFile], later: Sequence[GatedFile]) -> list[GatedFile]:
+    """A sample of two workspaces is as in the later one, unless nothing was decided about it there."""
+    decided = [file.gates.acquisition.marks for file in later if file.is_settled or file.record.excluded]
+    return [*(file for file in earlier if file.gates.acquisition.marks not in decided), *later]
 
 
 def _displaced(file: GatedFile) -> GatedFile:
@@ -99,8 +105,8 @@ def study_sources(
     teachers, gated = choose_teachers([file for file in others if file.record.source or not sources_only]), list(named)
     if not (named or (teachers and (teachers[0].record.source or GateState.DRAWN in teachers[0].record.states))):
         raise UsageError(
-            f"{workspace}: does not say which sample was gated by hand. Name that sample as --source, or add "
-            "--own-gates to use every sample's gates."
+            f"{workspace}: does not say which sample was gated by hand. Name that sample as --source, with its own "
+            "--labels first if it is not in this workspace. Or add --own-gates to use every sample's gates."
         )
     fellows = [_as_file(named[0]), *teachers] if named and teachers else teachers
     for file in teachers:
@@ -125,6 +131,8 @@ def pair_up(sources: Sequence[Events], labels: Sequence[Any]) -> list[tuple[Even
     """Each source with its labels. One workspace, or one channel's name, can serve them all; a table cannot."""
     if not (sources and labels):
         raise UsageError("Give both --source, the sample that was gated, and --labels, its gates.")
+    if len(labels) > len(sources) and all(map(_is_study, labels[len(sources) :])):
+        labels = labels[: len(sources)]  # The others only bring corrections.
     if len(labels) == 1 and isinstance(labels[0], str | Path):
         path = Path(labels[0])
         if path.suffix.lower() in XML_SUFFIXES or not (path.suffix or path.exists()):
@@ -135,6 +143,12 @@ def pair_up(sources: Sequence[Events], labels: Sequence[Any]) -> list[tuple[Even
             f"{len(labels)}."
         )
     return list(zip(sources, labels, strict=True))
+
+
+def _is_study(labels: object) -> bool:
+    from cytoprop.sources.study import is_study
+
+    return isinstance(labels, str | Path) and Path(labels).suffix.lower() == ".wsp" and is_study(Path(labels))
 
 
 def input_files(

@@ -60,3 +60,13 @@ def test_own_gates_count_as_flowjo_would_and_a_group_gated_in_two_ways_is_warned
     for name in ("control_1", "control_3"):
         assert finished.column("count", name) == in_own_gates(name, "a.wsp")
     assert "control_1, control_3 are of one group, but were gated differently" in finished.err
+
+
+@pytest.mark.parametrize("fitted", [("--source", "source.fcs", "--labels", DATA / "gates.wsp"), ("--labels", "a.wsp")])
+def test_a_correction_in_a_workspace_written_from_a_model_is_used(cytoprop, proposed, fitted):
+    cytoprop("fit", *fitted, "-o", "panel.cytoprop")
+    cytoprop("estimate", "--model", "panel.cytoprop", "control_3.fcs", "--gates-out", "b.wsp")
+    save_in_flowjo(Path("b.wsp"), narrow_lymphocytes)
+    again = cytoprop("estimate", *fitted, "--labels", "b.wsp", "control_3.fcs")
+    (gate,) = (name for name, state in again.column("gate_state", "control_3").items() if state == "corrected")
+    assert again.column("count", "control_3")[gate] == in_own_gates("control_3", "b.wsp")[gate]

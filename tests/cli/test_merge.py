@@ -213,3 +213,17 @@ def test_a_result_that_was_edited_is_kept_when_it_is_made_again(cytoprop, estima
     assert "are kept in" in estimate("a.fcs", "b.fcs", *OUT, "--seed", int(change == "setting")).err
     assert [path.read_text() for path in Path("results/earlier").iterdir()] == [edited]
     assert samples(cytoprop("merge", "results")) == {"a": "ok", "b": "ok"}
+
+
+def test_the_result_of_a_file_that_was_replaced_is_kept(estimate, study):
+    estimate("a.fcs", *OUT)
+    before = Path("results/a.json").read_bytes()
+    study.write("a", (120, 300, 180))
+    assert "have since changed are kept" in estimate("a.fcs", *OUT).err
+    assert [path.read_bytes() for path in Path("results/earlier").iterdir()] == [before]
+
+
+@pytest.mark.parametrize("option", ["--out-dir", "--event-labels", "--fcs-out"])
+def test_a_files_name_is_refused_for_a_folder(estimate, option):
+    assert "must be a folder" in estimate("a.fcs", option, "out.csv").err
+    assert not Path("out.csv").exists()

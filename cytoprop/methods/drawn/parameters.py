@@ -22,9 +22,8 @@ class Parameters:
     worth_tidying: float = 0.04
     # A side of a border with less than this share of the parent is empty: tails on controls are set at 0.1 to 1%.
     nearly_empty: float = 0.01
-    # Fewer events show no shape; and so many for each unit are strays, which count as none.
+    # Fewer events show no shape; and a third as many for each unit are strays, which count as none.
     fewest_events: int = 20
-    stray_events: float = 7.0
 
     # How far analysts move a border between plots that are this unlike or more, and how far from it they look.
     usual_move: float = 0.16
@@ -51,11 +50,11 @@ class Parameters:
 
     # The standard error of a border that is drawn by hand, and what another setup adds on a plot of the usual misfit.
     hand_error: float = 0.05
-    setup_error: float = 0.2
+    setup_error: float = 0.24
     # The share of that variance that remains however like the setups seem, since stains differ from day to day.
     least_doubt: float = 0.15
     # A gate is in doubt past this standard error in its share of its parent, or with fewer events in that.
-    doubtful_error: float = 0.06
+    doubtful_error: float = 0.07
     few_in_parent: int = 50
 
 

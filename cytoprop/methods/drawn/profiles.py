@@ -73,7 +73,7 @@ def _cells_moves(plot: SourcePlot, strips: np.ndarray, events: int) -> np.ndarra
 
 def _log_densities(plot: SourcePlot, strips: np.ndarray, events: int) -> np.ndarray:
     """Across each border, in the source and in the target."""
-    floor = PARAMETERS.stray_events / max(min(events, plot.events, WELL_FILLED), 1)
+    floor = PARAMETERS.fewest_events / 3 / max(min(events, plot.events, WELL_FILLED), 1)
     profiles = np.array([plot.profiles, plot.borders.profiles(strips) / max(events, 1)])
     return np.log(profiles @ blur(2 * REACH, plot.smoothing(events)).T * plot.units[:, None] + floor)
 

@@ -11,7 +11,7 @@ from cytoprop.gates.tree import Gate, GateTree, Plot
 from cytoprop.methods.drawn.calibration import USUAL_RULE, LearntRule
 from cytoprop.methods.drawn.following import Evidence, Proposal, Rule, nearest, propose
 from cytoprop.methods.drawn.parameters import PARAMETERS
-from cytoprop.methods.drawn.plots import OPEN, outlines_of, plot_columns
+from cytoprop.methods.drawn.plots import OPEN, is_on, outlines_of, plot_columns
 from cytoprop.methods.drawn.sources import SourceGates
 
 _MOST_SOURCES = 8  # Beyond the nearest so many, sources would weigh little and cost as much.
@@ -54,9 +54,12 @@ class Mover:
         best = max(found, key=lambda each: each.likeness)
         gates = [self.sources[sources[found.index(best)]].tree.gates[at] for at in plot.gates]
         shifts, errors = _blend(best, [each for each in found if each is not best], rule)
-        if any(kept := [at in self.held for at in plot.gates]):
+        if any(kept := [at in self.held and is_on(self.held[at], plot) for at in plot.gates]):
             # A border that a gate shares with one that may not move stays with it.
-            outlines = outlines_of(list(map(self.held.get, plot.gates, gates)), best.plot.axes)
+            outlines = outlines_of(
+                [self.held[at] if stays else gate for at, gate, stays in zip(plot.gates, gates, kept, strict=True)],
+                best.plot.axes,
+            )
             shared = best.offsets(np.where(np.array(kept)[:, None], outlines, np.nan))
             shifts, errors = np.where(np.isnan(shared), shifts, shared), errors * np.isnan(shared)
         moves = np.bincount(best.plot.borders.axes, np.abs(shifts) > PARAMETERS.least_move * best.plot.units, 2)

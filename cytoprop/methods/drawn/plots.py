@@ -109,6 +109,13 @@ class SourcePlot(Struct, frozen=True, eq=False, dict=True):
         return self.borders.extents(np.array(list(map(Bins.places, self.bins, outlines, gains))))
 
 
+def is_on(gate: Gate, plot: Plot) -> bool:
+    """Whether it is drawn on the plot's parameters, and on no ratio."""
+    return sorted(axis.parameter for axis in gate.axes if not axis.ratio) == sorted(
+        axis.parameter for axis in plot.axes
+    )
+
+
 def plot_columns(plot: Plot, values: np.ndarray, inside: np.ndarray) -> np.ndarray:
     """Linear values of some of the parent's events, (2, events), given the events' membership."""
     rows = np.arange(len(values)) if plot.parent is None else np.flatnonzero(inside[plot.parent])

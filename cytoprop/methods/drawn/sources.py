@@ -11,7 +11,7 @@ from cytoprop.formats.gating import REMOVED
 from cytoprop.formats.sample import Sample
 from cytoprop.gates.axis import Axis
 from cytoprop.gates.tree import GateTree
-from cytoprop.methods.drawn.plots import PLOT_EVENTS, Scale, SourcePlot, learn_plot, plot_columns, spanning
+from cytoprop.methods.drawn.plots import PLOT_EVENTS, Scale, SourcePlot, is_on, learn_plot, plot_columns, spanning
 from cytoprop.methods.gated import GatedSource
 from cytoprop.panel.axes import panel_places, parameter_reader
 from cytoprop.panel.events import BLOCK_ROWS, Events
@@ -63,8 +63,7 @@ def learn_source(tree: GateTree, first: GateTree, source: GatedSource) -> tuple[
     for plot in first.plots:
         gates, wanted = [tree.gates[at] for at in plot.gates], [axis.parameter for axis in plot.axes]
         drawable = len(values) and len(wanted) <= 2 and all(places[at] is not None for at in wanted)
-        alike = all(sorted(axis.parameter for axis in gate.axes if not axis.ratio) == sorted(wanted) for gate in gates)
-        if drawable and alike and (key := plot.gates[0]) in taught:
+        if drawable and all(is_on(gate, plot) for gate in gates) and (key := plot.gates[0]) in taught:
             axes = tuple(sorted(gates[0].axes, key=lambda axis: wanted.index(axis.parameter)))
             columns[key] = plot_columns(plot, values, inside)
             plots[key] = learn_plot(gates, axes, list(map(scale, wanted)), columns[key])

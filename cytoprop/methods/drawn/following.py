@@ -41,7 +41,8 @@ class Evidence:
         clear = (exact[max(2, len(exact) // 3 - 1) :][:1].sum() / PARAMETERS.clear_gain) ** 6
         setup = median(gains.change.tolist())
         certain = max(setup**PARAMETERS.gain_caution, clear / (1 + clear))
-        return cls(gains, ~fixed, certain, max(certain, setup))
+        # Samples that were acquired at the same voltages get the benefit of the doubt.
+        return cls(gains, ~fixed, certain, certain if (gains.differs < 0).mean() > 0.5 else max(certain, setup))
 
     def along(self, plot: SourcePlot, values: np.ndarray) -> np.ndarray:
         """The values of a plot's two axes, or zero where one may not move."""

@@ -40,7 +40,11 @@ def _down_the_tree(tree: GateTree, own: np.ndarray, of_all: np.ndarray) -> tuple
             # An operand's error can go either way here, and counts as far as this gate is large enough to feel it.
             operands = [tree.places[path] for path, _ in shape.operands]
             felt = np.minimum(1, np.sqrt(of_all[place] / (of_all[operands] + 1e-12)))
-            within[:, place] = np.linalg.norm(overall[:, operands].max(axis=0) * felt) / whole
+            # What a sibling inherits from their parent is added below, and only once.
+            errors = [
+                within[:, at].max() if tree.parents[at] == parent else overall[:, at].max() / whole for at in operands
+            ]
+            within[:, place] = np.linalg.norm(errors * felt)
         overall[:, place] = within[:, place] * whole
         if parent is not None:
             # The events that a parent may gain or lose at its border are unlike the rest, which shifts this share.

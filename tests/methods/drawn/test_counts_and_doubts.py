@@ -2,9 +2,12 @@ import numpy as np
 import pytest
 
 from cytoprop.errors import InputError
+from cytoprop.gates.shapes import Boolean
+from cytoprop.gates.tree import Gate, GateTree
 from cytoprop.methods.drawn.gater import recount
+from cytoprop.methods.drawn.uncertainty import frequencies
 from cytoprop.panel.events import BLOCK_ROWS
-from tests.methods.drawn.tubes import GATES, box, cells, gains, gate, true_counts, worst_gap
+from tests.methods.drawn.tubes import GATES, PARAMETERS, box, cells, gains, gate, true_counts, worst_gap
 
 
 def doubted(gated):
@@ -109,3 +112,12 @@ def test_a_recount_keeps_the_intervals_of_the_gates_that_it_leaves(bench, model)
     )
     assert again.counts[6] < 0.7 * gated.counts[6]
     assert again.of_parent.low[:6].tolist() == gated.of_parent.low[:6].tolist()
+
+
+def test_a_boolean_gate_does_not_take_its_parents_error_for_its_own():
+    either = Gate(("Cells", "T", "Either"), Boolean("or", ((GATES[2].path, False), (GATES[5].path, False))))
+    tree, errors = GateTree(PARAMETERS, (*GATES[:6], either)), np.zeros((2, 7))
+    errors[:, 1] = 0.2
+    counts = np.array([9000, 4000, 1990, 10, 10, 1990, 3980])
+    within = frequencies(tree, errors, counts, 10_000, np.full(7, np.nan))[1]
+    assert within.low[6] > 0.9

@@ -35,9 +35,10 @@ class Guard:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
-        await (self._refusal(scope) or self.app)(scope, receive, with_headers)
+        await (self.answer(scope) or self.app)(scope, receive, with_headers)
 
-    def _refusal(self, scope: Scope) -> Response | None:
+    def answer(self, scope: Scope) -> Response | None:
+        """None for a request that may pass."""
         headers, first = Headers(scope=scope), scope["path"].removeprefix("/").partition("/")[0].encode()
         host = headers.get("host", "")
         if not _OWN_HOST.fullmatch(host) or headers.get("origin", f"http://{host}") != f"http://{host}":

@@ -57,7 +57,8 @@ def accept(edit: Edit, action: Accept) -> str:
 
 def reopen(edit: Edit, action: Reopen) -> str:
     edit[place := edit.board.place_of(action.sample)].placed(*action.gates)
-    edit.mark(place, dict.fromkeys(action.gates, GateState.PROPOSED))
+    if settled := [path for path in action.gates if edit[place].file.states[path] is not GateState.PROPOSED]:
+        edit.mark(place, dict.fromkeys(settled, GateState.PROPOSED))
     return f"Reopened {named(action.gates)} in {action.sample}"
 
 

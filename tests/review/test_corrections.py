@@ -112,10 +112,10 @@ def test_a_drag_applies_to_the_tubes_that_share_gates_or_to_one_alone(review, sa
 
 
 def test_figures_agree_with_estimate_where_a_stale_matrix_is_rescaled(review, same_as_estimate):
-    for name in ("control_2", "stimulated_2"):
-        fcs = flowio.FlowData(path := Path(f"targets/{name}.fcs"))
-        values = fcs.as_array(preprocess=False) * np.where(np.isin(fcs.pns_labels, ["CD69", "CD8"]), 0.4, 1)
-        with path.open("wb") as handle:
+    fcs = flowio.FlowData("source.fcs")
+    faded = fcs.as_array(preprocess=False) * np.where(np.isin(fcs.pns_labels, ["CD69", "CD8"]), 0.5, 1)
+    for name, values in zip(("control_2", "stimulated_2"), (faded[::2], faded[1::2]), strict=True):
+        with Path(f"targets/{name}.fcs").open("wb") as handle:
             flowio.create_fcs(handle, values.ravel().tolist(), fcs.pnn_labels, fcs.pns_labels, fcs.text)
     reviewer = review("targets")
     assert reviewer.entry("control_2").result.rescaled_spillover

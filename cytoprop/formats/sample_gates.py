@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import replace
 
 from cytoprop.formats.drawing import GateState
@@ -73,7 +73,8 @@ class Record(Struct, frozen=True, omit_defaults=True):
     """What people decided about a sample.
 
     `taught` are its gates as they stood at its last correction. It teaches from those, so that placing its other gates
-    again changes no model.
+    again changes no model. For the same reason, `given_matrix` is the one that the workspace had for it, or None,
+    where placing its gates has since chosen or rescaled the matrix that they are written with.
     """
 
     states: tuple[GateState, ...] = ()  # for each gate; none if all are proposed
@@ -82,6 +83,7 @@ class Record(Struct, frozen=True, omit_defaults=True):
     pinned: GateTree | None = None  # templates for the whole study, without their parents
     excluded: str = ""
     notes: dict[str, Any] = {}  # the editor's own
+    given_matrix: Matrix | UnsetType | None = UNSET
 
 
 @dataclass(frozen=True)
@@ -103,6 +105,12 @@ class GatedFile:
     def is_settled(self) -> bool:
         """Whether a person has placed or accepted any of its gates."""
         return any(state is not GateState.PROPOSED for state in self.record.states)
+
+    @property
+    def as_given(self) -> SampleGates:
+        """Its gates with the matrix that a model is to start from."""
+        given = self.record.given_matrix
+        return self.gates if given is UNSET else replace(self.gates, matrix=given)
 
     @property
     def teaches(self) -> list[GatePath]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
-from msgspec import structs
+from msgspec import UNSET, structs
 
 from cytoprop.errors import InputError
 from cytoprop.formats.drawing import GateState
@@ -46,6 +46,10 @@ class Edit:
                     known[gate.path] = states[gate.path] = GateState.PROPOSED if open_ else GateState.ACCEPTED
         self.entries[place] = replace(self[place], file=with_gates(file, file.gates, states))
         self.log(place, states)
+        # The matrix under which a person judged the gates stays, in all the tubes that are placed together.
+        for tube in (place, *self.board.fitted.group_of(place)):
+            if self[tube].file.record.given_matrix is not UNSET:
+                self.note(tube, given_matrix=UNSET)
 
     def teach(self, place: int, tree: GateTree, states: dict[GatePath, GateState]) -> None:
         """Give a sample these gates, count them, and let it teach from them as they now stand."""

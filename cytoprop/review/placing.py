@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from msgspec import structs
+from msgspec import UNSET, structs
 
 from cytoprop.errors import failure_reason
 from cytoprop.formats.drawing import GateState
@@ -52,6 +52,10 @@ def _placed(setup: Setup, fitted: Fitted, at: int, entry: Entry) -> Entry:
     result, tree = fitted.estimator.result(Outputs(), target, gated, timer), gated.gates
     assert tree is not None
     file = with_gates(file, sample_gates(tree, gated.events, gated.counts, fitted.panel.aliases), {})
+    given = entry.file.as_given.matrix if entry.file.states else None
+    file = replace(
+        file, record=structs.replace(file.record, given_matrix=UNSET if given == file.gates.matrix else given)
+    )
     groups = (*(group for group in file.groups if group != DOUBTFUL_GROUP), DOUBTFUL_GROUP)
     return Entry(
         file=replace(file, groups=groups if result.status is Status.CHECK else groups[:-1]),

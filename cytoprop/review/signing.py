@@ -43,6 +43,7 @@ def move(edit: Edit, action: Move) -> str:
 
 def accept(edit: Edit, action: Accept) -> str:
     accepted: dict[GatePath, None] = {}
+    samples: dict[str, None] = {}
     for seen in action.plots:
         entry = edit[place := edit.board.place_of(seen.sample)]
         entry.placed(*seen.gates)
@@ -52,7 +53,8 @@ def accept(edit: Edit, action: Accept) -> str:
         if states:
             edit.mark(place, states)
             accepted |= dict.fromkeys(states)
-    return f"Accepted {named(accepted)} in {some_of([edit[at].file.name for at in edit.entries], 2)}"
+            samples[seen.sample] = None
+    return f"Accepted {named(accepted)} in {some_of([*samples], 2)}"
 
 
 def reopen(edit: Edit, action: Reopen) -> str:

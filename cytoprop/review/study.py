@@ -252,4 +252,10 @@ def _derives(board: Board) -> bool:
 def _lesson(file: GatedFile) -> object:
     """All of a sample that bears on the gates of the others."""
     record = file.record
-    return record.pinned, file.teaches and (file.teaches, record.taught, record.source, bool(record.excluded))
+    return record.pinned, file.teaches and (
+        file.teaches,
+        record.taught,
+        record.source,
+        bool(record.excluded),
+        file.as_given.matrix,
+    )

@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from cytoprop.errors import InputError
@@ -58,7 +59,7 @@ def _recorded(path: Path, entry: WorkspaceSample, dataset: int | None, targets: 
             raise
         return before
     gates = own_gates(path, entry, sample)
-    record = replace(saved.record, states=_states(gates, before, kept))
+    record = replace(saved.record, states=_states(gates, before, kept), given_matrix=UNSET)
     if len(kept) < len(nodes):
         record = replace(record, taught=gates.tree)
     return GatedFile(saved.name, sample.path, gates, saved.groups, record)

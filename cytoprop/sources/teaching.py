@@ -46,7 +46,7 @@ def choose_teachers(files: Sequence[GatedFile]) -> list[GatedFile]:
 def teaching_gating(origin: Path, file: GatedFile, sample: Sample, fellows: Sequence[GatedFile]) -> Gating:
     """The study's gates on one of its teachers: its own where it has them, else those of a fellow, the first first."""
     with_gain = all(parameter.with_gain for parameter in fellows[0].gates.tree.parameters)
-    spillover, own = file.gates.with_gain(with_gain).spillover, sample.spillover
+    spillover, own = file.as_given.with_gain(with_gain).spillover, sample.spillover
     if own and not spillover and shows_spillover(sample.channels, sample.probe(2000), own) is False:
         own = None
     builder = TreeBuilder(sample, spillover or own, with_gain)
@@ -92,7 +92,7 @@ def with_record(
     places: dict[Matrix | None, int | None] = {None: None}
 
     def entry(file: GatedFile) -> Listed:
-        its, states = file.gates.with_gain(with_gain), file.states
+        its, states = file.as_given.with_gain(with_gain), file.states
         if (matrix := its.matrix if states else None) not in places and its.spillover:
             places[matrix] = len(matrices)
             matrices.append(its.spillover)

@@ -62,8 +62,8 @@ def _backgrounds(typed: str, share_gates: str | None, sheet: Sheet) -> dict[str,
     tubes = [sample for sample, cell in cells.items() if cell == value]
     if len(tubes) > 1 and not share_gates:
         raise UsageError(
-            f"--background: {some_of(tubes, 3)} are all {typed}. Say which tubes each belongs to with --share-gates "
-            "COLUMN, such as the donor."
+            f"--background: {some_of(tubes, 3)} are all {typed}. Say which tubes each belongs to with "
+            "estimate --share-gates COLUMN, such as the donor."
         )
     groups = _cells(sheet, sheet_column("--share-gates", share_gates, _columns(sheet))) if share_gates else {}
     of_group = defaultdict(list)

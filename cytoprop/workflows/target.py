@@ -198,8 +198,10 @@ def _acquired(sample: Sample) -> str | None:
 
 
 def _microlitres(sample: Sample) -> float | None:
-    nanolitres = _finite(parse_number(sample.keywords.get("vol", "")))
-    return nanolitres / 1000 if nanolitres and nanolitres > 0 else None
+    """The standard says nanolitres, but Cytek's SpectroFlo writes microlitres."""
+    volume = _finite(parse_number(sample.keywords.get("vol", "")))
+    per_microlitre = 1 if "spectroflo" in sample.keywords.get("creator", "").casefold() else 1000
+    return volume / per_microlitre if volume and volume > 0 else None
 
 
 def _finite(value: float | None) -> float | None:

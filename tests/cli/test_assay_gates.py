@@ -145,3 +145,11 @@ def test_a_fading_detector_is_tabled_and_warned_of(assay, cytoprop):
     pd.testing.assert_frame_equal(
         api.fit("tube0.fcs", "tube1.wsp").gate(sheet="sheet.csv").drift, table, check_dtype=False
     )
+
+
+@pytest.mark.parametrize("keywords", [{"$VOL": "50000"}, {"$VOL": "50", "CREATOR": "SpectroFlo 3.3"}])
+def test_a_files_volume_is_read_in_its_makers_unit(assay, keywords):
+    values = cells(seed=1)
+    run = assay([], "donor", tube=(values, "a"))
+    write(Path("tube.fcs"), values, CHANNELS, MARKERS, keywords=keywords)
+    assert float(run("--absolute", "volume").column("per_ul", "tube")["T"]) == pytest.approx(len(t_cells(values)) / 50)

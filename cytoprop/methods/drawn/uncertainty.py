@@ -18,7 +18,7 @@ def frequencies(
 
     Where other counts are to be `reached`, the intervals hold those too; the rest are NaN.
     """
-    within, overall = _down_the_tree(tree, errors, counts / usable)
+    within, overall = _down_the_tree(tree, errors.copy(), counts / usable)
     found = []
     for arms, totals, others in (
         (overall, np.array(usable), usable),
@@ -42,9 +42,9 @@ def _down_the_tree(tree: GateTree, own: np.ndarray, of_all: np.ndarray) -> tuple
             felt = np.minimum(1, np.sqrt(of_all[place] / (of_all[operands] + 1e-12)))
             # What a sibling inherits from their parent is added below, and only once.
             errors = [
-                within[:, at].max() if tree.parents[at] == parent else overall[:, at].max() / whole for at in operands
+                own[:, at].max() if tree.parents[at] == parent else overall[:, at].max() / whole for at in operands
             ]
-            within[:, place] = np.linalg.norm(errors * felt)
+            within[:, place] = own[:, place] = np.linalg.norm(errors * felt)
         overall[:, place] = within[:, place] * whole
         if parent is not None:
             # The events that a parent may gain or lose at its border are unlike the rest, which shifts this share.

@@ -23,19 +23,21 @@ def evaluator(problem: Problem, loss: TransportLoss) -> Callable[[np.ndarray], E
     return SinkhornObjective(problem, loss, np.float32 if loss.iterations else np.float64).evaluate
 
 
-def descend(problem: Problem, loss: TransportLoss, descent: Descent) -> Evaluation:
+def descend(problem: Problem, loss: TransportLoss, descent: Descent, damped: bool) -> Evaluation:
     """Takes every one of its steps. `converged` says whether θ stayed within 0.001 over the last tenth of them.
 
-    A constant step never settles on W0, so there the answer is the best iterate.
+    A constant step never settles on W0, so there the answer is the best iterate. Nor does it between classes that
+    lie far apart: if `damped`, a class's step is halved whenever it turns back, and then recovers.
     """
-    steps, step_size = descent.steps, descent.step_size
-    evaluate = evaluator(problem, loss)
-    z = np.zeros(problem.class_count)
+    steps, sizes, evaluate = descent.steps, np.full(problem.class_count, descent.step_size), evaluator(problem, loss)
+    z, slopes = np.zeros((2, problem.class_count))
     answer = current = evaluate(problem.equal_proportions())
     lowest = highest = answer.proportions
     for step in range(steps):
-        proportions, gradient = current.proportions, current.gradient
-        z -= step_size * proportions * (gradient - proportions @ gradient)
+        proportions, before = current.proportions, slopes
+        slopes = current.gradient - proportions @ current.gradient
+        sizes = np.where(damped & (slopes * before < 0), sizes / 2, np.minimum(1.2 * sizes, descent.step_size))
+        z -= sizes * proportions * slopes
         weights = np.exp(z - z.max())
         current = evaluate(weights / weights.sum())
         if step <= 0.9 * (steps - 1):

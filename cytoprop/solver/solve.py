@@ -16,7 +16,6 @@ from cytoprop.solver.sinkhorn import SinkhornObjective
 from cytoprop.solver.solution import Evaluation, Solution
 from cytoprop.solver.truncated import find_fixed_point
 
-TOLERANCE = 1e-4
 # Past these shares of the points' variance, λ blurs the classes together and a loss is flat enough to repay Newton's
 # method, which costs less on a truncated loss.
 FLAT_REG = 0.7
@@ -25,7 +24,7 @@ MOST_NEWTON_CLASSES = 300  # Each of its steps costs K³.
 
 
 def solve(
-    problem: Problem, loss: TransportLoss, tolerance: float = TOLERANCE, *, descent: Descent | None = None
+    problem: Problem, loss: TransportLoss, tolerance: float = 1e-4, descent: Descent | None = None, damped: bool = False
 ) -> Solution:
     """The θ that minimises `loss` or, for a truncated loss, the published algorithm's fixed point.
 
@@ -35,7 +34,7 @@ def solve(
     if loss.kind == Loss.EXACT:
         import_module("cytoprop.solver.programme")  # POT and SciPy take seconds to import.
     start = time.perf_counter()
-    found = descend(problem, loss, descent) if descent else _minimise(problem, loss, tolerance)
+    found = descend(problem, loss, descent, damped) if descent else _minimise(problem, loss, tolerance)
     seconds = time.perf_counter() - start
     return Solution(found.proportions, loss, found.value, found.iterations, found.converged, seconds, found)
 

@@ -103,7 +103,7 @@ class Transport:
     def estimate(self, gated: GatedTarget, parents: Sequence[int | None], settings: ModelSettings) -> GatedTarget:
         """The target with this loss's weights in place of its gates' counts."""
         problem, size = self._problem(gated, settings)
-        solution = solve(problem, self._loss(settings, size), descent=settings.descent)
+        solution = solve(problem, self._loss(settings, size), descent=settings.descent, damped=bool(self.reference))
         if not np.isfinite(weights := solution.proportions).all():
             raise SolverError(f"{gated.events.sample.path}: the estimate is not finite. Try a larger --reg.")
 

@@ -7,10 +7,10 @@ MAX_STEPS = 20
 TRIALS = 4
 
 
-def k_means(points: np.ndarray, count: int, rng: np.random.Generator, starts: int = 1) -> np.ndarray:
-    """Labels from 0, none empty: fewer than `count` if the points have fewer different values."""
+def k_means(points: np.ndarray, count: int, rng: np.random.Generator | None, starts: int = 1) -> np.ndarray:
+    """Labels from 0, none empty, so perhaps fewer than `count`. Without an `rng`, the first points are the seeds."""
     points = points - points.mean(axis=0)
-    fits = [_lloyd(points, _seeds(points, count, rng)) for _ in range(starts)]
+    fits = [_lloyd(points, _seeds(points, count, rng) if rng else points[:count]) for _ in range(starts)]
     return np.unique(min(fits, key=lambda fit: fit[0])[1], return_inverse=True)[1]
 
 

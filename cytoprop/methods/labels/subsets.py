@@ -48,7 +48,7 @@ def find_subsets(
     for number, rows in enumerate(rows_by_class(groups[classes], len(portions))):
         rows = rng.permutation(rows)[: events[number]]
         count = max(1, min(round(SUBSETS * portions[number]), len(rows) // FEWEST_EVENTS))
-        found = k_means(points[:, rows].T * marker_weights, count, rng)
+        found = k_means(points[:, rows].T * marker_weights, count, None)  # Spread seeds would be spent on outliers.
         parts += [points[:, rows[found == each]] for each in np.unique(found)]
         group += [number] * (len(parts) - len(group))
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-VERSION = 1  # Rises with any change in this package or the solver that alters a result.
+VERSION = 2  # Rises with any change in this package or the solver that alters a result.
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """`cytoprop review`."""
 
-import getpass
 import os
 import sys
 import webbrowser
@@ -31,9 +30,6 @@ from cytoprop.cli.options import (
 from cytoprop.files import check_suffix
 from cytoprop.runtime import cpus_given
 from cytoprop.settings import Assay
-
-# The others need a desktop. Without one, Python would start a text browser in this terminal.
-_SYSTEMS_WITH_A_BROWSER = ("win32", "darwin")
 
 
 def review(
@@ -68,6 +64,8 @@ def review(
     given = {**options, **{each.name: typed[each.name] for each in fields(Assay)}, "sheet": sheet and str(sheet)}
     check_suffix("The workspace, which comes first,", workspace, ".wsp")
 
+    import psutil
+
     from cytoprop.review.log import Log
     from cytoprop.review.opening import begin
     from cytoprop.review.seeding import Seed
@@ -75,7 +73,7 @@ def review(
     from cytoprop.review.study import Study
     from cytoprop.review.workspace import opened
 
-    narrator, log = Narrator(quiet), Log(workspace.with_suffix(".log.csv"), reviewer or getpass.getuser())
+    narrator, log = Narrator(quiet), Log(workspace.with_suffix(".log.csv"), reviewer or psutil.Process().username())
     with listen(port) as listener, opened(workspace) as record:
         seed = Seed(source or (), labels or (), model)
         start = begin(workspace, paths or (), seed, given, jobs or cpus_given(), narrator)
@@ -92,7 +90,8 @@ def review(
             if "SSH_CONNECTION" in os.environ:
                 own = listener.getsockname()[1]
                 narrator.say(f"First, on your own computer: ssh -N -L {own}:127.0.0.1:{own} THIS_MACHINE")
-            desktop = sys.platform in _SYSTEMS_WITH_A_BROWSER or {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys()
+            # Without a desktop, Python would start a text browser in this terminal.
+            desktop = sys.platform in ("win32", "darwin") or {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys()
             if browser and desktop:
                 Thread(target=webbrowser.open, args=[server.ticket_address], daemon=True).start()
 

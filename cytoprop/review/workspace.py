@@ -28,6 +28,8 @@ def opened(path: Path) -> Iterator["Workspace"]:
     real = path.resolve()
     if not real.parent.is_dir():
         raise OutputError(f"{path}: its folder does not exist. Create it first.")
+    if real.exists() and not (real.is_file() and real.stat().st_mode & 0o222):
+        raise OutputError(f"{path}: is read-only, or no file. Allow writing to it, or work on a copy.")
     lock = FileLock(real.with_name(f".{real.name}.lock"), timeout=0)
     try:
         lock.acquire()

@@ -63,8 +63,9 @@ async function accept(tiles) {
   const left = [...grid.items.slice(last + 1), ...grid.items.slice(0, last)].find(
     ({ sample, gate }) => !accepted.has(`${sample} ${gate}`) && isOpen(study.samples[sample], gatesWith(gate)),
   );
+  const { sample, gate } = view;
   if (left) changed(left);
-  if (plots.length && !(await act({ type: "accept", plots }))) return;
+  if (plots.length && !(await act({ type: "accept", plots }))) return changed({ sample, gate });
   if (!left) view.mode === "gate" ? next() : nextSample();
 }
 
@@ -106,7 +107,7 @@ function help() {
 }
 
 const hasGate = () => view.gate != null;
-const inGrid = () => hasGate() && ["gate", "sample"].includes(view.mode);
+const inGrid = () => hasGate() && ["gate", "sample"].includes(view.mode) && grid.items.length > 0;
 const onPlot = () => ({ sample: selected().name, gates: gatesWith(view.gate).map(pathOf) });
 const mode = (label, key, help) => ({ label, key, help, run: () => showMode(label.toLowerCase()), when: hasGate });
 

@@ -49,7 +49,7 @@ export function showDrawing(panel, width, height) {
     heading: parent.at(-1) ?? "All events",
     backgate: backgateOn(parent),
   };
-  showTiles([item], 1, Math.floor(Math.min(height - 10, width)), (gate) => gate != null && showGate(gate));
+  showTiles([item], { size: Math.floor(Math.min(height - 10, width)) }, (gate) => gate != null && showGate(gate));
   const { plot } = grid.tiles[0];
   if (active?.plot !== plot || active?.tool !== tool) {
     active?.element?.remove();

@@ -9,6 +9,7 @@ import { Tile } from "./tile.js";
 const GAP = 6;
 const FRAME = 6;
 const CAPTION = 42;
+const CAPTION_WIDTH = 250;
 const LEAST_SIZE = 172;
 
 // What is on screen: all the `items`, each a sample and a gate, and the page of `tiles` that has the selected one.
@@ -47,23 +48,27 @@ export function showGrid(width, height) {
   Object.assign(grid, { items, at, columns, perPage: view.enlarged ? 1 : perPage });
   const first = at - (at % grid.perPage);
   const shown = items.slice(first, first + grid.perPage).map(({ sample, gate }) => {
-    const { name } = study.samples[sample];
+    const { name, short } = study.samples[sample];
     const combined = study.gates[gate].kind === "boolean";
     const parent = study.gates[plotOf(gate).parent]?.name ?? "All events";
     return {
       sample,
       gate,
       spec: { sample: name, gate: pathOf(plotOf(gate).gates[0]) },
-      heading: view.mode === "gate" ? name : combined ? `${study.gates[gate].name}, in red` : parent,
+      heading: view.mode === "gate" ? short : combined ? `${study.gates[gate].name}, in red` : parent,
       backgate: combined ? gate : backgateOn(pathOf(plotOf(gate).parent)),
       key: combined && keyOf(pathOf(gate)),
     };
   });
-  showTiles(shown, columns, size, () => changed({ enlarged: !view.enlarged }));
+  // Spare width goes to the captions.
+  const room = Math.min((width + GAP) / columns - GAP - FRAME, CAPTION_WIDTH);
+  showTiles(shown, { columns, size, width: Math.max(size, Math.floor(room)) }, () =>
+    changed({ enlarged: !view.enlarged }),
+  );
 }
 
 // Tiles that stay on screen are kept, with their pictures.
-export function showTiles(shown, columns, size, open) {
+export function showTiles(shown, { columns = 1, size = 0, width = size } = {}, open = null) {
   const kept = new Map();
   grid.tiles = shown.map((item) => {
     const key = JSON.stringify([view.mode, item.spec, item.key]);
@@ -75,6 +80,7 @@ export function showTiles(shown, columns, size, open) {
   known = kept;
   const { element, tiles } = grid;
   element.style.setProperty("--size", `${size}px`);
+  element.style.setProperty("--width", `${width}px`);
   element.style.setProperty("--columns", columns);
   if (tiles.length !== element.children.length || tiles.some((tile, at) => tile.element !== element.children[at]))
     element.replaceChildren(...tiles.map((tile) => tile.element));

@@ -46,7 +46,7 @@ function showStage() {
   const shown = [study.tick, view.mode, view.order, view.sample, view.gate, view.live];
   if (view.mode === "draw") return showDrawing(panel, width, height);
   if (view.mode === "table") {
-    showTiles([], 1, 0);
+    showTiles([]);
     return part(sheet, [study.tick, view.order], table);
   }
   showGrid(width, height);
@@ -60,7 +60,7 @@ function showWork() {
   const moved = study.samples.filter(follows).sort((a, b) => Math.abs(follows(b)) - Math.abs(follows(a)));
   const effect =
     moved.length > 0 &&
-    `${counted(moved.length, "sample")} followed, furthest ${moved[0].name} (${signed(follows(moved[0]))})`;
+    `${counted(moved.length, "sample")} followed, furthest ${moved[0].short} (${signed(follows(moved[0]))})`;
   const total = study.samples.length;
   part(byId("work"), [effect, study.pending, isSaving(), study.fault], () => [
     effect &&

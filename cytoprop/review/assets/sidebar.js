@@ -36,7 +36,13 @@ function row({ name, depth, marks, value, live, left, doubted, moved, chosen }, 
   const status = `${counted(left, "sample")} left to review, ${doubted} in doubt`;
   return html(
     "button",
-    { class: "gate-row", "aria-current": chosen, title: name, pointerdown: () => showGate(place) },
+    {
+      class: "gate-row",
+      "aria-current": chosen,
+      title: name, // A row may be drawn again between press and release, and so miss its click.
+      pointerdown: () => showGate(place),
+      click: ({ currentTarget, detail }) => (detail ? currentTarget.blur() : showGate(place)),
+    },
     label,
     html(
       "span",
@@ -55,7 +61,7 @@ function row({ name, depth, marks, value, live, left, doubted, moved, chosen }, 
 export function showSidebar() {
   const rows = study.gates.map(describe);
   part(heading, selected().name, () => [
-    html("span", { title: selected().name }, "% of parent in ", html("b", {}, selected().name)),
+    html("span", { title: selected().name }, "% of parent in ", html("b", {}, selected().short)),
     html("span", {}, "Left"),
   ]);
   part(list, rows, () => (rows.length ? rows.map(row) : html("p", { class: "soft" }, "No gates yet.")));

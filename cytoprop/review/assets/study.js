@@ -46,9 +46,20 @@ export function absorb({ samples, ...rest }) {
   Object.assign(study, rest);
   study.samples.length = rest.sampleCount;
   for (const sample of samples) study.samples[sample.place] = sample;
+  abbreviate(study.samples);
   view.gate = placeOf(gate) ?? placeOf(gate.slice(0, -1)) ?? (study.gates.length ? 0 : null);
   view.backgate = placeOf(backgate);
   view.sample = Math.min(view.sample, study.samples.length - 1);
+}
+
+// A long beginning that all the names share, such as a date, would leave no room for what sets them apart.
+function abbreviate(samples) {
+  let shared = samples.length > 1 ? samples[0].name : "";
+  while (!samples.every(({ name }) => name.startsWith(shared) && name !== shared) && shared)
+    shared = shared.slice(0, -1);
+  shared = shared.replace(/[^_ /-]*$/, "");
+  for (const each of samples)
+    each.short = shared.length > 6 && each.name.length > 20 ? `…${each.name.slice(shared.length)}` : each.name;
 }
 
 export function figureOf(sample, gate) {

@@ -52,7 +52,7 @@ export function showToolbar() {
   ]);
 
   const inGrid = ["gate", "sample"].includes(view.mode);
-  const names = view.order.map((place) => [place, study.samples[place].name]);
+  const names = view.order.map((place) => [place, study.samples[place].short]);
   const pages = [Math.floor(grid.at / grid.perPage) + 1, Math.ceil(grid.items.length / grid.perPage)];
   part(subject, [view.mode, view.sample, names, pages], () => [
     view.mode === "table" &&

@@ -71,6 +71,7 @@ def review(
     from cytoprop.review.seeding import Seed
     from cytoprop.review.server import Server, listen
     from cytoprop.review.study import Study
+    from cytoprop.review.worker import working
     from cytoprop.review.workspace import opened
 
     narrator, log = Narrator(quiet), Log(workspace.with_suffix(".log.csv"), reviewer or psutil.Process().username())
@@ -95,7 +96,7 @@ def review(
             if browser and desktop:
                 Thread(target=webbrowser.open, args=[server.ticket_address], daemon=True).start()
 
-        with study.running():
+        with working(study):
             server.serve_until_stopped(ready)
     if study.board.fault:
         narrator.warn(study.board.fault)

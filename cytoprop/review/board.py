@@ -11,9 +11,10 @@ from cytoprop.formats.sample_gates import GatedFile
 from cytoprop.gates.shapes import GatePath
 from cytoprop.gates.tree import GateTree
 from cytoprop.panel.events import Events
-from cytoprop.review.fitting import Fitted
-from cytoprop.store.results import PopulationEstimate, SampleResult
+from cytoprop.review.fitting import Fitted, is_target
+from cytoprop.store.results import PopulationEstimate, Run, SampleResult
 from cytoprop.trust.intervals import FEWEST_IN_PARENT
+from cytoprop.workflows.assay import with_derived
 
 
 @dataclass(frozen=True)
@@ -90,12 +91,18 @@ class Deed:
 
 @dataclass(frozen=True, eq=False)
 class Board:
-    """`tick` counts all news, and `revision` the changes that people made. `derived` are the finished results."""
+    """`tick` counts all news, and `revision` the changes that people made.
+
+    The model is `outdated` if it does not list what has been accepted since, though it would learn nothing from that.
+    The work is `finished` once all is placed and saved; `derived` are then the results by sample.
+    """
 
     entries: tuple[Entry, ...]
     fitted: Fitted
     tick: int = 0
-    revision: int = 1
+    revision: int = 0
+    outdated: bool = False
+    finished: bool = False
     last: Deed = Deed("", "")
     undo: Deed | None = None
     redo: Deed | None = None
@@ -121,6 +128,13 @@ class Board:
         for path in paths:
             if path not in self.fitted.tree.places:
                 raise InputError(f"The study has no gate {'/'.join(path)!r}.")
+
+    def results(self) -> Run | None:
+        """As `estimate` gives them, once every sample is placed."""
+        if not self.fitted.analysis:
+            return None
+        results = tuple(entry.result for entry in self.entries if entry.result and is_target(entry.file))
+        return with_derived(replace(self.fitted.analysis.run, results=results), self.fitted.assay)
 
     def with_entries(self, entries: Mapping[int, Entry]) -> "Board":
         tick = self.tick + 1

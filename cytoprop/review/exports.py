@@ -8,9 +8,8 @@ from cytoprop.errors import InputError
 from cytoprop.files import csv_start
 from cytoprop.output.tables import Measure, csv_text, long_table, wide_table
 from cytoprop.review.board import Board
-from cytoprop.review.fitting import fit_files
 from cytoprop.review.requests import ExportKind
-from cytoprop.review.study import Study, results_of
+from cytoprop.review.study import Study
 from cytoprop.settings import Outputs
 from cytoprop.store.results import Run
 from cytoprop.workflows.outputs import write_outputs
@@ -32,7 +31,7 @@ def export(study: Study, kind: ExportKind) -> bytes:
 
 
 def _results(board: Board) -> Run:
-    run = results_of(board)
+    run = board.results()
     if not (run and run.results):
         raise InputError("There is nothing to export before there are gates, and targets besides the sources.")
     return run
@@ -40,8 +39,7 @@ def _results(board: Board) -> Run:
 
 def _report(study: Study, board: Board) -> bytes:
     """Its pictures are made only now, since they take longer than the figures."""
-    start = study.start
-    fitted, entries = fit_files(start.setup, board.files, start.targets, start.first, previews=True), []
+    fitted, entries = study.fit(board, previews=True), []
     with TemporaryDirectory() as folder:
         outputs = Outputs(report=(path := Path(folder) / "report.html"))
         for entry, target in zip(board.entries, fitted.targets, strict=True):

@@ -1,7 +1,6 @@
 """Counting all of one sample's events again and again, as its gates are dragged."""
 
 from collections.abc import Iterator
-from threading import Lock
 
 import numpy as np
 
@@ -17,19 +16,17 @@ class Recounter:
     """It holds the last sample's values and their gates, so that only a changed gate and those below it cost time."""
 
     def __init__(self) -> None:
-        self._lock = Lock()
         self._events: Events | None = None
         self._tree = GateTree((), ())
         self._held: list[tuple[np.ndarray, np.ndarray]] = []
 
     def count(self, tree: GateTree, events: Events) -> tuple[int, np.ndarray]:
         """The usable events, and those of each gate."""
-        with self._lock:
-            usable, counts = 0, np.zeros(len(tree.gates), np.int64)
-            for inside in self._blocks(tree, events):
-                usable += inside.shape[1]
-                counts += np.array([np.count_nonzero(row) for row in inside], np.int64)
-            return usable, counts
+        usable, counts = 0, np.zeros(len(tree.gates), np.int64)
+        for inside in self._blocks(tree, events):
+            usable += inside.shape[1]
+            counts += np.array([np.count_nonzero(row) for row in inside], np.int64)
+        return usable, counts
 
     def _blocks(self, tree: GateTree, events: Events) -> Iterator[np.ndarray]:
         if events is not self._events or tree.parameters != self._tree.parameters or tree.places != self._tree.places:

@@ -68,6 +68,14 @@ class Server(uvicorn.Server):
             study.change(request.action, request.tab, request.seen)
             return describe(study, request.since)
 
+        def count(move: Move) -> object:
+            with study.foreground:
+                return live_figures(study, move)
+
+        def tiles(views: Tiles) -> object:
+            with study.foreground:
+                return [tile(study.board, view) for view in views]
+
         return [
             Route("/", _asset("review", "index.html")),
             *(
@@ -78,8 +86,8 @@ class Server(uvicorn.Server):
             ),
             Route("/api/state", self._state),
             _posted("change", ChangeRequest, change),
-            _posted("count", Move, lambda move: live_figures(study, move)),
-            _posted("tiles", Tiles, lambda views: [tile(study.board, view) for view in views]),
+            _posted("count", Move, count),
+            _posted("tiles", Tiles, tiles),
             _posted("watch", list[str], study.watch),
             _posted("export", ExportKind, lambda kind: export(study, kind)),
         ]

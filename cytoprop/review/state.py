@@ -30,6 +30,7 @@ def describe(study: Study, since: int) -> Json:
         "undo": board.undo,
         "redo": board.redo,
         "pending": len(board.pending),
+        "finished": board.finished,
         "fault": _text(board.fault),
         "warnings": [*map(_text, dict.fromkeys([*start.warnings, *board.warnings]))],
         "notice": "" if tree.gates else start.notice,

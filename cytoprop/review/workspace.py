@@ -1,7 +1,7 @@
 """The workspace on disk. One process has it at a time, and never writes over what another program saved."""
 
 import hashlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +16,7 @@ from cytoprop.formats.gate_files.workspace_writer import WorkspaceWriter
 from cytoprop.formats.sample_gates import GatedFile
 
 _OPTIONS = "options"
+_PREPARED_AT_ONCE = 10
 
 
 class ChangedOutsideError(OutputError):
@@ -51,7 +52,26 @@ def kept_options(files: Sequence[GatedFile]) -> dict[str, Any]:
 class Workspace:
     def __init__(self, path: Path) -> None:
         self.path, self._writer = path, WorkspaceWriter()
+        self.options: dict[str, Any] = {}
+        self._files: list[GatedFile] = []
         self._digest, self._status = file_digest(path), self._stat()  # of what this process last read or wrote
+
+    def save(self, files: Sequence[GatedFile], only: Collection[int] | None = None) -> None:
+        """With `only`, the other samples keep their earlier proposals: those bear on no figure, and take time."""
+        former = self._files
+        self._files = [file if only is None or at in only else former[at] for at, file in enumerate(files)]
+        try:
+            self._write(self._render())
+        except Exception:
+            self._files = former
+            raise
+
+    def prepare(self, files: Sequence[GatedFile]) -> bool:
+        """Do a short part of the work of saving these. False if none was left."""
+        behind = [at for at, file in enumerate(files) if file is not self._files[at]][:_PREPARED_AT_ONCE]
+        for at in behind:
+            self._files[at] = files[at]
+        return bool(behind and self._render())
 
     @contextmanager
     def reading(self) -> Iterator[None]:
@@ -65,7 +85,15 @@ class Workspace:
         former, self._status = self._status, self._stat()
         return former != self._status
 
-    def check(self) -> None:
+    def _write(self, content: bytes) -> None:
+        digest = hashlib.sha256(content).hexdigest()
+        if digest == self._digest == file_digest(self.path):
+            return
+        with atomic_writer(self.path, lambda *_: self._check()) as handle:
+            handle.write(content)
+        self._digest, self._status = digest, self._stat()
+
+    def _check(self) -> None:
         if file_digest(self.path) not in (self._digest, None):
             raise ChangedOutsideError(f"{self.path.name} was saved by another program, and has been read again.")
 
@@ -81,15 +109,11 @@ class Workspace:
             return (status := self.path.stat()).st_mtime_ns, status.st_size
         return None
 
-    def save(self, files: Sequence[GatedFile], options: Mapping[str, Any]) -> None:
+    def _render(self) -> bytes:
         noted = [
-            replace(file, record=structs.replace(file.record, notes={} if at else {_OPTIONS: dict(options)}))
+            replace(file, record=structs.replace(file.record, notes={} if at else {_OPTIONS: self.options}))
             if file.record.notes or not at
             else file
-            for at, file in enumerate(files)
+            for at, file in enumerate(self._files)
         ]
-        content = self._writer.render(noted)
-        if (digest := hashlib.sha256(content).hexdigest()) != self._digest or not self.path.exists():
-            with atomic_writer(self.path, lambda *_: self.check()) as handle:
-                handle.write(content)
-            self._digest, self._status = digest, self._stat()
+        return self._writer.render(noted)

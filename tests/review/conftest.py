@@ -18,6 +18,7 @@ from cytoprop.review.requests import Accept, Move, Outline, Seen, View
 from cytoprop.review.scene import Scene
 from cytoprop.review.seeding import Seed
 from cytoprop.review.study import Study
+from cytoprop.review.worker import working
 from cytoprop.review.workspace import opened
 
 WORKSPACE = Path("study.wsp")
@@ -119,7 +120,7 @@ def review():
             record = stack.enter_context(opened(workspace))
             start = begin(workspace, [*map(Path, targets)], seed, options, 1, Narrator(quiet=True))
             study = Study(start, record, Log(Path("study.log.csv"), "Zoë"))
-            stack.enter_context(study.running())
+            stack.enter_context(working(study))
             return Reviewer(study, stack.close)
 
         yield review

@@ -79,7 +79,7 @@ function showWork() {
     ],
     html("span", { class: study.fault ? "error" : "soft" }, study.fault || (isSaving() ? "Saving…" : "Saved")),
   ]);
-  document.body.dataset.busy = study.pending > 0 || isSaving();
+  document.body.dataset.busy = !study.finished || isSaving();
 }
 
 let waiting = false;

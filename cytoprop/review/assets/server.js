@@ -53,9 +53,9 @@ export function act(action, seen = study.revision) {
 export async function follow() {
   try {
     for (;;) {
-      const revision = study.revision;
+      const revision = study.tick < 0 ? null : study.revision;
       absorb(await (await answerTo(`api/state?since=${study.tick}`)).json());
-      if (revision && study.revision !== revision && !isOwn(study.last))
+      if (revision != null && study.revision !== revision && !isOwn(study.last))
         say(`${study.last.tab ? "In another tab: " : ""}${study.last.label}`, "notice");
       changed();
     }

@@ -42,7 +42,7 @@ def with_gates(file: GatedFile, gates: SampleGates, states: dict[GatePath, GateS
 def _placed(setup: Setup, fitted: Fitted, at: int, entry: Entry) -> Entry:
     file, target, timer = entry.file, fitted.targets[at], StageTimer()
     sample = target.open(setup.panel.dataset)
-    if (file.record.states or file.record.excluded) and not file.gates.acquisition.is_unchanged_in(sample):
+    if (file.is_settled or file.record.excluded) and not file.gates.acquisition.is_unchanged_in(sample):
         raise changed_file(setup.workspace, target.path)
     if not fitted.analysis:
         events, result = fitted.panel.events(sample), SampleResult(target.sample, str(target.path), Status.OK)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from cytoprop.gates.tree import GateTree
+from cytoprop.methods.drawn.counting import downstream, finite_rows
 from cytoprop.panel.axes import parameter_reader
 from cytoprop.panel.events import Events
 
@@ -31,7 +32,7 @@ class Recounter:
     def _blocks(self, tree: GateTree, events: Events) -> Iterator[np.ndarray]:
         if events is not self._events or tree.parameters != self._tree.parameters or tree.places != self._tree.places:
             self._events, self._tree, self._held = events, tree, []
-        changed = self._changed(tree)
+        changed = downstream(tree, (at for at, gate in enumerate(tree.gates) if gate != self._tree.gates[at]))
         for values, inside in self._held:
             for place in changed:
                 inside[place] = tree.members(place, values, inside)
@@ -48,17 +49,8 @@ class Recounter:
                     self._held.append((values, inside))
                 yield inside
 
-    def _changed(self, tree: GateTree) -> list[int]:
-        """The gates that differ from those held, and all that depend on them, each after those that it needs."""
-        changed = []
-        for place in tree.order:
-            gate = tree.gates[place]
-            if gate != self._tree.gates[place] or any(tree.places[path] in changed for path in gate.needs):
-                changed.append(place)
-        return changed
-
 
 def finite(values: np.ndarray) -> np.ndarray:
     """The events that can be counted."""
-    usable = np.isfinite(values).all(axis=1)
+    usable = finite_rows(values)
     return values if usable.all() else np.asfortranarray(values[usable])

@@ -11,6 +11,7 @@ from cytoprop.formats.gate_files.stable import STABLE
 from cytoprop.formats.gating import MAX_POPULATIONS
 from cytoprop.gates.shapes import Boolean, GatePath
 from cytoprop.gates.tree import Gate, GateTree
+from cytoprop.methods.drawn.counting import downstream
 from cytoprop.review.board import Entry
 from cytoprop.review.edit import Edit
 from cytoprop.review.log import Row
@@ -18,7 +19,7 @@ from cytoprop.review.requests import Combine, Copy, Delete, Draw, Rename
 from cytoprop.review.scene import Scene
 from cytoprop.review.shapes import new_gate
 from cytoprop.review.signing import named
-from cytoprop.review.trees import dependents, is_under, with_gate, with_paths, without
+from cytoprop.review.trees import is_under, with_gate, with_paths, without
 
 MOST_DEPTH = 40
 
@@ -76,7 +77,8 @@ def rename(edit: Edit, action: Rename) -> str:
 
 def delete(edit: Edit, action: Delete) -> str:
     edit.board.check_gates(action.gate)
-    gone = dependents(edit.board.fitted.tree, action.gate)
+    tree = edit.board.fitted.tree
+    gone = [tree.gates[at].path for at in downstream(tree, [tree.places[action.gate]])]
     edit.entries |= {place: rebuilt(edit[place], gone) for place in edit.places}
     edit.log(edit.board.fitted.source_place, gone)
     return f"Deleted {named(gone)}"

@@ -47,12 +47,3 @@ def with_paths(gate: Gate, change: Callable[[GatePath], GatePath]) -> Gate:
     if isinstance(shape, Boolean):
         shape = Boolean(shape.operator, tuple((change(path), negated) for path, negated in shape.operands))
     return replace(gate, path=change(gate.path), shape=shape)
-
-
-def dependents(tree: GateTree, path: GatePath) -> list[GatePath]:
-    """The gate, those below it, and the Boolean gates that use any of them."""
-    found = [path]
-    for gate in (tree.gates[place] for place in tree.order):
-        if any(needed in found for needed in gate.needs):
-            found.append(gate.path)
-    return found

@@ -297,7 +297,7 @@ def _fit(
 ) -> FittedModel:
     panel, settings = parse_settings(PanelSettings, options), parse_settings(ModelSettings, options)
     gated = gated_samples(source, labels, columns, panel.dataset, [each.path for each in targets], settings.own_gates)
-    return FittedModel(fitting.fit(gated, panel, settings, previews=previews), columns)
+    return FittedModel(fitting.fit_under(gated, options, previews=previews), columns)
 
 
 def _run(model: FittedModel, targets: Sequence[Target], options: dict[str, Any], *, keep: bool) -> Results:

@@ -6,9 +6,10 @@ from typing import Annotated
 from typer import Option
 
 from cytoprop.cli.messages import Narrator, quoted, warn
-from cytoprop.cli.options import Labels, Quiet, Sources
+from cytoprop.cli.options import GivenOptions, Labels, Quiet, Sources
 from cytoprop.files import check_outputs
-from cytoprop.settings import ModelSettings, PanelSettings
+from cytoprop.settings import PanelSettings
+from cytoprop.settings.parsing import parse_settings
 
 
 def fit(
@@ -20,16 +21,14 @@ def fit(
         Option("--output", "-o", metavar="FILE", rich_help_panel="Results", help="The model, such as panel.cytoprop."),
     ],
     quiet: Quiet = False,
-    panel: PanelSettings,
-    settings: ModelSettings,
+    options: GivenOptions,
 ) -> None:
     """Save all that is learnt from the gated samples, for estimate --model."""
-    from cytoprop.workflows import fit as fitting
-    from cytoprop.workflows.sources import input_files, open_sources
+    from cytoprop.workflows.fit import fit_or_load
+    from cytoprop.workflows.sources import input_files
 
-    check_outputs([], input_files(source or [], labels or [], panel), model=output)
-    gated = open_sources(source or [], labels or [], panel.dataset, own_gates=settings.own_gates)
-    analysis = fitting.fit(gated, panel, settings)
+    check_outputs([], input_files(source or [], labels or [], parse_settings(PanelSettings, options)), model=output)
+    analysis = fit_or_load(source or [], labels or [], None, options, previews=True)
     narrator = Narrator(quiet)
     for note in analysis.run.notes:
         narrator.say(note)

@@ -12,6 +12,7 @@ from cytoprop.formats.columns import find_column, sheet_column, sheet_dates
 from cytoprop.methods.model import Model
 from cytoprop.output.methods_paragraph import methods_paragraph
 from cytoprop.settings import Assay
+from cytoprop.settings.parsing import option_name, parse_settings
 from cytoprop.stats.assay import Sheet, check_assay, with_figures
 from cytoprop.stats.combinations import combined_gates, with_combinations
 from cytoprop.store.results import Run
@@ -31,6 +32,23 @@ def in_sheet_names(assay: Assay, targets: Sequence[Target]) -> Assay:
         share_gates=assay.share_gates and sheet_column("--share-gates", assay.share_gates, columns),
         controls=assay.controls and sheet_column("--controls", assay.controls, columns),
     )
+
+
+def as_reviewed(assay: Assay, kept: Mapping[str, Any], targets: Sequence[Target]) -> tuple[Assay, list[str]]:
+    """With the options that placed a review's gates, where the sheet has their columns; and a warning where not."""
+    warnings = []
+    for name in ("share_gates", "controls"):
+        if kept.get(name) and not getattr(assay, name):
+            if column := find_column(kept[name], targets[0].covariates):
+                assay = replace(assay, **{name: column})  # type: ignore[arg-type]
+            else:
+                warnings.append(
+                    f"the workspace was reviewed with {option_name(name)} {kept[name]}, so without a --sheet that has "
+                    "that column its proposed gates may differ from the page's"
+                )
+    if assay.controls and assay.control_tail == Assay.control_tail:
+        assay = replace(assay, control_tail=parse_settings(Assay, kept).control_tail)
+    return assay, warnings
 
 
 def related(targets: Sequence[Target], assay: Assay, model: Model) -> tuple[list[Target], list[str]]:

@@ -20,7 +20,7 @@ from cytoprop.output.event_labels import write_key
 from cytoprop.output.tables import Measure, check_measure
 from cytoprop.settings import Assay, Outputs
 from cytoprop.store.results import Run, SampleResult, Status
-from cytoprop.workflows.assay import in_sheet_names, on_record, related, sheet_of, with_derived
+from cytoprop.workflows.assay import as_reviewed, in_sheet_names, on_record, related, sheet_of, with_derived
 from cytoprop.workflows.fit import Analysis
 from cytoprop.workflows.gates_out import check_gates_out
 from cytoprop.workflows.output_checks import KEY_FILE, check_files, output_folders, run_files, without_run_files
@@ -78,8 +78,9 @@ def estimate_study(request: Request, analyse: Callable[[], Analysis], listener: 
     check_files(targets, outputs, request.table, request.inputs, request.batch)
     group_by, files = grouping_column(outputs, targets[0].covariates, request.table), run_files(outputs, request.table)
     assay, analysis = in_sheet_names(request.assay, targets), analyse()
+    assay, unlike_review = as_reviewed(assay, analysis.reviewed_with, targets)
     targets, warnings = related(targets, assay, analysis.model)
-    warnings += unshared_gates(analysis.stored, targets)
+    warnings += [*unlike_review, *unshared_gates(analysis.stored, targets)]
     header = replace(
         analysis.run, sheet=str(request.sheet) if request.sheet else None, warnings=(*analysis.run.warnings, *warnings)
     )

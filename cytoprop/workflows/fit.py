@@ -3,7 +3,7 @@
 import platform
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
@@ -51,6 +51,7 @@ class Analysis:
     model: Model
     run: Run
     stored: StoredModel
+    reviewed_with: dict[str, Any] = field(default_factory=dict)
 
     def save(self, path: Path) -> None:
         write_model(path, self.stored, cache_of(self.stored, self.model))
@@ -125,8 +126,18 @@ def fit_or_load(
         raise UsageError("No gated sample. Give --source and --labels, or a --model.")
     panel, settings = parse_settings(PanelSettings, options), parse_settings(ModelSettings, options)
     gated = open_sources(sources, labels, panel.dataset, targets, settings.own_gates)
-    analysis = fit(gated, panel, settings, previews=previews)
+    analysis = fit_under(gated, options, previews=previews)
     return replace(analysis, run=replace(analysis.run, named_sources=len(sources)))
+
+
+def fit_under(gated: Sequence[GatedSample], options: Mapping[str, Any], *, previews: bool) -> Analysis:
+    """An option that is not given is as the sources' workspace was reviewed with it."""
+    kept = gated[0].reviewed_with
+    options = kept | {name: value for name, value in options.items() if value is not None}
+    analysis = fit(
+        gated, parse_settings(PanelSettings, options), parse_settings(ModelSettings, options), previews=previews
+    )
+    return replace(analysis, reviewed_with=kept)
 
 
 def with_options(analysis: Analysis, options: Mapping[str, Any]) -> Analysis:

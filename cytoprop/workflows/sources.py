@@ -1,7 +1,7 @@
 """The gated samples that a command is given."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,6 +15,7 @@ from cytoprop.formats.sample import Sample
 from cytoprop.formats.sample_gates import GatedFile, Record
 from cytoprop.panel.gate_export import gates_of_tree
 from cytoprop.settings import PanelSettings
+from cytoprop.sources.kept_options import kept_options
 from cytoprop.sources.locating import open_listed
 from cytoprop.sources.reading import read_gating, with_markers, with_typed_markers
 
@@ -25,6 +26,7 @@ Events = TypeVar("Events")
 class GatedSample:
     sample: Sample
     gating: Gating
+    reviewed_with: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def open(cls, source: Path, labels: Path, dataset: int | None) -> "GatedSample":
@@ -73,8 +75,12 @@ def with_workspaces(
             files = _joined(files, [_displaced(file) for file in study] if named else study)
         elif named:
             warnings += unused_gates(path, [each.sample for each in named], dataset, targets)
+    kept = {} if named else kept_options(gate_files[-1], files)
     first, *rest = study_sources(gate_files[-1], files, dataset, targets, named, sources_only=own_gates)
-    return [replace(first, gating=replace(first.gating, warnings=(*first.gating.warnings, *warnings))), *rest]
+    return [
+        replace(first, gating=replace(first.gating, warnings=(*first.gating.warnings, *warnings)), reviewed_with=kept),
+        *rest,
+    ]
 
 
 def _joined(earlier: Sequence[GatedFile], later: Sequence[GatedFile]) -> list[GatedFile]:

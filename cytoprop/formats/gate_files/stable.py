@@ -34,7 +34,7 @@ def under_stable_gate(gates: SampleGates) -> SampleGates:
     else:
         added = [replace(added[0], path=(STABLE,)) if added else Gate((STABLE,), Rectangle.everything(1), (axis,))]
     counts = (*(events - each for each in lost[: len(added) - 1]), events - sum(lost), *gates.counts)
-    nested = (_with_paths(gate, lambda path: (STABLE, *path)) for gate in tree.gates)
+    nested = (with_paths(gate, lambda path: (STABLE, *path)) for gate in tree.gates)
     return replace(gates, tree=GateTree(parameters, (*added, *nested)), counts=counts)
 
 
@@ -50,7 +50,7 @@ def without_stable_gate(gates: Sequence[Gate]) -> tuple[list[Gate], list[Gate]]:
     stable = next((gate for gate in added if gate.path == (STABLE,)), None)
     if stable is None:
         return list(gates), []
-    populations = [_with_paths(gate, plain_path) for gate in gates if gate not in added]
+    populations = [with_paths(gate, plain_path) for gate in gates if gate not in added]
     return populations, [gate for gate in added if gate.axes and (gate is stable or gate.path in stable.needs)]
 
 
@@ -62,7 +62,7 @@ def stretch_of(gate: Gate, written: Sequence[Unstable]) -> Unstable | None:
     return next((each for each in written if Rectangle((each.seconds,)).limits(gate.axes) == limits), None)
 
 
-def _with_paths(gate: Gate, change: Callable[[GatePath], GatePath]) -> Gate:
+def with_paths(gate: Gate, change: Callable[[GatePath], GatePath]) -> Gate:
     shape = gate.shape
     if isinstance(shape, Boolean):
         shape = Boolean(shape.operator, tuple((change(path), negated) for path, negated in shape.operands))

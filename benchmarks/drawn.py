@@ -105,7 +105,7 @@ class Study:
                     truth, scored = self.truths[target.sample]
                     yield 100 * np.abs(self.shares(inside.sum(axis=1), len(target.values))[0] - truth)[scored].mean()
 
-    def errors(self, moved: bool = True, most_sources: float = 8, **changes: float) -> np.ndarray:
+    def errors(self, moved: bool = True, most_sources: int = 8, **changes: float) -> np.ndarray:
         with patch.dict(vars(PARAMETERS), changes), patch("cytoprop.methods.drawn.moving._MOST_SOURCES", most_sources):
             return np.array([np.mean(list(self.gaps(scenario, moved))) for scenario in SCENARIOS])
 

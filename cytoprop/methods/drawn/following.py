@@ -60,7 +60,6 @@ class Proposal:
     plot: SourcePlot
     gains: np.ndarray
     strips: np.ndarray
-    likeness: float
     shifts: np.ndarray
     errors: np.ndarray
     doubt: float
@@ -95,12 +94,12 @@ def propose(plot: SourcePlot, columns: np.ndarray, evidence: Evidence, following
     gains = logs * following * _trust_in_gains(plot, columns, logs, evidence)
     gains *= np.abs(gains) > PARAMETERS.least_move * np.array([bins.transform.unit for bins in plot.bins])
     counts = plot.histogram(columns, gains)
-    misfit, strips = plot.misfit(counts), borders.strips(counts)
-    unlike, divides = min(misfit / PARAMETERS.usual_misfit, 1), ~one_sided(plot)
+    strips, divides = borders.strips(counts), ~one_sided(plot)
     free = evidence.along(plot, evidence.free)[borders.axes] > 0
     # Cells that reach a threshold have responded, unless another setup is certain and the user follows cells.
     allowed = np.array([divides, divides | (evidence.certain > 0.5)]) * free * borders.slants
     shifts, spread = np.zeros((len(Rule), len(units))), 0 * units
+    unlike = min(plot.misfit(counts) / PARAMETERS.usual_misfit, 1) if allowed.any() else 0
     if allowed.any() and min(events, plot.events) >= PARAMETERS.fewest_events:
         moves, spread = local_moves(plot, strips, events, evidence.setup, unlike)
         shifts[Rule.VALLEYS :] = moves * allowed
@@ -108,8 +107,7 @@ def propose(plot: SourcePlot, columns: np.ndarray, evidence: Evidence, following
     by_cells = divides * doubt * ((PARAMETERS.setup_error * units * unlike) ** 2 + spread**2)
     by_gains = np.where(divides, doubt, credence(evidence.setup)) * plot.shifts_by(np.hypot(spreads, logs - gains)) ** 2
     errors = np.sqrt((PARAMETERS.hand_error * units) ** 2 + by_cells + by_gains) * free
-    likeness = 1 / (misfit + 0.01) / (evidence.gains.distance + 1e-6)
-    return Proposal(plot, gains, strips / max(events, 1), likeness, shifts, errors, doubt, free)
+    return Proposal(plot, gains, strips / max(events, 1), shifts, errors, doubt, free)
 
 
 def _trust_in_gains(plot: SourcePlot, columns: np.ndarray, logs: np.ndarray, evidence: Evidence) -> np.ndarray:

@@ -43,17 +43,16 @@ class Mover:
     def _place(self, plot: Plot, values: np.ndarray, inside: np.ndarray) -> tuple[list[Gate], np.ndarray]:
         """The nearest source lends its shapes, and their borders go to the mean of where each source would put them."""
         key, rule = plot.gates[0], self.rules.get(plot.gates[0], USUAL_RULE)
-        sources = nearest((at for at, each in enumerate(self.sources) if key in each.plots), self.evidence)
+        sources = nearest((at for at, each in enumerate(self.sources) if key in each.plots), self.evidence)[
+            :_MOST_SOURCES
+        ]
         if not sources:
             return self._with_detectors(plot), np.zeros((2, 1))
         columns, following = plot_columns(plot, values, inside), 1 - rule.weights[:, Rule.TEMPLATE]
-        found = [
-            propose(self.sources[at].plots[key], columns, self.evidence[at], following)
-            for at in sources[:_MOST_SOURCES]
-        ]
-        best = max(found, key=lambda each: each.likeness)
-        gates = [self.sources[sources[found.index(best)]].tree.gates[at] for at in plot.gates]
-        shifts, errors = _blend(best, [each for each in found if each is not best], rule)
+        best, *others = (propose(self.sources[at].plots[key], columns, self.evidence[at], following) for at in sources)
+        likeness = np.array([1 / (self.evidence[at].gains.distance + 1e-6) ** 2 for at in sources])
+        gates = [self.sources[sources[0]].tree.gates[at] for at in plot.gates]
+        shifts, errors = _blend(best, others, likeness, rule)
         if any(kept := [at in self.held and is_on(self.held[at], plot) for at in plot.gates]):
             # A border that a gate shares with one that may not move stays with it.
             outlines = outlines_of(
@@ -83,20 +82,26 @@ class Mover:
         return [self.sources[source].tree.gates[at].moved(maps) for at in plot.gates]
 
 
-def _blend(best: Proposal, others: Sequence[Proposal], rule: LearntRule) -> tuple[np.ndarray, np.ndarray]:
+def _blend(
+    best: Proposal, others: Sequence[Proposal], likeness: np.ndarray, rule: LearntRule
+) -> tuple[np.ndarray, np.ndarray]:
     """The shifts of the `best` one's borders, and their standard errors downwards and upwards, (2, borders)."""
     own = best.chosen(rule.weights)
     versions = np.array([own, *(best.offsets(each.outlines(rule.weights)) for each in others)])
-    weights = np.array([each.likeness for each in (best, *others)])[:, None] * np.isfinite(versions)
+    weights = likeness[:, None] * np.isfinite(versions)
     weights[1:] *= best.free
     weights, versions = weights / weights.sum(axis=0), np.nan_to_num(versions)
     shifts = (weights * versions).sum(axis=0)
     # Brighter cells may be biology or a stronger stain. The count takes one view, and the interval both.
-    lean = (best.shifts[Rule.CELLS] - own) * np.sqrt(best.doubt)
-    single = rule.errors**2 * (best.errors**2 + np.array([lean.clip(max=0), lean.clip(0)]) ** 2)
+    lean = (best.shifts[Rule.VALLEYS :] - own) * np.sqrt(best.doubt)
+    single = rule.errors**2 * (
+        best.errors**2 + np.array([lean.min(axis=0, initial=0), lean.max(axis=0, initial=0)]) ** 2
+    )
     # Half of an error is how the source happened to be drawn, which averaging evens out.
     variances = single * (1 + (weights**2).sum(axis=0)) / 2 + (weights * (versions - shifts) ** 2).sum(axis=0)
-    return shifts, np.maximum(np.sqrt(variances), PARAMETERS.hand_error * best.plot.units * best.free)
+    return shifts, np.maximum(
+        np.sqrt(variances), min(rule.errors, 1) * PARAMETERS.hand_error * best.plot.units * best.free
+    )
 
 
 def _share_errors(best: Proposal, shifts: np.ndarray, errors: np.ndarray) -> np.ndarray:

@@ -42,9 +42,9 @@ class Parameters:
     cells_share: float = 0.6
 
     # The odds of each rule before the sources are seen. One that is under an eighth of the best gets no weight.
-    rule_odds: tuple[float, ...] = (0.03, 0.3, 1.0, 0.1)
-    # Each further source makes a rule as likely as this power of the events that it misplaces...
-    source_evidence: float = 7.0
+    rule_odds: tuple[float, ...] = (0.01, 0.1, 1.0, 2.0)
+    # With two sources, a rule is as likely as this power of the events that it misplaces...
+    source_evidence: float = 2.5
     # ...down to this share of the parent, which is as good as none.
     agreement: float = 0.002
 

@@ -50,6 +50,7 @@ class Entry:
     flags: tuple[str, ...] = ()
     error: str = ""
     before: Mapping[GatePath, float | None] = field(default_factory=dict)
+    renewed: bool = False  # its file has other events than the workspace knew
     tick: int = 0
     version: int = 0
     moved: Mapping[GatePath, int] = field(default_factory=dict)

@@ -71,7 +71,7 @@ def fit_files(
 ) -> Fitted:
     """`first` is the sample to read the panel from while there are no gates."""
     wanted = [target for target, file in zip(targets, files, strict=True) if is_target(file)]
-    assay = in_sheet_names(setup.assay, wanted)
+    assay = in_sheet_names(setup.assay, [target for target in wanted if target.covariates])
     if not any(file.teaches for file in files):
         sample = targets[first].open(setup.panel.dataset)
         panel, targets = choose_panel(sample, setup.panel), sharing_gates(targets, assay.share_gates or "")

@@ -1,5 +1,6 @@
 """The samples with which a review begins: those of its workspace, or its first sources, and any that join."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -12,7 +13,7 @@ from cytoprop.files import folded
 from cytoprop.formats.sample_gates import GatedFile
 from cytoprop.review.seeding import Seed, as_listed, sow
 from cytoprop.review.setup import Setup
-from cytoprop.review.workspace import kept_options
+from cytoprop.sources.kept_options import kept_options
 from cytoprop.sources.locating import open_listed
 from cytoprop.sources.study import is_study, read_study
 from cytoprop.workflows.estimate import Listener
@@ -38,6 +39,9 @@ class Start:
 def begin(
     workspace: Path, paths: Sequence[Path], seed: Seed, options: Mapping[str, Any], jobs: int, listener: Listener
 ) -> Start:
+    # A slip of the keyboard would otherwise join the study for good.
+    if missing := next((path for path in paths if not os.path.lexists(path)), None):
+        raise InputError(f"{missing}: does not exist. Check the path.")
     if workspace.exists():
         start = _resumed(workspace, paths, seed, options, listener)
     else:
@@ -77,7 +81,7 @@ def _resumed(workspace: Path, paths: Sequence[Path], seed: Seed, given: Mapping[
         )
     setup = Setup.resumed(workspace, {}, given)
     files = read_study(workspace, setup.panel.dataset, [target.path for target in _gather(paths, setup)])
-    setup = Setup.resumed(workspace, kept_options(files), given)
+    setup = Setup.resumed(workspace, kept_options(workspace, files), given)
     if seed:
         listener.say(f"{workspace} exists, so the work goes on from its own gates. For a fresh start, give a new name.")
     if setup.sheet and not setup.sheet.exists():
@@ -103,6 +107,8 @@ def _joined(setup: Setup, listed: Sequence[GatedFile], given: Sequence[Target]) 
         # A study that was copied whole is given again under new paths.
         if not path.exists() or any(each.name == path.name for each in strangers):
             found = _found(setup, file, strangers)
+            if not (found or path.exists() or file.gates.acquisition.marks or path.resolve() in by_path):
+                continue  # It was never read, and is asked for no more.
             moved += [file.name] * (found is not None and not path.exists())
             lost += [file.name] * (found is None and not path.exists())
             path = found or path

@@ -42,8 +42,11 @@ def with_gates(file: GatedFile, gates: SampleGates, states: dict[GatePath, GateS
 def _placed(setup: Setup, fitted: Fitted, at: int, entry: Entry) -> Entry:
     file, target, timer = entry.file, fitted.targets[at], StageTimer()
     sample = target.open(setup.panel.dataset)
-    if (file.is_settled or file.record.excluded) and not file.gates.acquisition.is_unchanged_in(sample):
-        raise changed_file(setup.workspace, target.path)
+    if file.gates.acquisition.marks and not file.gates.acquisition.is_unchanged_in(sample):
+        if file.is_settled or file.record.excluded or file.record.pinned:
+            raise changed_file(setup.workspace, target.path)
+        # No one had judged its gates, so it is a new sample under the old name.
+        entry = Entry(file := GatedFile(file.name, file.file, groups=file.groups), renewed=True)
     if not fitted.analysis:
         events, result = fitted.panel.events(sample), SampleResult(target.sample, str(target.path), Status.OK)
         return Entry(with_gates(file, sample_gates(fitted.tree, events, np.zeros(0)), {}), events, result=result)
@@ -65,4 +68,5 @@ def _placed(setup: Setup, fitted: Fitted, at: int, entry: Entry) -> Entry:
         result=result,
         flags=tuple(flag.text for flag in gated.flags),
         before=entry.before,
+        renewed=entry.renewed,
     )

@@ -15,13 +15,11 @@ from cytoprop.batch.targets import Target, absolute, gather_targets
 from cytoprop.errors import InputError
 from cytoprop.settings import Assay, ModelSettings, PanelSettings
 from cytoprop.settings.parsing import option_name, parse_settings
+from cytoprop.sources.kept_options import names_file
 
+_SETTINGS = {each.name for kind in (PanelSettings, ModelSettings, Assay) for each in fields(kind)}
 # --own-gates says how the first gates are read, and no more.
-_KEPT = {"sheet", *(each.name for kind in (PanelSettings, ModelSettings, Assay) for each in fields(kind))} - {
-    "own_gates"
-}
-_FILES = ("sheet", "compensation", "aliases")
-_NO_FILES = ("auto", "none")
+_KEPT = {"sheet", *_SETTINGS} - {"own_gates"}
 
 
 @dataclass(frozen=True)
@@ -34,11 +32,7 @@ class Setup:
     @classmethod
     def resumed(cls, workspace: Path, kept: Mapping[str, Any], given: Mapping[str, Any]) -> "Setup":
         """An option that is given takes the place of the one that was kept. An empty one drops it."""
-        options = {
-            name: os.path.normpath(workspace.parent / str(value)) if _is_file(name, value) else value
-            for name, value in kept.items()
-        }
-        options |= {name: value for name, value in given.items() if value is not None}
+        options = {**kept, **{name: value for name, value in given.items() if value is not None}}
         return cls(
             workspace, {name: each for name, each in options.items() if name in _KEPT and each not in ("", [""])}
         )
@@ -46,7 +40,7 @@ class Setup:
     def to_keep(self) -> dict[str, Any]:
         """Files go by their way from the workspace, so that a study's folder can be moved."""
         return {
-            name: _relative(Path(value), self.workspace.parent).as_posix() if _is_file(name, value) else value
+            name: _relative(Path(value), self.workspace.parent).as_posix() if names_file(name, value) else value
             for name, value in self.options.items()
         }
 
@@ -74,7 +68,7 @@ class Setup:
                 if isinstance(each, bool):
                     words.append(option_name(name if each else f"no_{name}"))
                 else:
-                    words += [option_name(name), _typed(Path(each)) if _is_file(name, each) else str(each)]
+                    words += [option_name(name), _typed(Path(each)) if names_file(name, each) else str(each)]
         listed, folders = {absolute(each.path) for each in gather_targets([], self.sheet)}, defaultdict(list)
         for path in (target.path for target in targets if target.path not in listed):
             folders[path.parent].append(path)
@@ -84,10 +78,6 @@ class Setup:
                     paths = [folder]
             words += map(_typed, paths)
         return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
-
-
-def _is_file(name: str, value: object) -> bool:
-    return name in _FILES and str(value).lower() not in _NO_FILES
 
 
 def _relative(path: Path, folder: Path) -> Path:

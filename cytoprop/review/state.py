@@ -21,6 +21,11 @@ def describe(study: Study, since: int) -> Json:
     fitted, tree = board.fitted, board.fitted.tree
     pins = {path for file in board.files if file.record.pinned for path in file.record.pinned.places}
     names = [each.name for each in fitted.analysis.model.populations] if fitted.analysis else []
+    renewed = [
+        f"{each.file.name}: its file has changed, so its gates are placed anew."
+        for each in board.entries
+        if each.renewed
+    ]
     return {
         "name": _text(start.setup.workspace.name),
         "tick": board.tick,
@@ -32,7 +37,7 @@ def describe(study: Study, since: int) -> Json:
         "pending": len(board.pending),
         "finished": board.finished,
         "fault": _text(board.fault),
-        "warnings": [*map(_text, dict.fromkeys([*start.warnings, *board.warnings]))],
+        "warnings": [*map(_text, dict.fromkeys([*start.warnings, *renewed, *board.warnings]))],
         "notice": "" if tree.gates else start.notice,
         "suggested": start.first,
         "shared": fitted.assay.share_gates,

@@ -7,7 +7,7 @@ from msgspec import structs
 
 from cytoprop.errors import InputError
 from cytoprop.formats.drawing import GateState
-from cytoprop.formats.gate_files.stable import STABLE
+from cytoprop.formats.gate_files.stable import STABLE, with_paths
 from cytoprop.formats.gating import MAX_POPULATIONS
 from cytoprop.gates.shapes import Boolean, GatePath
 from cytoprop.gates.tree import Gate, GateTree
@@ -19,7 +19,7 @@ from cytoprop.review.requests import Combine, Copy, Delete, Draw, Rename
 from cytoprop.review.scene import Scene
 from cytoprop.review.shapes import new_gate
 from cytoprop.review.signing import named
-from cytoprop.review.trees import is_under, with_gate, with_paths, without
+from cytoprop.review.trees import is_under, with_gate, without
 
 MOST_DEPTH = 40
 

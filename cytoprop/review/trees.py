@@ -1,11 +1,11 @@
 """Gate trees with gates added, renamed and taken out."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
 from cytoprop.gates.axis import Axis, Parameter
-from cytoprop.gates.shapes import Boolean, GatePath
+from cytoprop.gates.shapes import GatePath
 from cytoprop.gates.tree import Gate, GateTree
 
 
@@ -40,10 +40,3 @@ def with_gate(tree: GateTree, gate: Gate) -> GateTree:
 def without(tree: GateTree, paths: Iterable[GatePath]) -> GateTree:
     gone = set(paths)
     return GateTree(tree.parameters, tuple(gate for gate in tree.gates if gate.path not in gone))
-
-
-def with_paths(gate: Gate, change: Callable[[GatePath], GatePath]) -> Gate:
-    shape = gate.shape
-    if isinstance(shape, Boolean):
-        shape = Boolean(shape.operator, tuple((change(path), negated) for path, negated in shape.operands))
-    return replace(gate, path=change(gate.path), shape=shape)

@@ -14,8 +14,8 @@ from cytoprop.errors import OutputError
 from cytoprop.files import atomic_writer, file_digest, keep_copy
 from cytoprop.formats.gate_files.workspace_writer import WorkspaceWriter
 from cytoprop.formats.sample_gates import GatedFile
+from cytoprop.sources.kept_options import OPTIONS
 
-_OPTIONS = "options"
 _PREPARED_AT_ONCE = 10
 
 
@@ -41,12 +41,9 @@ def opened(path: Path) -> Iterator["Workspace"]:
     try:
         yield Workspace(path)
     finally:
+        with suppress(OSError):  # Windows removes it on release.
+            Path(lock.lock_file).unlink()
         lock.release()
-
-
-def kept_options(files: Sequence[GatedFile]) -> dict[str, Any]:
-    found = (file.record.notes.get(_OPTIONS) for file in files)
-    return next((options for options in found if isinstance(options, dict)), {})
 
 
 class Workspace:
@@ -111,7 +108,7 @@ class Workspace:
 
     def _render(self) -> bytes:
         noted = [
-            replace(file, record=structs.replace(file.record, notes={} if at else {_OPTIONS: self.options}))
+            replace(file, record=structs.replace(file.record, notes={} if at else {OPTIONS: self.options}))
             if file.record.notes or not at
             else file
             for at, file in enumerate(self._files)

@@ -8,6 +8,7 @@ import pytest
 from cytoprop.errors import InputError, OutputError
 from cytoprop.review.requests import Exclude, Undo
 from cytoprop.review.seeding import Seed
+from cytoprop.review.state import describe
 from cytoprop.review.workspace import opened
 
 MEMORY, WORKSPACE = "CD4 central memory", Path("study.wsp")
@@ -23,6 +24,13 @@ def test_the_work_goes_on_with_its_options_and_further_targets_join(review, samp
     assert {key: later[key] for key in rows} == rows
     assert ("control_3", MEMORY) in later
     assert "--share-gates donor" in again.study.command
+
+
+def test_estimate_takes_the_options_of_the_review_from_the_workspace(review, cytoprop, table):
+    rows = table(review(sheet="samples.csv", share_gates="donor", fixed_markers="CCR7").exported())
+    plain = ("estimate", "--sheet", "samples.csv", "-j", 1)
+    assert table(cytoprop(*plain, "--labels", WORKSPACE)) == rows
+    assert table(cytoprop(*plain, "--labels", "gates.wsp", "--source", "source.fcs")) != rows
 
 
 def test_the_log_says_who_changed_what_with_the_figures(review):
@@ -90,6 +98,8 @@ def test_files_that_have_moved_or_changed_are_named(review, table):
     rows = table(first.exported())
     first.close()
     Path("targets").rename("elsewhere")
+    with pytest.raises(InputError, match="targets: does not exist"):
+        review("targets", seed=Seed())
     lost = review(seed=Seed())
     assert "not where study.wsp says" in lost.study.start.warnings[0]
     assert "control_1.fcs" in lost.entry("control_1").error
@@ -98,7 +108,11 @@ def test_files_that_have_moved_or_changed_are_named(review, table):
     assert table(found.exported()) == rows
     found.close()
     shutil.copy("source.fcs", "elsewhere/control_1.fcs")
-    assert "has other events than when it was gated" in review(seed=Seed()).entry("control_1").error
+    shutil.copy("elsewhere/stimulated_1.fcs", "elsewhere/control_2.fcs")
+    changed = review(seed=Seed())
+    assert "has other events than when it was gated" in changed.entry("control_1").error
+    assert changed.figure("control_2", MEMORY) == changed.figure("stimulated_1", MEMORY)
+    assert "control_2: its file has changed" in describe(changed.study, -1)["warnings"][0]
 
 
 def test_a_workspace_from_gates_out_opens_with_its_figures(review, cytoprop, table):

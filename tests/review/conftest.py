@@ -116,12 +116,12 @@ def review():
     with ExitStack() as all_reviews:
 
         def review(*targets, seed=GATED, workspace=WORKSPACE, **options):
-            stack = all_reviews.enter_context(ExitStack())
-            record = stack.enter_context(opened(workspace))
-            start = begin(workspace, [*map(Path, targets)], seed, options, 1, Narrator(quiet=True))
-            study = Study(start, record, Log(Path("study.log.csv"), "Zoë"))
-            stack.enter_context(working(study))
-            return Reviewer(study, stack.close)
+            with ExitStack() as stack:
+                record = stack.enter_context(opened(workspace))
+                start = begin(workspace, [*map(Path, targets)], seed, options, 1, Narrator(quiet=True))
+                study = Study(start, record, Log(Path("study.log.csv"), "Zoë"))
+                stack.enter_context(working(study))
+                return Reviewer(study, all_reviews.enter_context(stack.pop_all()).close)
 
         yield review
 

@@ -101,7 +101,8 @@ def browse(browser):
 
 def test_a_drag_corrects_a_gate_and_the_page_has_the_figures_of_estimate(serve, browse, cytoprop, table):
     page = browse(address := serve("--sheet", "samples.csv", *GATED)[1])
-    expect(page.find(".tile").first).to_contain_class("selected")
+    # It opens on the widest interval, or on a doubt, with the source last.
+    expect(page.find("h1")).to_contain_text("memory")
     expect(page.find(".tile").last).to_have_attribute("data-sample", "source")
     page.show(MEMORY)
     before, other = page.figure("stimulated_2"), page.figure("stimulated_1")

@@ -17,6 +17,7 @@ import { counted, part, signed } from "./wording.js";
 
 const WELCOME = "Drag a gate to correct it, and the other samples follow. Press A to accept a plot, or ? for all keys.";
 const PANEL_WIDTH = 440;
+const SETTLING_MS = 5000;
 const FIRST_LOOK = 12; // Samples that are placed before the page chooses where to open.
 
 const [figures, panel, sheet] = ["strip", "panel", "sheet"].map((name) => html("div", { class: name }));
@@ -24,17 +25,23 @@ const stage = byId("stage");
 stage.append(figures, html("div", { class: "beside" }, grid.element, panel), sheet);
 
 let opened = null;
+let listed = 0;
 
-// Until the user does anything, the page turns to what most needs a look: early, and again when all is known.
+function begin() {
+  if (study.gates.length) say(WELCOME);
+  else view.sample = study.suggested;
+  if (study.shared) view.scope = "group";
+}
+
+// At first the page turns to what most needs a look as more becomes known, but never once it is being read or used.
 function open() {
   const known = study.pending ? (study.samples.length - study.pending >= FIRST_LOOK ? "some" : "few") : "all";
-  if (opened == null && study.gates.length) say(WELCOME);
-  if (opened == null && study.shared) view.scope = "group";
-  if (opened == null && !study.gates.length) view.sample = study.suggested;
+  const free = !view.touched && (opened === "few" || performance.now() < SETTLING_MS);
+  if (opened == null) begin();
   if (view.gate == null) view.mode = "draw";
-  if (opened == null || (!view.touched && known !== opened)) reorder({ gate: neediestGate() ?? view.gate });
-  if (view.order.some((place) => place >= study.samples.length)) reorder();
-  opened = known;
+  if (opened == null || (free && known !== opened)) reorder({ gate: neediestGate() ?? view.gate });
+  else if (listed !== study.samples.length) reorder();
+  [opened, listed] = [known, study.samples.length];
 }
 
 function showStage() {

@@ -33,7 +33,6 @@ export class Tile {
     const version = [this.sample.version, study.structure, view.overlay && study.revision];
     Object.assign(this, { request, wanted: JSON.stringify([request, version]) });
     this.element.dataset.sample = this.sample.name;
-    this.element.dataset.gate = study.gates[gate]?.name ?? "";
     if (this.data && !this.held && this.drawnSize !== size) this.draw();
     this.refresh();
   }

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from msgspec import structs
+
 from cytoprop.batch.targets import Target, absolute, gather_targets
 from cytoprop.errors import InputError, OutputError, UsageError, some_of
 from cytoprop.files import folded
@@ -115,6 +117,8 @@ def _joined(setup: Setup, listed: Sequence[GatedFile], given: Sequence[Target]) 
         target = by_path.pop(path.resolve(), None)
         groups = tuple(group for group in file.groups if not (target and group == SOURCE_GROUP))
         name = target.sample if target and (target.covariates or groups != file.groups) else file.name
+        if file.teaches and not file.record.taught:  # Or gates that are later proposed for it would join the model.
+            file = replace(file, record=structs.replace(file.record, taught=file.gates.tree))
         files.append(replace(file, name=name, file=target.path if target else path, groups=groups))
         targets.append(Target(name, files[-1].file, target.covariates if target else {}))
     files += [GatedFile(target.sample, target.path) for target in by_path.values()]

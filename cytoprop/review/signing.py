@@ -28,6 +28,8 @@ def move(edit: Edit, action: Move) -> str:
     if action.scope == "all":
         _set_pins(edit, place, scene.paths)
         return f"{said}, and pinned that for every sample not yet accepted"
+    if any(scene.display.times):
+        return said
     fellows = [at for at in edit.board.fitted.group_of(place) if not (edit[at].file.record.excluded or edit[at].error)]
     for at in fellows:
         edit[at].placed(*scene.paths)
@@ -101,4 +103,6 @@ def _set_pins(edit: Edit, place: int | None, paths: Sequence[GatePath]) -> None:
             edit.note(at, pinned=kept if (kept := without(pins, paths)).gates else None)
     if place is not None:
         own, pins = edit[place].file.gates.tree, edit[place].file.record.pinned
+        if any(own.places[path] in own.time_gates for path in paths):
+            raise InputError("A gate on time belongs to one acquisition, so it cannot be given to the others.")
         edit.note(place, pinned=with_gates_of(pins, own, paths) if pins else own.only(paths))

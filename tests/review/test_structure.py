@@ -43,6 +43,23 @@ def test_gates_are_drawn_on_raw_files_and_reach_every_sample(review, cytoprop, t
         assert len(names(reviewer)) == expected
 
 
+def test_what_is_proposed_for_the_source_teaches_nothing(review, cytoprop, table):
+    reviewer = review("targets")
+    axes = [ChosenAxis(name, "drawn") for name in reviewer.study.board.fitted.channels if name[1:3] != "SC"][1:3]
+    reviewer.do(Draw(View("stimulated_2", parent=reviewer.path("Live"), axes=axes), False, [Sketch("New", BOX)]))
+    assert reviewer.shape("source", "New") != reviewer.shape("stimulated_2", "New")
+    assert table(reviewer.exported()) == table(cytoprop("estimate", "--labels", "study.wsp", "targets", "-j", 1))
+
+
+def test_a_gate_on_time_stays_with_its_own_tube(review):
+    reviewer = review(sheet="samples.csv", share_gates="donor")
+    reviewer.do(Draw(View("control_1", axes=[ChosenAxis("Time", "linear")]), False, [Sketch("Steady", BOX)]))
+    reviewer.drag("control_1", "Steady", by=(0.1, 0), scope="group")
+    assert [reviewer.figure(name, "Steady") for name in ("control_1", "stimulated_1")] == [pytest.approx(0.6, 0.1), 1]
+    with pytest.raises(InputError, match="belongs to one acquisition"):
+        reviewer.drag("control_1", "Steady", by=(-0.1, 0), scope="all")
+
+
 def test_labels_have_no_shapes_so_drawing_is_offered(review, folder):
     reviewer = review("targets", seed=Seed([folder / "source.fcs"], [folder / "source.labels.csv"]))
     page = describe(reviewer.study, -1)

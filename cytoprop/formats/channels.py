@@ -15,11 +15,12 @@ _TIME = re.compile(r"time(\d*|stamp|lsw|msw|\d*(s|ms|sec|seconds))|hdrt")
 _CLEAN_UP = re.compile(
     r"(event|cell)length|center|offset|width|residual|amplitude|beads?dist|mahalanobisdist|(bc)?separationdist"
     # The shape and place of a cell in an image, as segmentation programs name them.
-    r"|(cell|nucleus|nuclear|nuc|cytoplasm)?(area|perimeter|eccentricity|solidity|circularity|orientation|extent"
+    r"|((entire)?cell|nucleus|nuclear|nuc|cytoplasm)?(area|perimeter|eccentricity|solidity|circularity|orientation|extent"
     r"|(convex|filled)area|area(convex|filled)|(major|minor)axis(length)?|axis(major|minor)length|equivalentdiameter"
-    r"|eulernumber|formfactor|compactness|aspectratio|(max|min)(caliper|diameter)|size|length)(μm\d?|um\d?|px|m\d\d)?"
+    r"|eulernumber|formfactor|compactness|aspectratio|(max|min)(caliper|diameter)|size|length"
+    r"|roundness|width|height|cellarearatio|bbox\d)(μm\d?|um\d?|px|pixels|m\d\d)?"
     r"|areashape.+|(location)?(cell)?([xyz](pos(ition)?|centroid|coord(inate)?|min|max)|(centroid|center|pos(ition)?)"
-    r"[xyz012]?)(μm|um|px)?|numberneighbors|percenttouching"
+    r"[xyz012]?)(global|local|slide|fov)?(μm|um|mm|px)?|numberneighbors|percenttouching"
 )
 _BOOKKEEPING = re.compile(
     r"(hdr[a-z]{1,2}|doublet|sort(ed|ing|classifier|(enable|abort|result|decision|dest|dir|gate|mask|stream).*)?"

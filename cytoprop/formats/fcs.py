@@ -112,7 +112,6 @@ def _dataset(path: Path, text: Text, offset: int, file_size: int) -> FcsSample:
         event_count=events,
         spillover=spillover,
         spillover_damaged=damaged,
-        acquired_name=keywords.get("fil", ""),
         keywords=keywords,
         time_step=_positive(keywords.get("timestep", "")) or 1.0,
         version=text.version,

@@ -10,11 +10,12 @@ from pathlib import Path
 import numpy as np
 
 from cytoprop.files import output_writer
-from cytoprop.formats.channels import name_key
+from cytoprop.formats.channels import Role, name_key
 from cytoprop.formats.fcs import FcsSample
 from cytoprop.formats.sample import Sample
 
 POPULATION = "population"
+_EXACT = (Role.TIME, Role.BOOKKEEPING)
 _USUAL_RANGE = 262_144
 _BLOCK_VALUES = 2**17
 
@@ -39,8 +40,8 @@ def write_labelled(
         values[rows, :-1] = exact = sample.read(columns, rows) * [channel.gain for channel in channels]
         with np.errstate(invalid="ignore"):
             rounded |= (np.abs(exact.astype(np.float32) - exact) > 0.5).any(axis=0)
-    if rounded.any():
-        listed = ", ".join(channel.name for channel in compress(channels, rounded))
+    # No detector is that precise, but times and numbers tell events apart.
+    if listed := ", ".join(each.name for each in compress(channels, rounded) if each.role in _EXACT):
         warnings.warn(f"{path}: has 32-bit values, which keep only seven digits of {listed}", stacklevel=1)
 
     keywords = {f"p{len(columns) + 1}r": str(highest_label + 1), "cytoprop": "labelled copy", **(more or {})}

@@ -22,8 +22,6 @@ NO_LABEL = "NA"
 REMOVED = -1  # the class of events that were cut for when they came
 MAX_POPULATIONS = 1000
 
-ClassKey = tuple[GatePath, ...]  # sorted; empty for events in no gate
-
 
 @dataclass(frozen=True)
 class Population:
@@ -129,8 +127,8 @@ def from_labels(origin: Path, labels: Sequence[str], codes: np.ndarray) -> Gatin
     uses = np.bincount(codes)
     used = sorted(np.flatnonzero(uses).tolist(), key=lambda code: (-uses[code], labels[code]))
     usual = _usual_spellings(labels[code] for code in used)
-    keys = {code: () if _is_ungated(labels[code]) else ((usual[labels[code]],),) for code in used}
-    gates = sorted({key[0] for key in keys.values() if key}, key=_natural_order)
+    paths = {code: (usual[labels[code]],) for code in used if not _is_ungated(labels[code])}
+    gates = sorted(set(paths.values()), key=_natural_order)
     if not gates:
         raise InputError(f"{origin}: gives no event a population: every label is blank, NA or Ungated.")
     if len(gates) > MAX_POPULATIONS:
@@ -138,11 +136,8 @@ def from_labels(origin: Path, labels: Sequence[str], codes: np.ndarray) -> Gatin
             f"{origin}: has {len(gates):,} different labels, and the limit is {MAX_POPULATIONS:,}. "
             "Check that the column holds population names."
         )
-    class_keys: list[ClassKey] = [(gate,) for gate in gates]
-    if () in keys.values():
-        class_keys.append(())
-    lookup = np.zeros(len(labels), np.int32)
-    lookup[used] = [class_keys.index(keys[code]) for code in used]
+    lookup = np.full(len(labels), len(gates), np.int32)
+    lookup[list(paths)] = list(map(gates.index, paths.values()))
     warnings = [
         *(f"the label {typed!r} is taken to be {name!r}" for typed, name in usual.items() if typed != name),
         *(f"{name!r} and {name[:-1]!r} are kept apart" for name in usual if name[-1:] == "." and name[:-1] in usual),
@@ -150,7 +145,7 @@ def from_labels(origin: Path, labels: Sequence[str], codes: np.ndarray) -> Gatin
     return Gating(
         origin=origin,
         classes=lookup[codes],
-        patterns=np.eye(len(gates), len(class_keys), dtype=bool),
+        patterns=np.eye(len(gates), len(gates) + (len(paths) < len(used)), dtype=bool),
         gates=tuple(gates),
         warnings=tuple(f"{origin}: {warning}" for warning in warnings[:10]),
     )

@@ -37,7 +37,7 @@ class Acquisition(Struct, frozen=True):
 
     @classmethod
     def of(cls, sample: Sample) -> "Acquisition":
-        file = cls.described(sample.event_count, [sample.path.name], {"fil": sample.acquired_name, **sample.keywords})
+        file = cls.described(sample.event_count, [sample.path.name], sample.keywords)
         return cls(file.events, file.file_names, file.marks | {_VALUES: sample.fingerprint})
 
     def likeness(self, file: "Acquisition") -> int:

@@ -20,7 +20,6 @@ class Sample(ABC):
     event_count: int
     spillover: Spillover | None = None
     spillover_damaged: bool = False
-    acquired_name: str = ""  # $FIL, by which a workspace may know the file
     keywords: Mapping[str, str] = field(default_factory=dict)  # lower case, without $; they can name a patient
     time_step: float = 1.0
     notes: tuple[str, ...] = ()

@@ -34,7 +34,8 @@ def print_inspection(name: str, contents: Record) -> None:
 
 def _print_model(name: str, model: Record) -> None:
     usual = requested_settings(PanelSettings(), ModelSettings())
-    chosen = [f"{option_name(key)} {value}" for key, value in model["options"].items() if value != usual.get(key)]
+    options = model["options"].items()
+    chosen = [f"{option_name(key)} {value}" for key, value in options if value not in (None, usual.get(key))]
     lines = [f"{name}: a model saved by cytoprop {model['release']}", f"Checksum {model['model_sha256']}"]
     title = "\n".join(map(printable, [*lines, f"Options: {', '.join(chosen) or 'the defaults'}", model["auto"]]))
     rows = [[each["channel"], each["name"], _treatment(each)] for each in model["markers"]]

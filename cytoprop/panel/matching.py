@@ -16,11 +16,11 @@ _GREEK = str.maketrans("αβγδεζκλ", "abgdezkl")
 # Dyes and metal tags that labs write beside the antibody, as in `CD4 PE-Cy7` and `145Nd_CD4`.
 _TAG = re.compile(
     r"(?<![a-z0-9])("
-    r"(b[uv]v?|bb|af|ax|a|sb|r[byr]?|v|cf|ef|qd|qdot|efluor|alexa( ?fluor)?|fire|vio|dazzle)[ -]?[3-8]\d\d"
-    r"|fitc|r?pe|percp|apc|ecd|cy ?\d([.-]5)?|pc\d([.-]5)?|h7|pacific ?(blue|orange)|amcyan|texas ?red|vio(blue|green)"
+    r"(b[uv]v?|bb|af|ax|a|sb|r[byr]?|v|cf|ef|qd|qdot|efluor|alexa( ?fluor)?|fire|vio(bright)?|dazzle)[ -]?[3-8]\d\d"
+    r"|fitc|r?pe|percp|apc|ecd|cy(anine)? ?\d([.-]5)?|pc\d([.-]5)?|h7|pacific ?(blue|orange)|amcyan|texas ?red"
     r"|(89|1\d\d|20\d)[a-z]{1,2}|(?!cd)[a-z]{2}(1\d\d|209)(di)?"
     r"|(spark|kiravia|starbright|nova ?fluor|real|zombie|super ?bright|brilliant|cfluor)[ -]?([a-z]+[ -]?)?[3-8]\d\d"
-    r"|ko|kro|pb|(ko|pb|violet|n?uv|pe)-?[3-8]\d\d|krome ?orange|pacb"
+    r"|ko|kro|pb|(ko|pb|violet|n?uv|pe)-?[3-8]\d\d|krome ?orange|pacb|vio(blue|green)|(bd )?horizon"
     r"|a?a7[05]0|apc7[05]0|(pe|apc|percp)(cy\d(\.?5)?|h7|cf594|r700)"
     r")(?![a-z0-9])"
 )
@@ -174,7 +174,7 @@ class _Keys:
 
     def antibody(self, name: str, channel_name: str = "") -> str:
         """The name without its dye or metal; empty if it is nothing else."""
-        stem, measure = split_pulse(name.split(";")[0])
+        stem, measure = split_pulse(re.sub("[®™]", "", name.split(";")[0]))
         rest = stem.casefold()
         if measure and measure == split_pulse(channel_name)[1]:
             rest = _DETECTOR.sub("", rest)

@@ -72,7 +72,7 @@ def _population_names(stems: Sequence[str], source: Sample) -> list[str]:
     from_flowjo = all(stem.startswith("export_") for stem in stems)
     names = [stem.removeprefix("export_") for stem in stems]
     shared = _shared_words(names) if from_flowjo else ""
-    for sample_name in (source.path.name, source.path.stem, Path(source.acquired_name).stem, shared):
+    for sample_name in (source.path.name, source.path.stem, Path(source.keywords.get("fil", "")).stem, shared):
         prefix = f"{sample_name}_"
         if sample_name and all(name.startswith(prefix) and name != prefix for name in names):
             return [name.removeprefix(prefix) for name in names]

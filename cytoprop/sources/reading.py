@@ -73,10 +73,11 @@ def _read(labels: Path | str, sample: Sample) -> Gating:
 
 def _from_xml(path: Path, sample: Sample) -> Gating:
     from cytoprop.formats.gate_files.document import is_workspace
-    from cytoprop.sources.gatingml import read_gatingml
+    from cytoprop.formats.gate_files.gatingml import read_gates
+    from cytoprop.sources.tree import apply_gates
     from cytoprop.sources.workspace import read_workspace
 
-    return read_workspace(path, sample) if is_workspace(path) else read_gatingml(path, sample)
+    return read_workspace(path, sample) if is_workspace(path) else apply_gates(path, *read_gates(path, sample))
 
 
 def _from_folder(folder: Path, sample: Sample) -> Gating:

@@ -11,7 +11,7 @@ from cytoprop.errors import InputError
 from cytoprop.formats.drawing import GateState
 from cytoprop.formats.gate_files.document import is_workspace
 from cytoprop.formats.gate_files.flowjo_gates import as_written
-from cytoprop.formats.gate_files.record import Saved, unpacked
+from cytoprop.formats.gate_files.record import Saved
 from cytoprop.formats.gate_files.stable import plain_path
 from cytoprop.formats.gate_files.workspace import WorkspaceSample, workspace_samples
 from cytoprop.formats.gating import runs_of
@@ -28,7 +28,7 @@ from cytoprop.sources.workspace import matrix_of, read_entry
 
 def is_study(path: Path) -> bool:
     """Whether it is a workspace in which cytoprop has recorded what it proposed."""
-    return is_workspace(path) and any(entry.record for entry in workspace_samples(path))
+    return is_workspace(path) and any(entry.remark.record for entry in workspace_samples(path))
 
 
 def read_study(path: Path, dataset: int | None = None, targets: Sequence[Path] = ()) -> list[GatedFile]:
@@ -39,8 +39,8 @@ def read_study(path: Path, dataset: int | None = None, targets: Sequence[Path] =
 
 
 def _recorded(path: Path, entry: WorkspaceSample, dataset: int | None, targets: Sequence[Path]) -> GatedFile:
-    saved, nodes = unpacked(entry.record), entry.unpack()[1]
-    if entry.record and not saved:
+    saved, nodes = entry.remark.saved(), entry.unpack()[1]
+    if entry.remark.record and not saved:
         raise InputError(
             f"{path}: its record of {entry.name!r} is damaged, so corrections cannot be told from proposals. "
             "Use an earlier copy, or add --own-gates to count every sample in its gates as they are."
@@ -75,15 +75,15 @@ def _states(gates: SampleGates, before: GatedFile, kept: dict[GatePath, Gate]) -
 
 def own_gates(path: Path, entry: WorkspaceSample, sample: Sample) -> SampleGates:
     """The gates that the workspace gives a sample, with the counts that it gives them."""
-    reader, counts = read_entry(path, entry, sample)
-    tree, stable = reader.builder.finish()
-    unstable = runs_of(unstable_rows(reader.builder, stable)) if stable.gates else ()
-    return describe_gates(tree, reader_of(reader.builder, tree), [counts[at] or 0 for at in tree.places], unstable)
+    builder, counts = read_entry(path, entry, sample)
+    tree, stable = builder.finish()
+    unstable = runs_of(unstable_rows(builder, stable)) if stable.gates else ()
+    return describe_gates(tree, reader_of(builder, tree), [counts[at] or 0 for at in tree.places], unstable)
 
 
 def drawn_by_hand(path: Path, entry: WorkspaceSample, sample: Sample, source: int) -> GatedFile:
     """The sample as if a person had drawn all its gates."""
-    gates, saved = own_gates(path, entry, sample), unpacked(entry.record)
+    gates, saved = own_gates(path, entry, sample), entry.remark.saved()
     record = Record((GateState.DRAWN,) * len(gates.tree.gates), source, excluded=saved.record.excluded if saved else "")
     return GatedFile(entry.name, sample.path, gates, record=record)
 

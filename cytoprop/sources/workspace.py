@@ -14,7 +14,7 @@ from cytoprop.formats.drawing import Drawing, Listed
 from cytoprop.formats.gate_files.building import TreeBuilder, check_gate_count
 from cytoprop.formats.gate_files.document import UnusableGateError, is_workspace
 from cytoprop.formats.gate_files.flowjo_gates import FlowJoGates, as_written
-from cytoprop.formats.gate_files.record import Saved, unpacked
+from cytoprop.formats.gate_files.record import Saved
 from cytoprop.formats.gate_files.stable import plain_path
 from cytoprop.formats.gate_files.workspace import WorkspaceSample, workspace_samples
 from cytoprop.formats.gating import Gating
@@ -33,8 +33,7 @@ _OTHER_SAMPLE = 0.02  # of all events
 def read_workspace(path: Path, sample: Sample) -> Gating:
     entries = workspace_samples(path)
     entry = _entry_for(path, entries, sample)
-    reader, recorded = read_entry(path, entry, sample)
-    builder = reader.builder
+    builder, recorded = read_entry(path, entry, sample)
     gating = apply_gates(path, builder, builder.spillover if entry.matrix else None)
     assert gating.drawing
     drawing = _with_others(gating.drawing, builder, [each for each in entries if each is not entry])
@@ -44,32 +43,32 @@ def read_workspace(path: Path, sample: Sample) -> Gating:
         recorded_counts=tuple(recorded[gate] for gate in gating.gates),
         notes=(f"{len(gating.gates)} gates from the workspace", *gating.notes),
     )
-    doubts = (*reader.doubts, *_compare_counts(gating, entry, sample))
+    doubts = _compare_counts(gating, entry, sample)
     if entry.acquisition.events in (None, sample.event_count):
         gating = replace(gating, drawing=msgspec.structs.replace(drawing, misread=_misread(gating, drawing.tree)))
     return replace(gating, warnings=(*gating.warnings, *(f"{path}: {doubt}" for doubt in doubts)))
 
 
-def read_entry(path: Path, entry: WorkspaceSample, sample: Sample) -> tuple[FlowJoGates, dict[GatePath, int | None]]:
-    """The reader, whose builder holds the entry's gates, and FlowJo's count of each."""
-    (scales, nodes), saved = entry.unpack(), unpacked(entry.record) or Saved(entry.name)
+def read_entry(path: Path, entry: WorkspaceSample, sample: Sample) -> tuple[TreeBuilder, dict[GatePath, int | None]]:
+    """The entry's gates, and FlowJo's count of each."""
+    (scales, nodes), saved = entry.unpack(), entry.remark.saved() or Saved(entry.name)
     check_gate_count(path, len(nodes) or 1)
     if entry.matrix and entry.spillover is None:
         raise InputError(f"{path}: the compensation matrix of {entry.name!r} is damaged. Apply it again.")
-    unstable = entry.unstable if entry.acquisition.events == sample.event_count else ()
+    unstable = entry.remark.unstable if entry.acquisition.events == sample.event_count else ()
     builder = TreeBuilder(sample, matrix_of(entry, saved)[0] or sample.spillover, with_gain=True, unstable=unstable)
     reader = FlowJoGates(builder, scales, entry.matrix, sample.time_step, as_written(nodes, saved))
     for node in nodes:
         builder.add(node.path, partial(reader.gate, node, nodes))
     if entry.matrix and entry.matrix.weighted:
-        reader.doubts.append(
+        builder.doubts.append(
             "its matrix unmixes with weights, which are not used here, so counts may differ from FlowJo's"
         )
     counts = {plain_path(node.path): node.count for node in nodes}
     if saved.written and len(reader.exact) < len(nodes):  # Counts that cytoprop wrote before an edit are out of date.
         ours = dict(zip(saved.gates.tree.places, saved.gates.counts, strict=False))
         counts = {at: None if count == ours.get(at) else count for at, count in counts.items()}
-    return reader, counts
+    return builder, counts
 
 
 def typed_markers(path: Path, sample: Sample) -> Mapping[str, str]:

@@ -53,6 +53,6 @@ def test_a_fingerprint_follows_the_events_not_their_names(tmp_path):
 
 
 def test_whole_numbers_that_a_copy_must_round_are_named(tmp_path):
-    values = np.array([[0.1, 2**24 + 1, np.inf]] * 3)
+    values = np.array([[2**24 + 1, 2**24 + 1, np.inf]] * 3)
     with pytest.warns(UserWarning, match="seven digits of Time$"):
         copied(from_array("x", ["CD4", "Time", "CD8"], values), tmp_path, LABELS[:3])

@@ -121,6 +121,11 @@ def test_dyes_and_endings_in_the_channel_s_own_name_are_seen_through():
     assert match("CD8 BV421-A", "CD4 FITC-H", "CD4 FITC-A", source=source).columns == [2, 1, 0]
 
 
+@pytest.mark.parametrize("dye", ["PerCP/Cyanine5.5", "Alexa Fluor® 700", "VioBright 515", "BD Horizon V450"])
+def test_a_dye_is_seen_through_as_catalogues_spell_it(dye):
+    assert match("FL2-A :: CD8", "FL1-A :: CD3 FITC", source=sample(f"FL2-A :: CD3 {dye}")).columns == [1]
+
+
 @pytest.mark.parametrize("dye", ["PB450", "KO525", "V450-PB", "Y585-PE", "Violet610", "APC-A750", "NovaB610"])
 def test_a_detector_named_in_the_marker_is_seen_through(dye):
     source = sample(f"FL4-A :: CD19 {dye}-A", f"FL4-H :: CD19 {dye}-H")

@@ -289,6 +289,9 @@ def test_the_shape_and_place_of_segmented_cells_are_no_markers():
         "Cell: Perimeter",
         "ObjectNumber",
         "axis_major_length",
+        "Entire Cell Area (pixels)",
+        "Nucleus/Cell area ratio",
+        "CenterX_global_px",
     ]
     stains = ["Cell_CD3_Er170", "Cell_CD4_Gd156", "Cell_CD8_Dy162", "Cell_CD20_Dy161"]
     shapes = np.random.default_rng(0).normal(0, 300, (3000, len(others)))

@@ -40,6 +40,7 @@ class TreeBuilder:
     parameters: list[Parameter] = field(default_factory=list)
     gates: dict[GatePath, Gate] = field(default_factory=dict)
     unusable: dict[GatePath, str] = field(default_factory=dict)  # each with the reason
+    doubts: list[str] = field(default_factory=list)  # what may make counts differ from those of the file's program
     _tops: dict[Parameter, float] = field(default_factory=dict)
 
     def column(self, name: str, compensated: bool) -> int:
@@ -117,8 +118,8 @@ class TreeBuilder:
         return GateTree(tuple(self.parameters[at] for at in used), tuple(renumbered(gate, places) for gate in gates))
 
     def warnings(self) -> list[str]:
-        """One for each gate that is at fault. Call it after `finish`."""
-        warnings = []
+        """The doubts, and one for each gate that is at fault. Call it after `finish`."""
+        warnings = list(self.doubts)
         for path, reason in self.unusable.items():
             under = sum(other[: len(path)] == path for other in self.unusable) - 1
             also = f", with the {under} gate{'s' * (under > 1)} under it" if under else ""

@@ -21,8 +21,7 @@ from cytoprop.formats.gate_files.document import (
     points,
     sides,
 )
-from cytoprop.formats.gate_files.embedded_json import REMARK, exact_gate, shaped_like
-from cytoprop.formats.gate_files.record import Saved, Written
+from cytoprop.formats.gate_files.record import REMARK, Saved, Written, exact_gate, shaped_like
 from cytoprop.formats.gate_files.workspace import OPERATORS, Node, WorkspaceMatrix
 from cytoprop.gates.axis import Axis
 from cytoprop.gates.scales import Arcsinh, Biex, Linear, Log, Logicle, Scale, is_usable
@@ -48,14 +47,13 @@ SCALES: dict[str, tuple[type[Scale], tuple[str, ...]]] = {
 
 @dataclass
 class FlowJoGates:
-    """Reads the gates of one sample of a workspace. `doubts` gathers what may make counts differ from FlowJo's."""
+    """Reads the gates of one sample of a workspace."""
 
     builder: TreeBuilder
     scales: Mapping[str, Element]
     matrix: WorkspaceMatrix | None
     time_step: float
     exact: Mapping[GatePath, Gate] = field(default_factory=dict)  # from `as_written`
-    doubts: list[str] = field(default_factory=list)
 
     def gate(self, node: Node, nodes: Sequence[Node]) -> Gate:
         if node.element.tag in OPERATORS:
@@ -65,7 +63,9 @@ class FlowJoGates:
         except UnusableGateError:
             if not _keeps_good_events(node, nodes):
                 raise
-        self.doubts.append(f"the plugin behind {node.path[-1]!r} cannot be run here, so that gate passes every event")
+        self.builder.doubts.append(
+            f"the plugin behind {node.path[-1]!r} cannot be run here, so that gate passes every event"
+        )
         clock = min(self.builder.sample.channels, key=lambda channel: channel.role is not Role.TIME)
         return Gate(node.path, Rectangle.everything(1), (self._axis(clock.name),))
 
@@ -74,7 +74,7 @@ class FlowJoGates:
             raise UnusableGateError("has no shape")
         axes = tuple(map(self._axis, names))
         if any(number(element, shift, 0) for shift in ("adjustX", "adjustY")):
-            self.doubts.append(
+            self.builder.doubts.append(
                 f"{path[-1]!r} is a magnetic gate: it is used where it was drawn, not where FlowJo moved it"
             )
         unscaled = [name for name, axis in zip(names, axes, strict=True) if axis.floor is None]
@@ -82,7 +82,7 @@ class FlowJoGates:
         if local_name(element) == "CurlyQuad" and isinstance(shape, Rectangle) and not unscaled:
             shape = _curled(shape, axes)
         if isinstance(shape, Polygon) and (unknown := [name for name in unscaled if self._scale_of(name) is not None]):
-            self.doubts.append(f"the scale of {unknown[0]!r} is not supported, so {path[-1]!r} is approximate")
+            self.builder.doubts.append(f"the scale of {unknown[0]!r} is not supported, so {path[-1]!r} is approximate")
         gate = Gate(path, shape, axes, inverted=element.get("eventsInside") == "0")
         if path in self.exact:
             return shaped_like(gate, self.exact[path])

@@ -9,6 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from cytoprop.errors import InputError
+from cytoprop.formats.channels import Channel
 from cytoprop.formats.gate_files.building import TreeBuilder, check_gate_count
 from cytoprop.formats.gate_files.document import (
     DATA_TYPE,
@@ -23,9 +24,9 @@ from cytoprop.formats.gate_files.document import (
     points,
     sides,
 )
-from cytoprop.formats.gate_files.embedded_json import REMARK, exact_gate, read_sample_remark
 from cytoprop.formats.gate_files.flowjo_gates import FlowJoGates
 from cytoprop.formats.gate_files.gatingml_populations import Declared, declared_populations
+from cytoprop.formats.gate_files.record import REMARK, exact_gate, read_sample_remark
 from cytoprop.formats.identity import Acquisition
 from cytoprop.formats.sample import Sample
 from cytoprop.formats.spillover import Spillover, squared
@@ -42,12 +43,9 @@ def read_root(path: Path) -> Element:
     return root
 
 
-def is_flowjo_export(root: Element) -> bool:
-    return any(each.get(GATING + "compensation-ref") is None for each in root.iter(GATING + "dimension"))
-
-
-def read_gates(path: Path, root: Element, sample: Sample) -> tuple[TreeBuilder, Spillover | None]:
+def read_gates(path: Path, sample: Sample) -> tuple[TreeBuilder, Spillover | None]:
     """The gates, and the matrix that the file gives in place of the sample's own."""
+    root = read_root(path)
     declared = declared_populations(path, root, sample)
     check_gate_count(path, len(declared))
     references = Counter(
@@ -62,13 +60,25 @@ def read_gates(path: Path, root: Element, sample: Sample) -> tuple[TreeBuilder, 
     spillover = None if main == "FCS" else _spectrum_matrix(matrices[main])
     if main != "FCS" and spillover is None:
         raise InputError(f"{path}: its spectrum matrix is damaged, or cannot be inverted. Export the gates again.")
-    from_flowjo, remark = is_flowjo_export(root), read_sample_remark(root.findtext(_REMARK))
+    from_flowjo = any(each.get(GATING + "compensation-ref") is None for each in root.iter(GATING + "dimension"))
+    remark = read_sample_remark(root.findtext(_REMARK))
     builder = TreeBuilder(
         sample,
         spillover or sample.spillover,
         from_flowjo,
         remark.unstable if remark.marks == Acquisition.of(sample).marks else (),
     )
+    if from_flowjo:
+        needs_matrix = any(Channel(name).compensated for name in channel_names(root))
+        if needs_matrix and not sample.spillover and not any(each.compensated for each in sample.channels):
+            raise InputError(
+                f"{path}: has gates on compensated channels, but neither it nor {sample.path} has a spillover matrix. "
+                "Give the FlowJo workspace (.wsp) instead."
+            )
+        builder.doubts.append(
+            "FlowJo's Gating-ML export lacks the gates' names, axis scales and compensation, so its counts are "
+            "approximate. The workspace (.wsp) has all three"
+        )
     transforms = {element.get(TRANSFORMS + "id"): element for element in root.iterfind(TRANSFORMS + "transformation")}
     paths = {each.identifier: each.path for each in declared}
     reader = _Reader(builder, transforms, matrices, main, paths, from_flowjo)

@@ -122,7 +122,7 @@ def _for_file(gates: dict[str, Declared], sample: Sample | None) -> dict[str, De
         (family(gate), gate.element.findtext(_CYTOBANK + "fcs_file_filename", "").strip().casefold()): gate
         for gate in gates.values()
     }
-    names = [name.casefold() for name in (sample.path.name, sample.acquired_name) if name] if sample else []
+    names = [name.casefold() for name in (sample.path.name, sample.keywords.get("fil")) if name] if sample else []
     return {
         key: next((versions[family(gate), name] for name in names if (family(gate), name) in versions), gate)
         for key, gate in gates.items()

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from cytoprop.files import write_gates
 from cytoprop.formats.gate_files.document import DATA_TYPE, GATING, NAMESPACES, TRANSFORMS, Element
-from cytoprop.formats.gate_files.embedded_json import REMARK, gate_remark, sample_remark
+from cytoprop.formats.gate_files.record import REMARK, gate_remark, sample_remark
 from cytoprop.formats.gate_files.stable import under_stable_gate
 from cytoprop.formats.gate_files.writing import add, add_points, text, written_sides, written_vertices
 from cytoprop.formats.sample_gates import SampleGates

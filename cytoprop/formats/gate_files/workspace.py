@@ -27,10 +27,9 @@ from cytoprop.formats.gate_files.document import (
     coordinates,
     growing_root,
 )
-from cytoprop.formats.gate_files.embedded_json import REMARK, read_sample_remark
+from cytoprop.formats.gate_files.record import REMARK, SampleRemark, read_sample_remark
 from cytoprop.formats.identity import KEYWORDS, Acquisition
 from cytoprop.formats.numbers import parse_number
-from cytoprop.formats.sample_gates import Unstable
 from cytoprop.formats.spillover import Spillover, squared
 from cytoprop.gates.shapes import GatePath
 
@@ -73,8 +72,7 @@ class WorkspaceSample:
     markers: dict[str, str]  # by channel, as in the file or as typed in FlowJo
     time_step: float | None
     matrix: WorkspaceMatrix | None
-    unstable: tuple[Unstable, ...]
-    record: bytes  # if cytoprop wrote it
+    remark: SampleRemark  # empty unless cytoprop wrote it
     packed: bytes  # its scales and populations, as compressed XML
 
     @property
@@ -155,8 +153,7 @@ def _sample(element: Element, matrices: dict[bytes, Spillover | None]) -> Worksp
         markers,
         parse_number(keywords.get("timestep", "")),
         matrix,
-        remark.unstable,
-        remark.record,
+        remark,
         zlib.compress(etree.tostring(element, with_tail=False), 1),
     )
 

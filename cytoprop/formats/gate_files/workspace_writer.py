@@ -13,9 +13,8 @@ from msgspec.structs import astuple, replace
 from cytoprop.errors import InputError
 from cytoprop.files import write_gates
 from cytoprop.formats.gate_files.document import DATA_TYPE, GATING, NAMESPACES, TRANSFORMS, Element
-from cytoprop.formats.gate_files.embedded_json import REMARK, sample_remark
 from cytoprop.formats.gate_files.flowjo_gates import DISPLAY, SCALES
-from cytoprop.formats.gate_files.record import Saved, Written
+from cytoprop.formats.gate_files.record import REMARK, Saved, Written, sample_remark
 from cytoprop.formats.gate_files.stable import under_stable_gate
 from cytoprop.formats.gate_files.workspace import OPERATORS
 from cytoprop.formats.gate_files.writing import add, add_points, text, written_sides, written_vertices
@@ -82,7 +81,7 @@ class WorkspaceWriter:
         add(element, "DataSet", uri=_uri(sample.file), sampleID=number)
         written = _add_sample(element, name, number, under_stable_gate(gates) if stable and gates.tree.gates else gates)
         saved = Saved(text(sample.name), sample.gates, tuple(sample.groups), sample.record, tuple(written))
-        add(element.find("Keywords"), "Keyword", name=REMARK.upper(), value=sample_remark(gates, saved.packed()))
+        add(element.find("Keywords"), "Keyword", name=REMARK.upper(), value=sample_remark(gates, saved))
         if sample.name != Path(name).stem:  # The name that results give it, by which users will look for it.
             element.find("SampleNode").set("annotation", text(sample.name))
         head, tag, rest = _taken(self._root).partition(b"<Transformations")

@@ -86,8 +86,9 @@ class Batch:
 
 @dataclass(frozen=True)
 class SourceRecords:
-    """What the results of a recipe share."""
+    """What the results of a recipe share. `settings` are the latest run's, with those that change no stored result."""
 
+    settings: dict[str, Any] | None = None
     preview: dict[str, Any] | None = None
     gates: dict[str, Any] | None = None
 

@@ -79,7 +79,7 @@ def merge_folder(path: Path, *, previews: bool, ignored: Path | None = None) -> 
         results.pop(sample, _lacking(target, "missing: it has no result yet")) for sample, target in expected.items()
     ]
     run = Run(**{field.name: getattr(stored, field.name) for field in fields(Run)})
-    run = replace(run, **vars(folder.source_records(recipe)))
+    run = replace(run, **{name: value for name, value in vars(folder.source_records(recipe)).items() if value})
     files += [Path(name) for source in run.sources for name in (source.file, source.labels)]
     files += [Path(target.path) for target in expected.values()]
     return Merged(replace(run, results=(*ordered, *results.values())), tuple(files), tuple(warnings))

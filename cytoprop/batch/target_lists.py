@@ -86,7 +86,7 @@ def announce(folder: ResultFolder, origin: Origin, targets: Sequence[Target], ru
             if not attempts_left:
                 raise
         else:
-            records = SourceRecords(run.preview, run.gates)
+            records = SourceRecords(run.settings, run.preview, run.gates)
             write_text(folder.records / f"{origin.recipe}.preview", json_text(records, indent=None))
             write_text(own := folder.records / f"{origin.batch}-{digest_of(sorted(paths))}.batch", text)
             for path, batch in batches.items():

@@ -35,7 +35,7 @@ def gates_of_tree(tree: GateTree, sample: Sample, spillover: Spillover | None = 
 def describe_gates(
     tree: GateTree, reader: ParameterReader, counts: np.ndarray | Sequence[int], unstable: Sequence[Stretch]
 ) -> SampleGates:
-    sample, matrix = reader.sample, _in_own_names(reader.spillover, reader.sample)
+    sample, matrix = reader.sample, in_own_names(reader.spillover, reader.sample)
     # Where a file names no marker, it is the one that the gates were drawn on.
     markers = {column: parameter.marker for column, parameter in zip(reader.columns, tree.parameters, strict=True)}
 
@@ -80,7 +80,7 @@ def _numeric(sample: Sample, keyword: str) -> str:
     return text if re.fullmatch(r"[\d:.,]{1,20}", text) else ""
 
 
-def _in_own_names(spillover: Spillover | None, sample: Sample) -> Matrix | None:
+def in_own_names(spillover: Spillover | None, sample: Sample) -> Matrix | None:
     """The part of the matrix that the sample has channels for."""
     columns = spillover.columns(sample.channels) if spillover else []
     found = {row: sample.channels[column].name for row, column in enumerate(columns) if column is not None}

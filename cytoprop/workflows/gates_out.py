@@ -19,7 +19,7 @@ from cytoprop.gates.tree import GateTree
 from cytoprop.methods.gated import GatedSource
 from cytoprop.methods.model import Model
 from cytoprop.panel.events import Events
-from cytoprop.panel.gate_export import sample_gates
+from cytoprop.panel.gate_export import in_own_names, sample_gates
 from cytoprop.store.results import Run, Status
 
 DOUBTFUL_GROUP, SOURCE_GROUP = "To check", "Sources"
@@ -53,7 +53,10 @@ def _record(model: Model, events: Events, gates: SampleGates) -> Record:
     )
     source = place if place == 1 or {*states}.isdisjoint([GateState.PROPOSED, GateState.ACCEPTED]) else 0
     taught = gates.tree if listed and listed.unstable is not None else None
-    return Record(states if settled or place else (), source, taught, excluded=listed.excluded if listed else "")
+    record = Record(states if settled or place else (), source, taught, excluded=listed.excluded if listed else "")
+    given = model.panel.compensator.given or model.drawn.drawing.matrix_for(events.sample)
+    matrix = in_own_names(given, events.sample)
+    return record if record.states or gates.matrix in (None, matrix) else replace(record, given_matrix=matrix)
 
 
 def source_files(model: Model, sources: Sequence[GatedSource]) -> list[GatedFile]:

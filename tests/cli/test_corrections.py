@@ -7,6 +7,7 @@ import pytest
 from lxml import etree
 
 from cytoprop.formats.opening import open_sample
+from cytoprop.simulation.fcs import write_fcs
 from cytoprop.sources.reading import read_gating
 from tests.sources.test_study import save_in_flowjo
 
@@ -70,3 +71,13 @@ def test_a_correction_in_a_workspace_written_from_a_model_is_used(cytoprop, prop
     again = cytoprop("estimate", *fitted, "--labels", "b.wsp", "control_3.fcs")
     (gate,) = (name for name, state in again.column("gate_state", "control_3").items() if state == "corrected")
     assert again.column("count", "control_3")[gate] == in_own_gates("control_3", "b.wsp")[gate]
+
+
+def test_a_borrowed_matrix_is_not_read_back_as_the_samples_own(cytoprop, proposed):
+    sample = open_sample(Path("control_1.fcs"))
+    names, markers = zip(*((each.name, each.marker or "") for each in sample.channels), strict=True)
+    write_fcs(Path("bare.fcs"), sample.read(range(len(names))), names, markers)
+    first = cytoprop("estimate", "--labels", "a.wsp", "bare.fcs", "--gates-out", "b.wsp")
+    again = cytoprop("estimate", "--labels", "b.wsp", "bare.fcs")
+    assert "the source's was used" in first.err
+    assert (again.column("count"), again.column("flags")) == (first.column("count"), first.column("flags"))

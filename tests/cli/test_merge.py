@@ -227,3 +227,10 @@ def test_the_result_of_a_file_that_was_replaced_is_kept(estimate, study):
 def test_a_files_name_is_refused_for_a_folder(estimate, option):
     assert "must be a folder" in estimate("a.fcs", option, "out.csv").err
     assert not Path("out.csv").exists()
+
+
+def test_merge_derives_what_the_latest_run_asked_for_though_all_was_reused(cytoprop, estimate):
+    Path("sheet.csv").write_text("file,volume_ul\na.fcs,50\n")
+    estimate("--sheet", "sheet.csv", *OUT)
+    assert "1 reused" in estimate("--sheet", "sheet.csv", *OUT, "--absolute", "volume").err
+    assert cytoprop("merge", "results").column("per_ul", "a") == {"B": "6", "NK": "2.4", "T": "3.6"}

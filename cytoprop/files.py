@@ -153,6 +153,11 @@ def check_suffix(option: str, path: Path | None, *suffixes: str) -> None:
         raise UsageError(f"{option} must end in {' or '.join(filter(None, suffixes))}, not {path.name!r}.")
 
 
+def check_folder_name(option: str, path: Path | None) -> None:
+    if path and path.suffix.lower() in _OTHER_FORMATS and not path.is_dir():
+        raise UsageError(f"{option} is a folder, for a file per sample. Name it {path.stem!r}, not {path.name!r}.")
+
+
 def check_outputs(
     outputs: Iterable[Path | None],
     inputs: Iterable[Path],
@@ -174,8 +179,6 @@ def check_outputs(
     taken |= {_identity(path): "another output" for path in stored}
     places, unmade = set(), set()
     for folder in filter(None, folders):
-        if folder.suffix.lower() in _OTHER_FORMATS and not folder.is_dir():
-            raise UsageError(f"{folder}: must be a folder, for a file per sample. Name it {folder.stem!r}.")
         real = Path(os.path.realpath(folder))
         place = next(each for each in (real, *real.parents) if os.path.lexists(each))
         if not place.is_dir():

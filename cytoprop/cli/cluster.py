@@ -11,7 +11,7 @@ from cytoprop.cli.destination import Destination, Format, Output, OutputFormat
 from cytoprop.cli.messages import Narrator, announce_status, error, tally, warn
 from cytoprop.cli.options import Quiet, Report, Seed
 from cytoprop.errors import UsageError, some_of
-from cytoprop.files import check_outputs, check_suffix, write_each
+from cytoprop.files import check_folder_name, check_outputs, check_suffix, write_each
 from cytoprop.methods.clustering.options import MAX_CLUSTERS, ClusterSettings
 from cytoprop.output.documents import json_text
 from cytoprop.output.tables import Measure, csv_text
@@ -140,6 +140,7 @@ def _study_of(
     from cytoprop.workflows.cluster_study import cluster_study, labels_path
     from cytoprop.workflows.sources import input_files
 
+    check_folder_name("--labels-out", labels_out)
     targets = gather_targets(paths, sheet)
     labels = [labels_path(labels_out, each.sample) for each in targets] if labels_out else []
     inputs = input_files([], [], panel, sheet, *(target.path for target in targets))

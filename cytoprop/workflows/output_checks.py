@@ -8,7 +8,7 @@ from cytoprop.batch.folder import ResultFolder
 from cytoprop.batch.target_lists import check_free
 from cytoprop.batch.targets import Target, file_stem, target_files
 from cytoprop.errors import UsageError
-from cytoprop.files import check_outputs, check_suffix
+from cytoprop.files import check_folder_name, check_outputs, check_suffix
 from cytoprop.settings import Outputs
 from cytoprop.workflows.gates_out import names_workspace
 
@@ -48,6 +48,10 @@ def check_run_files(
             f"--gates-out must end in .wsp, or be a folder for each target's Gating-ML, not {outputs.gates_out.name!r}."
         )
     gates = without_run_files(outputs).gates_out
+    check_folder_name("--gates-out", gates)
+    check_folder_name("--out-dir", outputs.out_dir)
+    check_folder_name("--event-labels", outputs.event_labels)
+    check_folder_name("--fcs-out", outputs.fcs_out)
     written = [*others, *(gates / f"{file_stem(sample)}.xml" for sample in samples if gates)]
     written += run_files(replace(outputs, report=None), table)
     check_outputs(written, inputs, [*output_folders(outputs), gates], report=outputs.report, stored=stored)

@@ -225,7 +225,7 @@ def test_the_result_of_a_file_that_was_replaced_is_kept(estimate, study):
 
 @pytest.mark.parametrize("option", ["--out-dir", "--event-labels", "--fcs-out"])
 def test_a_files_name_is_refused_for_a_folder(estimate, option):
-    assert "must be a folder" in estimate("a.fcs", option, "out.csv").err
+    assert f"{option} is a folder" in estimate("a.fcs", option, "out.csv").err
     assert not Path("out.csv").exists()
 
 

@@ -75,7 +75,7 @@ def test_saving_the_workspace_again_makes_no_result_stale(cytoprop):
 
 
 def test_gates_cannot_be_written_for_labels_or_for_a_losss_own_estimate(cytoprop):
-    for gated in ((*GATED[:3], "study/source.labels.csv"), (*GATED, "--loss", "entropic", "--per-class", "30")):
+    for gated in ((*GATED[:3], "study/source.labels.csv"), (*GATED, "--loss", "entropic")):
         finished = cytoprop("estimate", *gated, TUBE, "--gates-out", "review.wsp")
         assert (finished.status, finished.out) == (2, "")
 

@@ -47,7 +47,8 @@ class LossCounts:
 class Threshold:
     """Along one `side` of a plot, its `positive` gates begin at this `place` on the display, as the `controls` have it.
 
-    `events` are their parent's in those tubes, which may be too `few` to have a tail.
+    `events` are their parent's in those tubes, which may be too `few` to have a tail. A `distant` tail is no part of
+    their negative cells.
     """
 
     plot: Plot
@@ -58,6 +59,7 @@ class Threshold:
     controls: tuple[str, ...]
     events: int
     few: bool
+    distant: bool = False
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

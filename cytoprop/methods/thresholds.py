@@ -9,6 +9,7 @@ from msgspec import structs
 from cytoprop.formats.drawing import GateState
 from cytoprop.gates.shapes import Rectangle
 from cytoprop.gates.tree import Gate, GateTree, Plot
+from cytoprop.methods.drawn.counting import downstream
 from cytoprop.methods.drawn.gater import recount
 from cytoprop.methods.gated import GatedTarget, Threshold
 from cytoprop.panel.axes import panel_places, parameter_reader
@@ -19,6 +20,9 @@ _MOST_EVENTS = 500_000
 _NEGATIVE_QUANTILE = 0.25
 # Borders within this share of the axis are one threshold, drawn by hand.
 _ONE_BORDER = 0.05
+# One cloud ends about twice as far from its median as its 95th percentile is. Cells beyond this are another population.
+_DISTANT_TAIL = 3.5
+_ENOUGH_LOST = 50  # Fewer are the background that a threshold is meant to remove.
 _ROUNDING = 1e-7
 
 
@@ -69,8 +73,9 @@ def with_thresholds(gated: GatedTarget, thresholds: Sequence[Threshold], pinned:
         tree = _moved(tree, threshold)
         for at in threshold.plot.gates:
             rules[at] = "set by a control"
-    flags = (*gated.flags, *_flags(tree, used, gated.marker_names))
-    return replace(recount(gated, tree), flags=flags, rules=tuple(rules), thresholds=used)
+    counted = recount(gated, tree)
+    flags = (*gated.flags, *_flags(counted, gated.counts, used))
+    return replace(counted, flags=flags, rules=tuple(rules), thresholds=used)
 
 
 def _parent_events(tree: GateTree, plot: Plot, values: np.ndarray) -> np.ndarray:
@@ -117,7 +122,9 @@ def _threshold(
     while high - low > 10 * _ROUNDING:
         middle = (low + high) / 2
         low, high = (middle, high) if beyond(middle) > allowed else (low, middle)
-    return replace(drawn, place=high)
+    middle, shoulder = np.quantile(shown, [0.5, 0.95])
+    distant = count > allowed and high - middle > _DISTANT_TAIL * (shoulder - middle)
+    return replace(drawn, place=high, distant=bool(distant))
 
 
 def _border(tree: GateTree, threshold: Threshold) -> tuple[float, float, float]:
@@ -156,16 +163,19 @@ def _open_along(gate: Gate, parameters: Sequence[int]) -> Gate:
     return structs.replace(gate, shape=Rectangle(opened))
 
 
-def _flags(tree: GateTree, thresholds: Sequence[Threshold], markers: Sequence[str]) -> Iterator[Flag]:
+def _flags(gated: GatedTarget, before: np.ndarray, thresholds: Sequence[Threshold]) -> Iterator[Flag]:
+    """`before` are the counts without the thresholds."""
+    assert gated.gates
     for each in thresholds:
+        control, marker = f"the control {', '.join(each.controls)}", gated.marker_names[each.marker]
+        below, positive = tuple(downstream(gated.gates, each.plot.gates)), list(each.positive)
+        lost = int(before[positive].sum() - gated.counts[positive].sum())
         if each.few:
-            paths = [tree.gates[at].path for at in each.plot.gates]
-            below = [at for at, gate in enumerate(tree.gates) if gate.path[: len(paths[0])] in paths]
-            parent = f" in {paths[0][-2]}" if len(paths[0]) > 1 else ""
-            yield Flag(
-                f"the control {', '.join(each.controls)} has only {each.events:,} events{parent}, too few to set the "
-                f"threshold of {markers[each.marker]}. Acquire more, or raise --control-tail",
-                "its control has too few events",
-                tuple(below),
-                (each.marker,),
+            text = f"{control} has only {each.events:,} events to set the threshold of {marker}. Acquire more"
+            yield Flag(f"{text}, or raise --control-tail", "its control has too few events", below, (each.marker,))
+        elif each.distant and lost > max(before[positive].sum() / 4, _ENOUGH_LOST):
+            text = (
+                f"{control} has cells that are positive for {marker}, so the threshold ran into them and leaves out "
+                f"{lost / before[positive].sum():.0%} of this tube's. Raise --control-tail, or use --background"
             )
+            yield Flag(text, "its control has positive cells", below, (each.marker,))

@@ -153,3 +153,10 @@ def test_a_files_volume_is_read_in_its_makers_unit(assay, keywords):
     run = assay([], "donor", tube=(values, "a"))
     write(Path("tube.fcs"), values, CHANNELS, MARKERS, keywords=keywords)
     assert float(run("--absolute", "volume").column("per_ul", "tube")["T"]) == pytest.approx(len(t_cells(values)) / 50)
+
+
+def test_a_control_with_positive_cells_does_not_erase_a_response_unseen(assay):
+    tubes = {"rest": (cells(20_000, responding=0.02, seed=1), "TNF"), "stim": (cells(responding=0.3), "")}
+    run = assay(shapes(500.0)["range"], "fmo", **tubes)
+    assert run("--controls", "fmo").column("doubt", "stim")["TNF+"] == "its control has positive cells"
+    assert run("--controls", "fmo", "--control-tail", "0.02").column("doubt", "stim")["TNF+"] == ""

@@ -23,8 +23,8 @@ class Borders(Struct, frozen=True, eq=False, dict=True):
 
     A step is where the region changes along a line of the grid. The first `BINS` lines run along x. Each step has its
     `lines`, its place `at` on that line, and the `runs` of its two regions on it, (2, steps). Steps are grouped in
-    `stretches`, which have one border, their `owners`, and one pair of regions. `signs`, (gates,
-    stretches), are 1 where a gate gains events as the border rises, and -1 where it loses them.
+    `stretches`, which have one border, their `owners`, and one pair of regions. `signs`, (gates, stretches), are
+    1 where a gate gains events as the border rises, and -1 where it loses them.
     """
 
     axes: np.ndarray

@@ -64,15 +64,12 @@ def learn_rules(predictions: Sequence[Prediction]) -> dict[int, LearntRule]:
     _, pairs, repeats = np.unique([(each.plot, each.predicted) for each in predictions], False, True, True, axis=0)
     sums = (of_plot == np.arange(len(plots))[:, None]) / repeats[pairs.ravel()]
     seen, misplaced = sums.sum(axis=1)[:, None, None], np.array([each.misplaced for each in predictions])
-    logs = (
-        -PARAMETERS.source_evidence
-        * np.sqrt(seen - 1 + 1e-9)
-        * np.log(np.tensordot(sums, misplaced, 1) / seen + PARAMETERS.agreement)
-    )
-    # Following cells can erase a response, so the plot itself must speak for it.
+    logs = -np.log(np.tensordot(sums, misplaced, 1) / seen + PARAMETERS.agreement)
+    logs *= PARAMETERS.source_evidence * np.sqrt(seen - 1 + 1e-9)
+    # Following cells can erase a response, so the plot itself must favour it, by odds of 3 to 2.
     logs_for_cells = logs[..., Rule.CELLS] - logs[..., Rule.VALLEYS]
     logs += logs.sum(axis=(0, 1)) / np.sqrt(2 * len(plots))
-    logs[logs_for_cells < 0.4, Rule.CELLS] = -np.inf
+    logs[logs_for_cells < np.log(1.5), Rule.CELLS] = -np.inf
     rules = np.exp(logs - logs.max(axis=2, keepdims=True)) * PARAMETERS.rule_odds
     rules *= rules > rules.max(axis=2, keepdims=True) / 8
     rules /= rules.sum(axis=2, keepdims=True)

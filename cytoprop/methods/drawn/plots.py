@@ -111,9 +111,8 @@ class SourcePlot(Struct, frozen=True, eq=False, dict=True):
 
 def is_on(gate: Gate, plot: Plot) -> bool:
     """Whether it is drawn on the plot's parameters, and on no ratio."""
-    return sorted(axis.parameter for axis in gate.axes if not axis.ratio) == sorted(
-        axis.parameter for axis in plot.axes
-    )
+    own = sorted(axis.parameter for axis in gate.axes if not axis.ratio)
+    return own == sorted(axis.parameter for axis in plot.axes)
 
 
 def plot_columns(plot: Plot, values: np.ndarray, inside: np.ndarray) -> np.ndarray:
@@ -143,8 +142,8 @@ def learn_plot(
     for axis, linear in zip(axes, grid, strict=False):
         centres[:, axis.parameter] = linear.ravel()
     inside = np.array([gate.contains(centres) for gate in gates])
-    # Any numbers serve to tell the combinations apart, if no two sums of them are equal.
-    _, first, labels = np.unique(np.sin(np.arange(1, len(gates) + 1)) @ inside, True, True)
+    # Powers of two would run out after 64 gates.
+    _, first, labels = np.unique(3 ** np.arange(len(gates), dtype=np.uint64) @ inside, True, True)
     regions, counts = labels.astype(np.uint16).reshape(BINS, BINS), _histogram(bins, columns, np.zeros(2))
     borders = find_borders(regions, inside[:, first])
     return SourcePlot(axes, tuple(each[0] for each in scales), (bins[0], bins[1]), counts, regions, borders, outlines)

@@ -39,7 +39,9 @@ def size_flags(parents: np.ndarray, settled: Collection[int], names: Sequence[st
 
 
 def place_flags(tree: GateTree, errors: np.ndarray, settled: Collection[int], names: Sequence[str]) -> Iterator[Flag]:
-    """`errors` are those of each gate's share of its parent that come from its own place."""
+    """`errors` are those of each gate's share of its parent that come from its own place, (2, gates)."""
+    # A border at the very edge of a cloud has a long interval on one side, and is no cause for alarm.
+    errors = np.sqrt(errors.prod(axis=0))
     if unsure := [at for at in np.argsort(-errors).tolist() if errors[at] > PARAMETERS.doubtful_error]:
         text = f"many events lie near the borders of {_listed(names, unsure)}. Check those gates with cytoprop review"
         yield Flag(text, "its border's place is uncertain", tuple(unsure))

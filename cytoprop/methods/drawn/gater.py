@@ -110,7 +110,7 @@ class DrawnGater:
             of_parent=of_parent,
             members=counter.members,
             correct=to_first,
-            flags=(*flags, *place_flags(tree, errors.mean(axis=0), settled, self.names)),
+            flags=(*flags, *place_flags(tree, errors, settled, self.names)),
             unmoved=unmoved,
             gates=tree,
             states=states,

@@ -43,9 +43,8 @@ class Mover:
     def _place(self, plot: Plot, values: np.ndarray, inside: np.ndarray) -> tuple[list[Gate], np.ndarray]:
         """The nearest source lends its shapes, and their borders go to the mean of where each source would put them."""
         key, rule = plot.gates[0], self.rules.get(plot.gates[0], USUAL_RULE)
-        sources = nearest((at for at, each in enumerate(self.sources) if key in each.plots), self.evidence)[
-            :_MOST_SOURCES
-        ]
+        drawn_in = [at for at, each in enumerate(self.sources) if key in each.plots]
+        sources = nearest(drawn_in, self.evidence)[:_MOST_SOURCES]
         if not sources:
             return self._with_detectors(plot), np.zeros((2, 1))
         columns, following = plot_columns(plot, values, inside), 1 - rule.weights[:, Rule.TEMPLATE]
@@ -55,11 +54,8 @@ class Mover:
         shifts, errors = _blend(best, others, likeness, rule)
         if any(kept := [at in self.held and is_on(self.held[at], plot) for at in plot.gates]):
             # A border that a gate shares with one that may not move stays with it.
-            outlines = outlines_of(
-                [self.held[at] if stays else gate for at, gate, stays in zip(plot.gates, gates, kept, strict=True)],
-                best.plot.axes,
-            )
-            shared = best.offsets(np.where(np.array(kept)[:, None], outlines, np.nan))
+            fixed = [self.held[at] if stays else gate for at, gate, stays in zip(plot.gates, gates, kept, strict=True)]
+            shared = best.offsets(np.where(np.array(kept)[:, None], outlines_of(fixed, best.plot.axes), np.nan))
             shifts, errors = np.where(np.isnan(shared), shifts, shared), errors * np.isnan(shared)
         moves = np.bincount(best.plot.borders.axes, np.abs(shifts) > PARAMETERS.least_move * best.plot.units, 2)
         maps = {

@@ -52,7 +52,7 @@ class Estimate:
 def fit_drift(reference: Reference, values: np.ndarray, settings: ModelSettings, parameters: Parameters) -> DriftFit:
     """`values` are the target's events in random order. A named loss gives the classes' weights, if it is to refine."""
     values, held = values[:ALIGNED_EVENTS], None
-    gains = align(reference, values, np.arange(3) == GAIN, GAIN_ROUNDS, parameters)
+    gains = align(reference, values[: ALIGNED_EVENTS // 2], np.arange(3) == GAIN, GAIN_ROUNDS, parameters)
     if settings.loss and settings.gates_count:
         weights = reference.weigh(reference.probabilities(gains.drift.corrected(values)), settings).proportions
         held = np.bincount(reference.subsets.groups, weights)

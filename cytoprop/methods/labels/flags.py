@@ -112,7 +112,7 @@ class Review:
         affected, closest = largest(errors, 1 / 2), self.closest
         used, alignment = closest.reference.boundaries.used, closest.fit.full
         # The plot to look at is that on which the worst population changes most, were the markers as far off again.
-        points = closest.placed.remove(self.consensus.values[:ALIGNED_EVENTS])
+        points = closest.placed.remove(self.consensus.values[: ALIGNED_EVENTS // 4])
         moves = np.diag(np.hypot(alignment.misfits, alignment.moved))[used, :, None]
         changes = [self._recounted(points + move) - self._recounted(points - move) for move in moves]
         worst = np.argsort(-np.abs(changes @ self.membership[affected[0]]), kind="stable")[:2]

@@ -16,7 +16,7 @@ from cytoprop.methods.labels.estimate import estimate, fit_drift
 from cytoprop.methods.labels.flags import Review
 from cytoprop.methods.labels.parameters import PARAMETERS
 from cytoprop.methods.labels.reference import Reference, learn_reference
-from cytoprop.methods.labels.uncertainty import Uncertainty
+from cytoprop.methods.labels.uncertainty import BORDER_EVENTS, Uncertainty
 from cytoprop.methods.labels.warp import Warp
 from cytoprop.panel.draws import Purpose, generator, source_rows
 from cytoprop.panel.events import Events
@@ -25,7 +25,7 @@ from cytoprop.settings import MAX_CLASSES, ModelSettings
 from cytoprop.solver.solution import Solution
 from cytoprop.trust.intervals import shares
 
-DRAWN_EVENTS = 10_000  # The boundaries are placed on these; then every event is counted.
+DRAWN_EVENTS = 7000  # The boundaries are placed on these; then every event is counted.
 FEWEST_TO_LEARN = 10
 
 
@@ -116,7 +116,7 @@ class Classifier:
         """By the closest of the sources that know the most classes. A loss's own estimate takes its place later."""
         found = consensus.estimates[consensus.known.sum(axis=1).argmax()]
         settings = settings if settings.gates_count and settings.loss else ModelSettings()
-        fit = found.reference.weigh(reweighted(found.sharp, 1 / found.ratios), settings)
+        fit = found.reference.weigh(reweighted(found.sharp[:, :BORDER_EVENTS], 1 / found.ratios), settings)
         return replace(fit, proportions=(self.membership[:, found.reference.present] @ fit.proportions).clip(0, 1))
 
 

@@ -47,7 +47,7 @@ class Reference:
     def weigh(self, probabilities: np.ndarray, settings: ModelSettings) -> Solution:
         """The classes' weights by transport, to a tolerance that suits a check on the count."""
         problem = self.points.problem(Points.around(self.points.places, [probabilities]))
-        return solve(problem, self.points.loss(settings, self.boundaries.used.sum(), probabilities.shape[1]), 1e-3)
+        return solve(problem, self.points.loss(settings, self.boundaries.used.sum(), probabilities.shape[1]), 3e-3)
 
 
 def learn_reference(

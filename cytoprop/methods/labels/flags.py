@@ -1,6 +1,6 @@
 """Reasons to look at a result. A cause is named rather than all of its symptoms."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -43,11 +43,6 @@ class Review:
     def closest(self) -> Estimate:
         return self.consensus.estimates[0]
 
-    @cached_property
-    def ambiguities(self) -> list[tuple[Flag, list[np.ndarray]]]:
-        """Markers that moved as no detector does, with the changes in the shares if that is biology, or all drift."""
-        return list(self._ambiguities())
-
     def flags(self, events: int, uncertainty: Uncertainty) -> list[Flag]:
         return self._faults(events) or [flag for flag, _ in self.ambiguities] or self._misplacement(uncertainty)
 
@@ -80,8 +75,10 @@ class Review:
             found.append(replace(flag, text=text, markers=markers, populations=affected))
         return found
 
-    def _ambiguities(self) -> Iterator[tuple[Flag, list[np.ndarray]]]:
-        closest, values = self.closest, self.consensus.values[:ALIGNED_EVENTS]
+    @cached_property
+    def ambiguities(self) -> list[tuple[Flag, list[np.ndarray]]]:
+        """Markers that moved as no detector does, with the changes in the shares if that is biology, or all drift."""
+        closest, values, found = self.closest, self.consensus.values[:ALIGNED_EVENTS], []
         drift, used = closest.placed, closest.reference.boundaries.used
         full, gains = closest.fit.full, closest.fit.gains
         shifts = used * np.sqrt(np.mean((full.drift.remove(values) - gains.drift.remove(values)) ** 2, axis=1))
@@ -103,7 +100,8 @@ class Review:
                     f"far as it looks like drift, but may be biology, so the intervals of {self._named(affected)} "
                     f"span both. If it is biology, use --fixed-markers {name!r}"
                 )
-                yield Flag(text, f"{name} moved: drift or biology", affected, (marker,)), changes
+                found.append((Flag(text, f"{name} moved: drift or biology", affected, (marker,)), changes))
+        return found
 
     def _misplacement(self, uncertainty: Uncertainty) -> list[Flag]:
         if uncertainty.misplaced(PARAMETERS) <= PARAMETERS.tolerated_error:

@@ -17,7 +17,7 @@ from cytoprop.solver.losses import TransportLoss, choose_loss
 from cytoprop.solver.problem import Problem
 from cytoprop.trust.neighbours import nearest
 
-POINTS_PER_CLASS, MOST_POINTS = 8, 400
+POINTS_PER_CLASS, MOST_POINTS, FEW_EVENTS = 8, 400, 5
 PLACING_EVENTS = 1000  # Of a class, to find where its points should be.
 # W_λ blurs the classes into each other unless λ is small. S_λ^(ℓ) favours small classes unless it is large.
 AUTO_REG = {Loss.DIVERGENCE: 0.2, Loss.ENTROPIC: 0.03, Loss.TRUNCATED: 0.03, Loss.TRUNCATED_DIVERGENCE: 1.0}
@@ -57,7 +57,10 @@ class SourcePoints(Points):
         return cls(np.vstack([part.places for part in parts]), np.hstack([p.events for p in parts]), owners)
 
     def problem(self, target: Points) -> Problem:
-        return Problem(np.sqrt(self.places), self.classes, np.sqrt(target.places), self.events, target.events)
+        """A class too small to learn would lie among another's events and take their weight, so it leans to itself."""
+        leaning = (FEW_EVENTS / (FEW_EVENTS + np.bincount(self.classes, self.events)))[self.classes, None]
+        places = self.places + leaning * (np.eye(self.places.shape[1])[self.classes] - self.places)
+        return Problem(np.sqrt(places), self.classes, np.sqrt(target.places), self.events, target.events)
 
     def loss(
         self, settings: ModelSettings, markers: int, target_events: int, spread: float | None = None

@@ -57,3 +57,10 @@ def test_weighted_points_keep_every_event_and_their_mean():
     points = Points.around(np.vstack([np.eye(3), [9, 9, 9]]), np.hsplit(probabilities, 2))
     assert points.events == pytest.approx(np.bincount(probabilities.argmax(axis=0)))
     assert points.events @ points.places == pytest.approx(probabilities.sum(axis=1))
+
+
+def test_a_population_too_small_to_learn_takes_no_others_events():
+    source, target = np.random.default_rng(0).normal(0, 1, (2, 600, 3))
+    labels = np.where(np.arange(600) == 0, "stray", np.where(source[:, 0] > 0, "high", "low"))
+    rows = cytoprop.estimate(source, labels, target, loss="divergence").set_index("population")
+    assert rows["proportion"]["stray"] < 0.005

@@ -25,7 +25,7 @@ from cytoprop.settings import MAX_CLASSES, ModelSettings
 from cytoprop.solver.solution import Solution
 from cytoprop.trust.intervals import shares
 
-DRAWN_EVENTS = 7000  # The boundaries are placed on these; then every event is counted.
+DRAWN_EVENTS = 10_000  # The boundaries are placed on these; then every event is counted.
 FEWEST_TO_LEARN = 10
 
 

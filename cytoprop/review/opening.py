@@ -44,19 +44,14 @@ def begin(
     # A slip of the keyboard would otherwise join the study for good.
     if missing := next((path for path in paths if not os.path.lexists(path)), None):
         raise InputError(f"{missing}: does not exist. Check the path.")
-    if workspace.exists():
-        start = _resumed(workspace, paths, seed, options, listener)
+    if not workspace.exists():
+        start = _sown(workspace, seed, options, _gather(paths, Setup.resumed(workspace, {}, options)))
     else:
-        given = _gather(paths, Setup.resumed(workspace, {}, options))
-        sown = sow(workspace, seed, options, given)
-        sources = {file.file.resolve(): file for file in sown.files}
-        files = [sources.pop(each.path.resolve(), GatedFile(each.sample, each.path)) for each in given]
-        start = _joined(sown.setup, [*files, *sources.values()], given)
-        start = replace(start, warnings=[*sown.warnings, *start.warnings])
-        if sown.model:
-            start = replace(start, files=[as_listed(sown.model, file) for file in start.files])
+        start = _resumed(workspace, paths, options)
+        if seed and any(file.teaches or file.record.excluded for file in start.files):
+            listener.say(f"{workspace} exists, so the work goes on from its gates. For a fresh start, give a new name.")
         elif seed:
-            start = replace(start, notice=_NO_SHAPES)
+            start = _sown(workspace, seed, {**options, **start.setup.options}, _only_targets(start))
     if not start.files:
         raise UsageError("No samples. Name FCS files or folders, or give a --sheet.")
     if not start.setup.settings.gates_count:
@@ -69,23 +64,39 @@ def begin(
 
 def read_again(start: Start) -> Start:
     """After another program has saved the workspace."""
-    setup = start.setup
-    given = [target for target, file in zip(start.targets, start.files, strict=True) if SOURCE_GROUP not in file.groups]
+    setup, given = start.setup, _only_targets(start)
     again = _joined(setup, read_study(setup.workspace, setup.panel.dataset, [each.path for each in given]), given)
     return replace(again, first=min(start.first, len(again.files) - 1))
 
 
-def _resumed(workspace: Path, paths: Sequence[Path], seed: Seed, given: Mapping[str, Any], listener: Listener) -> Start:
-    if not is_study(workspace):
+def _only_targets(start: Start) -> list[Target]:
+    return [target for target, file in zip(start.targets, start.files, strict=True) if SOURCE_GROUP not in file.groups]
+
+
+def _sown(workspace: Path, seed: Seed, options: Mapping[str, Any], given: Sequence[Target]) -> Start:
+    sown = sow(workspace, seed, options, given)
+    sources = {file.file.resolve(): file for file in sown.files}
+    files = [sources.pop(each.path.resolve(), GatedFile(each.sample, each.path)) for each in given]
+    start = _joined(sown.setup, [*files, *sources.values()], given)
+    start = replace(start, warnings=[*sown.warnings, *start.warnings])
+    if sown.model:
+        return replace(start, files=[as_listed(sown.model, file) for file in start.files])
+    return replace(start, notice=_NO_SHAPES if seed else "")
+
+
+def _resumed(workspace: Path, paths: Sequence[Path], given: Mapping[str, Any]) -> Start:
+    setup, files = Setup.resumed(workspace, {}, given), list[GatedFile]()
+    if is_study(workspace):
+        files = read_study(workspace, setup.panel.dataset, [target.path for target in _gather(paths, setup)])
+    # A source alone, as `simulate` writes it, is the user's gates and no study.
+    if all(file.record.source and not file.record.notes for file in files) and len(files) < 2:
         raise OutputError(
-            f"{workspace}: was not made by cytoprop 0.3 or later, so review will not write over it. Give a new name "
-            f"for the work, with --source FILE --labels {workspace}."
+            f"{workspace}: was not made by review or by --gates-out of 0.3 or later, so review will not write over it. "
+            f"Give a new name for the work, with --source FILE --labels {workspace}."
         )
-    setup = Setup.resumed(workspace, {}, given)
-    files = read_study(workspace, setup.panel.dataset, [target.path for target in _gather(paths, setup)])
     setup = Setup.resumed(workspace, kept_options(workspace, files), given)
-    if seed:
-        listener.say(f"{workspace} exists, so the work goes on from its own gates. For a fresh start, give a new name.")
+    # One that never could be read leaves by being excluded, since nothing would know it again.
+    files = [file for file in files if file.gates.acquisition.marks or not file.record.excluded]
     if setup.sheet and not setup.sheet.exists():
         raise InputError(f"{setup.sheet}: is the sheet of {workspace}, but is not there. Give it as --sheet.")
     return _joined(setup, files, _gather(paths, setup))

@@ -115,6 +115,8 @@ def _from_model(setup: Setup, analysis: Analysis, targets: Sequence[Target]) -> 
         events, drawing = source.events, source.gating.drawing
         assert drawing
         if own := at_hand.get(events.sample.fingerprint):
+            if number > 1 and model.drawn.drawing.settled_for(own):
+                continue  # It is a target, and `as_listed` gives it all that was decided for it.
             events = replace(events, sample=own, unstable=model.unstable.get(own.fingerprint, ()))
         else:
             path = setup.workspace.with_suffix(".sources") / f"source_{number}.fcs"

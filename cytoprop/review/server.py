@@ -24,7 +24,7 @@ from cytoprop.review.study import Study
 from cytoprop.review.tiles import tile
 
 HOST = "127.0.0.1"
-_POLL_SECONDS, _LONGEST_WAIT_SECONDS = 0.1, 10
+_POLL_SECONDS, _GATHERING_SECONDS, _LONGEST_WAIT_SECONDS = 0.015, 0.25, 10
 # Not from the system's table, which on Windows may call scripts plain text.
 _MEDIA_TYPES = {"js": "text/javascript", "css": "text/css", "html": "text/html"}
 
@@ -69,11 +69,11 @@ class Server(uvicorn.Server):
             return describe(study, request.since)
 
         def count(move: Move) -> object:
-            with study.foreground:
+            with study.attending():
                 return live_figures(study, move)
 
         def tiles(views: Tiles) -> object:
-            with study.foreground:
+            with study.attending():
                 return [tile(study.board, view) for view in views]
 
         return [
@@ -97,10 +97,17 @@ class Server(uvicorn.Server):
         asked = request.query_params.get("since", "")[:18]
         since = int(asked) if asked.isdecimal() else -1
         with anyio.move_on_after(_LONGEST_WAIT_SECONDS * (since >= 0)):
-            await anyio.sleep(_POLL_SECONDS)
-            while self.study.board.tick == since and not self.should_exit:
-                await anyio.sleep(_POLL_SECONDS / 4)
+            gathered = anyio.current_time() + _GATHERING_SECONDS
+            while not (self.should_exit or self._has_news(since, anyio.current_time() < gathered)):
+                await anyio.sleep(_POLL_SECONDS)
         return await _answer(lambda: describe(self.study, since))
+
+    def _has_news(self, since: int, gathering: bool) -> bool:
+        """That of samples off the screen is gathered for a while, since the page draws itself again for each answer."""
+        board, watched = self.study.board, self.study.watched
+        if gathering and board.pending:
+            return any(entry.tick > since and entry.file.name in watched for entry in board.entries)
+        return board.tick != since
 
 
 def _asset(package: str, name: str) -> Endpoint:

@@ -78,12 +78,14 @@ def pin(edit: Edit, action: Pin) -> str:
 
 def exclude(edit: Edit, action: Exclude) -> str:
     place, reason = edit.board.place_of(action.sample), " ".join(action.reason.split())
-    if reason and not edit[place].file.gates.acquisition.marks:
+    unread = not edit[place].file.gates.acquisition.marks
+    if reason and unread and not edit[place].error:
         edit[place].placed()
     edit.note(place, excluded=reason)
     row = Row(action.sample, "", "included", "excluded")
     edit.rows.append(row if reason else row.reversed())
-    return f"Excluded {action.sample}: {reason}" if reason else f"Included {action.sample} again"
+    leaves = ". It leaves the study when review next starts, unless it is a target again" * unread
+    return f"Excluded {action.sample}: {reason}{leaves}" if reason else f"Included {action.sample} again"
 
 
 def named(paths: Iterable[GatePath]) -> str:

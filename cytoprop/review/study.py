@@ -1,5 +1,6 @@
 """A study under review: people's changes, one at a time, each saved and logged before it shows."""
 
+import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -51,7 +52,8 @@ class Study:
         self.workspace, self.log, self.recounter = workspace, log, Recounter()
         self.turn = Condition()
         self.foreground = Lock()  # held for whatever a person is waiting for
-        self.watched: Sequence[str] = ()
+        self.watched: Collection[str] = ()
+        self.attended = 0.0  # when work was last done for the screen
         self.stopped = False
         self._begin(start, 0, 0)
         self._save(self.board, "Opened")
@@ -63,7 +65,14 @@ class Study:
 
     def watch(self, samples: Sequence[str]) -> None:
         """These are on screen, and are placed first."""
-        self.watched = samples
+        self.watched = set(samples)
+
+    @contextmanager
+    def attending(self) -> Iterator[None]:
+        """Work for the screen, which the other samples wait for."""
+        with self.foreground:
+            yield
+            self.attended = time.monotonic()
 
     def finished(self) -> Board:
         """Waits until every sample is placed, and that is saved."""

@@ -1,5 +1,6 @@
 """The work between people's changes: placing the other samples, and saving what is proposed for them."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -12,6 +13,7 @@ from cytoprop.review.study import Study
 from cytoprop.review.workspace import ChangedOutsideError
 
 _WATCH_SECONDS = 1.0  # between looks at the workspace, for a save by another program
+_PAUSE_SECONDS = 0.2  # before samples off the screen go on, since they would slow the next step of a drag or a tile
 
 
 @contextmanager
@@ -50,12 +52,18 @@ def _fit_again(study: Study, board: Board) -> None:
 
 
 def _place_next(study: Study, board: Board) -> None:
-    files, watched = board.files, set(study.watched)
+    files, watched = board.files, study.watched
     at = min(board.pending, key=lambda at: (files[at].name not in watched, not files[at].record.source))
+    if files[at].name not in watched and (pause := study.attended + _PAUSE_SECONDS - time.monotonic()) > 0:
+        with study.turn:
+            study.turn.wait_for(lambda: study.board is not board, pause)
+        return
     entry = place(study.start.setup, board.fitted, at, board.entries[at])
     with study.spare_turn():
         if study.board.revision == board.revision:
             study.board = study.board.with_entries({at: entry})
+        if files[at].name in watched:
+            study.attended = time.monotonic()
 
 
 def _finish(study: Study) -> None:

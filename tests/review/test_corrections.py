@@ -10,11 +10,13 @@ from cytoprop.errors import InputError
 from cytoprop.review import recount
 from cytoprop.review.exports import export
 from cytoprop.review.requests import Accept, Exclude, Pin, Redo, Reopen, Seen, Undo, View
+from cytoprop.review.seeding import Seed
 from cytoprop.review.state import describe, live_figures
 from cytoprop.review.tiles import tile
 
 MEMORY = "CD4 central memory"
 SAMPLES = ("control_1", "control_2", "stimulated_1", "stimulated_2")
+PAIR = ("targets/stimulated_1.fcs", "targets/stimulated_2.fcs")
 
 
 @pytest.fixture
@@ -44,7 +46,7 @@ def test_a_correction_teaches_the_samples_that_are_not_accepted(review, same_as_
 
 
 def test_a_corrected_gate_stays_when_the_gate_above_it_moves(review, same_as_estimate):
-    reviewer = review("targets")
+    reviewer = review(*PAIR)
     reviewer.drag("stimulated_2", MEMORY)
     corrected, parent = (reviewer.shape("stimulated_2", gate) for gate in (MEMORY, "Cells"))
     reviewer.drag("stimulated_1", "Cells", by=(0.1, 0), scope="all")
@@ -117,7 +119,7 @@ def test_figures_agree_with_estimate_where_a_stale_matrix_is_rescaled(review, sa
     for name, values in zip(("control_2", "stimulated_2"), (faded[::2], faded[1::2]), strict=True):
         with Path(f"targets/{name}.fcs").open("wb") as handle:
             flowio.create_fcs(handle, values.ravel().tolist(), fcs.pnn_labels, fcs.pns_labels, fcs.text)
-    reviewer = review("targets")
+    reviewer = review("targets/control_2.fcs", "targets/stimulated_2.fcs")
     assert reviewer.entry("control_2").result.rescaled_spillover
     same_as_estimate(reviewer)
     reviewer.accept("control_2", MEMORY)
@@ -128,10 +130,10 @@ def test_figures_agree_with_estimate_where_a_stale_matrix_is_rescaled(review, sa
 
 
 def test_undo_and_redo_restore_every_figure(review, table):
-    reviewer = review("targets")
+    reviewer = review("targets/control_1.fcs", "targets/control_2.fcs")
     tables = [table(reviewer.exported())]
     for change in (
-        lambda: reviewer.drag("stimulated_2", MEMORY),
+        lambda: reviewer.drag("control_1", MEMORY),
         lambda: reviewer.accept("control_1", "Cells"),
         lambda: reviewer.do(Exclude("control_2", "clogged")),
         lambda: reviewer.do(Pin("control_1", [reviewer.path("Live")], True)),
@@ -146,18 +148,21 @@ def test_undo_and_redo_restore_every_figure(review, table):
 
 
 def test_a_gate_that_has_moved_since_it_was_seen_is_not_accepted(review):
-    reviewer = review("targets")
-    seen = Seen("control_1", [reviewer.path(MEMORY)], reviewer.entry("control_1").version)
+    reviewer = review(*PAIR)
+    seen = Seen("stimulated_1", [reviewer.path(MEMORY)], reviewer.entry("stimulated_1").version)
     reviewer.drag("stimulated_2", MEMORY, scope="all")
     with pytest.raises(InputError, match="moved just now"):
         reviewer.do(Accept([seen]))
 
 
 def test_a_model_of_the_workspace_and_the_report_have_the_corrections(review, cytoprop, table):
-    reviewer = review("targets")
+    reviewer = review(*PAIR)
     reviewer.drag("stimulated_2", MEMORY)
+    reviewer.accept("stimulated_2", "Cells")
     rows = table(reviewer.exported())
     cytoprop("fit", "--labels", "study.wsp", "-o", "model.cytoprop")
-    assert table(cytoprop("estimate", "--model", "model.cytoprop", "targets", "-j", 1)) == rows
+    assert table(cytoprop("estimate", "--model", "model.cytoprop", *PAIR, "-j", 1)) == rows
+    again = review(*PAIR, "source.fcs", seed=Seed(model=Path("model.cytoprop")), workspace=Path("again.wsp"))
+    assert table(again.exported()).items() >= rows.items()
     assert b"stimulated_2" in export(reviewer.study, "report")
     assert export(reviewer.study, "workbook").startswith(b"PK")

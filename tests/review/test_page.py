@@ -8,6 +8,15 @@ from playwright.sync_api import expect, sync_playwright
 
 GATED = ("--source", "source.fcs", "--labels", "gates.wsp")
 MEMORY, PATIENCE = "CD4 central memory", 60_000
+# Playwright's own waits look ever less often, and each box costs a round trip.
+UNTIL = """async ([selector, patience]) => {
+  const end = Date.now() + patience;
+  while (!document.querySelector(selector)) {
+    if (Date.now() > end) throw new Error(`Never came: ${selector}`);
+    await new Promise((go) => setTimeout(go, 10));
+  }
+}"""
+BOXES = "(elements) => elements.map((each) => each.getBoundingClientRect().toJSON())"
 expect.set_options(timeout=PATIENCE)
 
 
@@ -25,7 +34,7 @@ class Page:
         self.page, self.find = page, page.locator
 
     def settle(self):
-        self.page.wait_for_selector("body[data-busy=false]:not(:has(.tile.stale))", state="attached")
+        self.page.evaluate(UNTIL, ["body[data-busy=false]:not(:has(.tile.stale))", PATIENCE])
 
     def press(self, *keys):
         for key in keys:
@@ -56,7 +65,7 @@ class Page:
     def corners(self, sample, shape=None):
         """Where the handles are on the screen."""
         handles = self.tile(sample).locator("circle.corner" + ("" if shape is None else f'[data-shape="{shape}"]'))
-        boxes = [handle.bounding_box() for handle in handles.all()]
+        boxes = handles.evaluate_all(BOXES)
         return [(round(box["x"] + box["width"] / 2), round(box["y"] + box["height"] / 2)) for box in boxes]
 
     def at(self, x, y):
@@ -76,7 +85,7 @@ class Page:
         if text:
             self.find("dialog input").first.fill(text)
         self.find("dialog .primary").click()
-        expect(self.find("dialog")).to_have_count(0)
+        self.page.evaluate(UNTIL, ["body:not(:has(dialog))", PATIENCE])
         self.settle()
 
 
@@ -155,7 +164,8 @@ def test_corners_sides_and_whole_gates_move_and_a_study_is_signed_off(serve, bro
         return [round((x - x0) / by[0]) for (x0, _), (x, _) in zip(before, page.corners(name), strict=True)]
 
     def middle(*places):
-        return [sum(page.corners(name)[at][axis] for at in places) / len(places) for axis in (0, 1)]
+        corners = page.corners(name)
+        return [sum(corners[at][axis] for at in places) / len(places) for axis in (0, 1)]
 
     count = len(page.corners(name))
     assert moves(middle(0), (15, 0)) == [1] + [0] * (count - 1)
@@ -210,9 +220,6 @@ def test_gates_are_drawn_on_raw_files(serve, browse, cytoprop, table):
     page.page.mouse.click(*page.at(0.5, 0.55))
     page.answer()
     page.show("CD4+ CD8-")
-    page.click("Rectangle")
-    page.drag(page.at(0.1, 0.9), (200, 200))
-    page.answer("Box")
     page.click("Range")
     page.drag(page.at(0.5, 0.5), (300, 0))
     page.answer("High")
@@ -224,7 +231,9 @@ def test_gates_are_drawn_on_raw_files(serve, browse, cytoprop, table):
     page.click("Boolean…")
     page.find("dialog .checks input").nth(1).check()
     page.answer("Both")
-    page.show("Box")
+    page.click("Rectangle")  # It brings back a second axis.
+    page.drag(page.at(0.1, 0.9), (200, 200))
+    page.answer("Box")
     page.press("Delete")
     page.answer()
 

@@ -62,6 +62,8 @@ def test_a_workspace_of_flowjo_or_of_another_process_is_not_written_over(review)
     with pytest.raises(OutputError, match="will not write over it"):
         review("targets", workspace=Path("theirs.wsp"))
     assert Path("theirs.wsp").read_bytes() == theirs
+    with pytest.raises(OutputError, match="will not write over it"):
+        review("targets", workspace=Path("gates.wsp"))
     review("targets/control_1.fcs")
     with pytest.raises(OutputError, match="open in another cytoprop review"), opened(WORKSPACE):
         pass
@@ -113,6 +115,15 @@ def test_files_that_have_moved_or_changed_are_named(review, table):
     assert "has other events than when it was gated" in changed.entry("control_1").error
     assert changed.figure("control_2", MEMORY) == changed.figure("stimulated_1", MEMORY)
     assert "control_2: its file has changed" in describe(changed.study, -1)["warnings"][0]
+
+
+def test_a_file_that_cannot_be_read_leaves_once_it_is_excluded(review):
+    Path("bad.fcs").write_text("notes")
+    first = review("bad.fcs", "targets/control_1.fcs", fixed_markers="CD3")
+    first.do(Exclude("bad", "a slip"))
+    first.close()
+    again = review(seed=Seed())
+    assert again.study.command.endswith("--fixed-markers CD3 " + str(Path("targets/control_1.fcs")))
 
 
 def test_a_workspace_from_gates_out_opens_with_its_figures(review, cytoprop, table):

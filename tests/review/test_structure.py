@@ -60,11 +60,13 @@ def test_a_gate_on_time_stays_with_its_own_tube(review):
         reviewer.drag("control_1", "Steady", by=(-0.1, 0), scope="all")
 
 
-def test_labels_have_no_shapes_so_drawing_is_offered(review, folder):
-    reviewer = review("targets", seed=Seed([folder / "source.fcs"], [folder / "source.labels.csv"]))
+def test_labels_have_no_shapes_so_drawing_is_offered_until_gates_are_given(review, folder):
+    reviewer = review("targets/control_1.fcs", seed=Seed([folder / "source.fcs"], [folder / "source.labels.csv"]))
     page = describe(reviewer.study, -1)
     assert "no shapes" in page["notice"]
-    assert (page["gates"], page["sampleCount"]) == ([], 5)
+    assert (page["gates"], page["sampleCount"]) == ([], 2)
+    reviewer.close()
+    assert review().state("control_1", "Cells") == "proposed"
 
 
 def test_gates_are_combined_renamed_copied_and_deleted(review, cytoprop, table):

@@ -49,7 +49,7 @@ export function details() {
     ),
     html("p", {}, derivedTexts(figureOf(sample, view.gate) ?? {}).join(" · ")),
     study.gates[view.gate].formula && html("p", {}, study.gates[view.gate].formula),
-    rule && sample.states[view.gate] === "proposed" && html("p", { class: "soft" }, `Rule: ${rule}`),
+    rule && sample.states[view.gate] === "proposed" && html("p", { class: "soft" }, `This gate follows ${rule}.`),
     sample.excluded && html("p", {}, `Excluded: ${sample.excluded}`),
     doubtsOf(sample, gates).map((doubt) => html("p", { class: "doubt" }, `◇ ${doubt}`)),
     sample.flags.length > 0 && html("h3", {}, "Flags of this sample"),

@@ -90,10 +90,10 @@ function controls(suggested) {
       "button",
       {
         "aria-pressed": each === tool,
-        ...(each !== "range" && axes.length === 1 && { disabled: "" }),
         click: ({ target }) => {
           target.blur();
-          redraft({ tool: each === tool ? null : each, axes: each === "range" ? axes.slice(0, 1) : axes });
+          const up = axes[1] ?? usualAxis(study.channels.find((channel) => channel.name !== axes[0].channel));
+          redraft({ tool: each === tool ? null : each, axes: each === "range" ? [axes[0]] : [axes[0], up] });
         },
       },
       label,

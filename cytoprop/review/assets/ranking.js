@@ -2,10 +2,18 @@
 
 import { doubtsOf, gatesWith, isOpen, isUnder, pathOf, plotOf, shiftOf, study, view } from "./study.js";
 
+// The part of an interval that comes from the gate's place. No correction can narrow that of counting few events.
+function looseness(figure) {
+  const { value, count, low, high } = figure ?? {};
+  if (low == null) return 0;
+  const counting = count ? (16 * value ** 2 * (1 - value)) / count : (high - low) ** 2;
+  return Math.sqrt(Math.max(0, (high - low) ** 2 - counting));
+}
+
 // A doubt outweighs any interval. One that the parent has too is best mended there.
 function need(sample, gates, parent) {
   if (!isOpen(sample, gates)) return sample.excluded || sample.error ? -2 : -1;
-  const widths = gates.map((gate) => sample.figures[gate]).map((figure) => figure?.high - figure?.low || 0);
+  const widths = gates.map((gate) => looseness(sample.figures[gate]));
   const above = parent == null ? "" : doubtsOf(sample, [parent]).join();
   const doubts = doubtsOf(sample, gates);
   // Nothing can be mended on a plot with too few events for a figure.

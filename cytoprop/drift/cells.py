@@ -1,7 +1,7 @@
 """The size of each gain, from how much brighter the same kinds of cell have become."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from msgspec import Struct
@@ -32,7 +32,8 @@ class Cells(Struct, frozen=True, eq=False, dict=True):
 
     @cached_property
     def regions(self) -> Regions:
-        return Regions.of(self.points, np.where(self.units < 1, self.points.std(axis=1) + 1e-6, 1).astype(np.float32))
+        scales = np.where(self.units < 1, self.points.std(axis=1) + 1e-6, 1).astype(np.float32)
+        return _regions(self.points.astype(np.float32).tobytes(), scales.tobytes())
 
     def places(self, values: np.ndarray, logs: np.ndarray) -> np.ndarray:
         """Linear values, (events, markers), as points, once these log gains are removed."""
@@ -65,3 +66,10 @@ def _places(transforms: Sequence[Transform], values: np.ndarray, logs: np.ndarra
     with np.errstate(over="ignore"):
         places = arcsinh(np.divide(values.T, cofactors[:, None], dtype=np.float32, order="C"), 1)
     return places.clip(-_FURTHEST, _FURTHEST, out=places)
+
+
+@lru_cache(maxsize=32)
+def _regions(points: bytes, scales: bytes) -> Regions:
+    """By content, since a review learns from the same sources again after each correction."""
+    spreads = np.frombuffer(scales, np.float32)
+    return Regions.of(np.frombuffer(points, np.float32).reshape(len(spreads), -1), spreads)

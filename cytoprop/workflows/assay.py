@@ -109,5 +109,5 @@ def _far_gains(run: Run) -> Iterator[str]:
         worst = ["{} ({:.2f} times in {})".format(marker, *max(found)[1:]) for marker, found in far.items()]
         yield (
             f"far from the source's gain: {some_of(worst, 4)}. Have the instrument checked, unless its settings or "
-            "the stain were changed. A marker that changed in every cell looks the same. --drift FILE.csv lists all"
+            "the stain were changed. A marker that changed in every cell looks the same. See estimate --drift"
         )

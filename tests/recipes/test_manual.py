@@ -9,6 +9,17 @@ import pandas as pd
 import pytest
 
 
+def output_of(words):
+    """`review` serves until it is stopped."""
+    if words[1] != "review":
+        return subprocess.check_output(words, text=True)
+    with subprocess.Popen([*words, "--no-browser"], stdout=subprocess.PIPE, text=True) as server:
+        address = server.stdout.readline()
+        server.terminate()
+    assert address.startswith("http://127.0.0.1:")
+    return address
+
+
 @pytest.fixture
 def run_page(recipes, sample_data):
     shutil.copytree(sample_data, "sample_data")
@@ -16,7 +27,7 @@ def run_page(recipes, sample_data):
     def run(page, *options):
         blocks = re.findall(r"```sh\n(.*?)```", (recipes.parent / page).read_text(encoding="utf-8"), re.DOTALL)
         commands = re.findall(r"^cytoprop .*", "".join(blocks), re.MULTILINE)
-        return [subprocess.check_output([*shlex.split(command), *options], text=True) for command in commands]
+        return [output_of([*shlex.split(command), *options]) for command in commands]
 
     return run
 

@@ -32,9 +32,7 @@ def sharing_flags(group: Sequence[Events], populations: int) -> Iterator[Flag]:
 def size_flags(parents: np.ndarray, settled: Collection[int], names: Sequence[str]) -> Iterator[Flag]:
     """`parents` are the counts of each population's parent."""
     if few := [at for at in np.flatnonzero(parents < PARAMETERS.few_in_parent).tolist() if at not in settled]:
-        text = (
-            f"too few events (under {PARAMETERS.few_in_parent}) in the parent of {_listed(names, few)} for a frequency"
-        )
+        text = f"too few events (under {PARAMETERS.few_in_parent}) in the parent of {_listed(names, few)} to be precise"
         yield Flag(text, "too few events", tuple(few))
 
 

@@ -169,6 +169,16 @@ def sources(bench: Bench) -> Iterator[Row]:
     targets = bench.copies(study.others, 15)
     ten, one = (bench.further(bench.model(*words), targets) for words in (gated, gated[:4]))
     yield "Ten sources in a `--model`, each further target", ten, "One source", one
+    study = bench.drawn
+    *samples, first = files = bench.resampled(study.others, 40)
+    alone = bench.estimate(*study.gated, first), bench.further(bench.model(*study.gated), files[30:])
+    for number in (5, 30):
+        workspace = bench.new(".wsp")
+        run(*CYTOPROP, "estimate", *study.gated, *samples[: number - 1], "--gates-out", workspace)
+        gated = [word for each in (study.source, *samples[: number - 1]) for word in ("--source", each)]
+        gated += ["--labels", workspace]
+        yield f"Drawn gates, {number} sources, first target", bench.estimate(*gated, first), "One source", alone[0]
+        yield "Each further target", bench.further(bench.model(*gated), files[30:]), "One source", alone[1]
 
 
 def table(bench: Bench) -> Iterator[Row]:
@@ -221,13 +231,20 @@ def samples(bench: Bench) -> Iterator[Row]:
 
 def _commands(bench: Bench, size: str, study: Study, targets: list[Path]) -> Iterator[Row]:
     """Each command and output, against a plain `estimate` of the same files."""
-    sheet = bench.sheet("file,group", [f"{path},{'AB'[at % 2]}" for at, path in enumerate(targets)])
+    sheet = bench.sheet(
+        "file,group,donor,negative_for,volume_ul",
+        [f"{path},{'AB'[at % 2]},{at // 2},{'' if at % 2 else 'CCR7'},50" for at, path in enumerate(targets)],
+    )
     given, results, folder = [*study.gated, "--sheet", sheet], bench.new(".csv"), bench.new()
     plain = f"`estimate`, {size}", bench.estimate(*given, out=results)
     yield "`--model`", bench.estimate(*bench.model(*study.gated), "--sheet", sheet), *plain
     outputs = {"--report": ".html", "--gates-out": ".wsp", "--medians": ".csv", "--event-labels": "", "--fcs-out": ""}
     for option, suffix in outputs.items():
         yield f"`{option}`", bench.estimate(*given, option, bench.new(suffix)), *plain
+    yield "`-o FILE.xlsx`", bench.estimate(*given, out=bench.new(".xlsx")), *plain
+    derived = ("--background", "group=A", "--absolute", "volume", "--drift", bench.new(".csv"))
+    assay = ("--share-gates", "donor", "--controls", "negative_for", *derived)
+    yield "An assay's options together", bench.estimate(*given, *assay), *plain
     # Once, since a second run would find its results in the folder.
     yield "`--out-dir`", run(*CYTOPROP, "estimate", *given, "--jobs", 1, "--out-dir", folder), *plain
     yield "`cytoprop.estimate`", bench.best(sys.executable, "-c", API, study.source, study.labels, *targets), *plain

@@ -22,7 +22,7 @@ const derived = (net, perUl) => derivedTexts({ net, perUl }).map((text) => html(
 const combination = ({ value, net }) => html("td", {}, value == null ? "–" : percent(value), derived(net));
 
 function row(sample) {
-  const why = sample.error || (sample.excluded && `Excluded: ${sample.excluded}`);
+  const why = sample.excluded ? `Excluded: ${sample.excluded}` : sample.error;
   return html(
     "tr",
     {},

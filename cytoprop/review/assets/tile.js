@@ -201,7 +201,11 @@ function captionLines(sample, gate) {
       html("b", {}, percentText(value)),
       shift && view.live?.sample !== sample.place
         ? html("span", { class: "shift", title: "Points since the last change" }, signed(shift))
-        : html("span", { class: "soft" }, low == null ? "" : `${percent(low)}–${percent(high)}`),
+        : html(
+            "span",
+            { class: "soft" },
+            low == null || !isOpen(sample, [gate]) ? "" : `${percent(low)}–${percent(high)}`,
+          ),
       stateChip(sample, gate),
     ),
     html("div", { class: doubts ? "remark doubt" : "remark", title: remark }, doubts ? "◇ " : "", remark),

@@ -29,7 +29,9 @@ export function showToolbar() {
   part(modes, [view.mode, offered], () =>
     ["gate", "sample", "table", "draw"].map((mode) => button(mode, { "aria-pressed": mode === view.mode })),
   );
-  const failed = study.samples.filter((sample) => sample.error).map(({ name, error }) => `${name} failed: ${error}`);
+  const failed = study.samples
+    .filter((sample) => sample.error && !sample.excluded)
+    .map(({ name, error }) => `${name} failed: ${error}`);
   const warnings = [...failed, ...study.warnings];
   part(done, [left, total, warnings], () => [
     warnings.length > 0 &&

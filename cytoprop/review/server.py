@@ -98,11 +98,11 @@ class Server(uvicorn.Server):
         since = int(asked) if asked.isdecimal() else -1
         with anyio.move_on_after(_LONGEST_WAIT_SECONDS * (since >= 0)):
             gathered = anyio.current_time() + _GATHERING_SECONDS
-            while not (self.should_exit or self._has_news(since, anyio.current_time() < gathered)):
+            while not (self.should_exit or self.has_news(since, anyio.current_time() < gathered)):
                 await anyio.sleep(_POLL_SECONDS)
         return await _answer(lambda: describe(self.study, since))
 
-    def _has_news(self, since: int, gathering: bool) -> bool:
+    def has_news(self, since: int, gathering: bool) -> bool:
         """That of samples off the screen is gathered for a while, since the page draws itself again for each answer."""
         board, watched = self.study.board, self.study.watched
         if gathering and board.pending:

@@ -13,7 +13,7 @@ from cytoprop.review.study import Study
 from cytoprop.review.workspace import ChangedOutsideError
 
 _WATCH_SECONDS = 1.0  # between looks at the workspace, for a save by another program
-_PAUSE_SECONDS = 0.2  # before samples off the screen go on, since they would slow the next step of a drag or a tile
+_PAUSE_SECONDS = 0.06  # for the page to ask again, before samples off the screen go on and would slow the answer
 
 
 @contextmanager

@@ -15,8 +15,9 @@ from cytoprop.review.state import describe, live_figures
 from cytoprop.review.tiles import tile
 
 MEMORY = "CD4 central memory"
-SAMPLES = ("control_1", "control_2", "stimulated_1", "stimulated_2")
-PAIR = ("targets/stimulated_1.fcs", "targets/stimulated_2.fcs")
+SAMPLES = ("control_1", "stimulated_1", "stimulated_2")
+TRIO = [f"targets/{sample}.fcs" for sample in SAMPLES]
+PAIR = TRIO[1:]
 
 
 @pytest.fixture
@@ -30,7 +31,7 @@ def same_as_estimate(cytoprop, table):
 
 
 def test_a_correction_teaches_the_samples_that_are_not_accepted(review, same_as_estimate):
-    reviewer = review("targets")
+    reviewer = review(*TRIO)
     reviewer.accept("control_1", MEMORY)
     before = {sample: reviewer.shape(sample, MEMORY) for sample in (*SAMPLES, "source")}
     figure = reviewer.figure("stimulated_1", MEMORY)
@@ -41,17 +42,20 @@ def test_a_correction_teaches_the_samples_that_are_not_accepted(review, same_as_
     assert reviewer.entry("stimulated_1").before[reviewer.path(MEMORY)] == figure
     rows = same_as_estimate(reviewer)
     states = [rows[sample, MEMORY]["gate_state"] for sample in SAMPLES]
-    assert states == ["accepted", "proposed", "proposed", "corrected"]
+    assert states == ["accepted", "proposed", "corrected"]
     assert rows["stimulated_2", "CD4 T"]["gate_state"] == "proposed"
 
 
-def test_a_corrected_gate_stays_when_the_gate_above_it_moves(review, same_as_estimate):
+def test_when_a_parent_moves_a_corrected_gate_stays_and_what_was_seen_before_is_not_accepted(review, same_as_estimate):
     reviewer = review(*PAIR)
     reviewer.drag("stimulated_2", MEMORY)
     corrected, parent = (reviewer.shape("stimulated_2", gate) for gate in (MEMORY, "Cells"))
+    seen = Seen("stimulated_2", [reviewer.path("Cells")], reviewer.entry("stimulated_2").version)
     reviewer.drag("stimulated_1", "Cells", by=(0.1, 0), scope="all")
     assert reviewer.shape("stimulated_2", "Cells") != parent
     assert reviewer.shape("stimulated_2", MEMORY) == corrected
+    with pytest.raises(InputError, match="moved just now"):
+        reviewer.do(Accept([seen]))
     same_as_estimate(reviewer)
 
 
@@ -76,18 +80,18 @@ def test_figures_during_a_drag_are_those_that_flowkit_counts_in_the_saved_gates(
 
 
 def test_a_drag_can_apply_to_every_sample_that_is_not_accepted(review):
-    reviewer = review("targets")
+    reviewer = review(*TRIO)
     reviewer.accept("control_1", MEMORY)
-    accepted, proposed = (reviewer.shape(sample, MEMORY) for sample in ("control_1", "control_2"))
+    accepted, proposed = (reviewer.shape(sample, MEMORY) for sample in ("control_1", "stimulated_1"))
     reviewer.drag("stimulated_2", MEMORY, scope="all")
     dragged = reviewer.shape("stimulated_2", MEMORY)
-    assert [reviewer.shape(sample, MEMORY) for sample in SAMPLES] == [accepted, dragged, dragged, dragged]
+    assert [reviewer.shape(sample, MEMORY) for sample in SAMPLES] == [accepted, dragged, dragged]
 
     paths = [outline.gate for outline in reviewer.dragged("source", MEMORY).outlines]
     reviewer.do(Pin("source", paths, False))
-    assert reviewer.shape("control_2", MEMORY) != dragged
+    assert reviewer.shape("stimulated_1", MEMORY) != dragged
     reviewer.do(Reopen("stimulated_2", paths))
-    assert (reviewer.shape("control_2", MEMORY), reviewer.state("stimulated_2", MEMORY)) == (proposed, "proposed")
+    assert (reviewer.shape("stimulated_1", MEMORY), reviewer.state("stimulated_2", MEMORY)) == (proposed, "proposed")
     with pytest.raises(InputError, match="is learnt from this one"):
         reviewer.do(Reopen("source", paths))
 
@@ -145,14 +149,6 @@ def test_undo_and_redo_restore_every_figure(review, table):
     for action, expected in [*((Undo(), each) for each in tables[-2::-1]), *((Redo(), each) for each in tables[1:])]:
         reviewer.do(action)
         assert table(reviewer.exported()) == expected
-
-
-def test_a_gate_that_has_moved_since_it_was_seen_is_not_accepted(review):
-    reviewer = review(*PAIR)
-    seen = Seen("stimulated_1", [reviewer.path(MEMORY)], reviewer.entry("stimulated_1").version)
-    reviewer.drag("stimulated_2", MEMORY, scope="all")
-    with pytest.raises(InputError, match="moved just now"):
-        reviewer.do(Accept([seen]))
 
 
 def test_a_model_of_the_workspace_and_the_report_have_the_corrections(review, cytoprop, table):

@@ -12,6 +12,7 @@ from cytoprop.review.state import describe
 from cytoprop.review.workspace import opened
 
 MEMORY, WORKSPACE = "CD4 central memory", Path("study.wsp")
+PAIR = ("targets/control_1.fcs", "targets/stimulated_2.fcs")
 
 
 def test_the_work_goes_on_with_its_options_and_further_targets_join(review, sample_data, table):
@@ -26,10 +27,12 @@ def test_the_work_goes_on_with_its_options_and_further_targets_join(review, samp
     assert "--share-gates donor" in again.study.command
 
 
-def test_estimate_takes_the_options_of_the_review_from_the_workspace(review, cytoprop, table):
+def test_a_job_array_takes_the_options_of_the_review_from_the_workspace(review, cytoprop, table):
     rows = table(review(sheet="samples.csv", share_gates="donor", fixed_markers="CCR7").exported())
     plain = ("estimate", "--sheet", "samples.csv", "-j", 1)
-    assert table(cytoprop(*plain, "--labels", WORKSPACE)) == rows
+    for shard in ("1/2", "2/2"):
+        cytoprop(*plain, "--labels", WORKSPACE, "--shard", shard, "--out-dir", "parts")
+    assert table(cytoprop("merge", "parts")) == rows
     assert table(cytoprop(*plain, "--labels", "gates.wsp", "--source", "source.fcs")) != rows
 
 
@@ -95,6 +98,7 @@ def test_a_gate_that_another_program_saves_is_kept_with_a_copy_of_its_layouts(re
 
 
 def test_files_that_have_moved_or_changed_are_named(review, table):
+    Path("targets/stimulated_2.fcs").unlink()
     first = review("targets")
     first.accept("control_1", MEMORY)
     rows = table(first.exported())
@@ -128,15 +132,15 @@ def test_a_file_that_cannot_be_read_leaves_once_it_is_excluded(review):
 
 def test_a_workspace_from_gates_out_opens_with_its_figures(review, cytoprop, table):
     gated = ("--source", "source.fcs", "--labels", "gates.wsp")
-    rows = table(cytoprop("estimate", *gated, "targets", "--gates-out", WORKSPACE, "-j", 1))
+    rows = table(cytoprop("estimate", *gated, *PAIR, "--gates-out", WORKSPACE, "-j", 1))
     assert table(review(seed=Seed()).exported()) == rows
 
 
 @pytest.mark.parametrize("source_at_hand", [False, True])
 def test_a_model_starts_a_workspace_that_needs_it_no_more(review, cytoprop, table, source_at_hand):
     cytoprop("fit", "--source", "source.fcs", "--labels", "gates.wsp", "--fixed-markers", "CD3", "-o", "m.cytoprop")
-    expected = table(cytoprop("estimate", "--model", "m.cytoprop", "targets", "-j", 1))
-    reviewer = review("targets", *["source.fcs"] * source_at_hand, seed=Seed(model=Path("m.cytoprop")))
+    expected = table(cytoprop("estimate", "--model", "m.cytoprop", *PAIR, "-j", 1))
+    reviewer = review(*PAIR, *["source.fcs"] * source_at_hand, seed=Seed(model=Path("m.cytoprop")))
     Path("m.cytoprop").unlink()
     rows = table(reviewer.exported())
     assert rows == table(cytoprop(*reviewer.study.command.split()[1:], "-j", 1))

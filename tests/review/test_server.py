@@ -2,6 +2,7 @@ import json
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
@@ -9,6 +10,7 @@ import psutil
 import pytest
 
 from cytoprop.review.guards import MOST_REQUEST_BYTES, Guard
+from cytoprop.review.server import Server, listen
 
 GATED = ("targets/control_1.fcs", "--source", "source.fcs", "--labels", "gates.wsp")
 
@@ -71,6 +73,18 @@ def test_a_kill_loses_nothing(serve):
     assert urlsplit(again).path != urlsplit(address).path
     process.send_signal(signal.SIGINT)
     assert (process.wait(60), "Traceback" in process.stderr.read()) == (0, False)
+
+
+def test_news_of_samples_off_the_screen_is_gathered(review):
+    study = review("targets/control_1.fcs").study
+    board = study.finished()
+    study.stop()
+    study.board = board.with_entries({0: replace(board.entries[0], result=None)})
+    with listen(0) as listener:
+        server = Server(study, listener)
+        assert [server.has_news(board.tick, gathering) for gathering in (True, False)] == [False, True]
+        study.watch(["control_1"])
+        assert server.has_news(board.tick, True)
 
 
 def test_the_address_that_starts_a_browser_works_once():

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import flowkit
 import numpy as np
 import pytest
@@ -14,6 +16,7 @@ from cytoprop.review.shapes import with_corners
 from cytoprop.review.state import describe
 
 BOX = [(0.2, 0.0), (0.8, 0.0), (0.8, 0.4), (0.2, 0.4)]
+PAIR = ("targets/control_1.fcs", "targets/stimulated_2.fcs")
 SCATTER = [ChosenAxis("FSC-A", "linear"), ChosenAxis("SSC-A", "linear")]
 
 
@@ -44,15 +47,16 @@ def test_gates_are_drawn_on_raw_files_and_reach_every_sample(review, cytoprop, t
 
 
 def test_what_is_proposed_for_the_source_teaches_nothing(review, cytoprop, table):
-    reviewer = review("targets")
+    reviewer = review(*PAIR)
     axes = [ChosenAxis(name, "drawn") for name in reviewer.study.board.fitted.channels if name[1:3] != "SC"][1:3]
     reviewer.do(Draw(View("stimulated_2", parent=reviewer.path("Live"), axes=axes), False, [Sketch("New", BOX)]))
     assert reviewer.shape("source", "New") != reviewer.shape("stimulated_2", "New")
-    assert table(reviewer.exported()) == table(cytoprop("estimate", "--labels", "study.wsp", "targets", "-j", 1))
+    assert table(reviewer.exported()) == table(cytoprop("estimate", "--labels", "study.wsp", *PAIR, "-j", 1))
 
 
 def test_a_gate_on_time_stays_with_its_own_tube(review):
-    reviewer = review(sheet="samples.csv", share_gates="donor")
+    Path("one.csv").write_text("file,donor\ntargets/control_1.fcs,1\ntargets/stimulated_1.fcs,1\n")
+    reviewer = review(sheet="one.csv", share_gates="donor")
     reviewer.do(Draw(View("control_1", axes=[ChosenAxis("Time", "linear")]), False, [Sketch("Steady", BOX)]))
     reviewer.drag("control_1", "Steady", by=(0.1, 0), scope="group")
     assert [reviewer.figure(name, "Steady") for name in ("control_1", "stimulated_1")] == [pytest.approx(0.6, 0.1), 1]
@@ -70,7 +74,7 @@ def test_labels_have_no_shapes_so_drawing_is_offered_until_gates_are_given(revie
 
 
 def test_gates_are_combined_renamed_copied_and_deleted(review, cytoprop, table):
-    reviewer = review("targets/control_1.fcs", "targets/stimulated_2.fcs")
+    reviewer = review(*PAIR)
     path, count = reviewer.path, lambda path: reviewer.entry("control_1").figures[path].count
     reviewer.drag("control_1", "CD4 activated", by=(-0.05, 0))
     reviewer.do(Combine(path("T cells"), "Naive", "or", [path("CD4 naive"), path("CD8 naive")]))

@@ -32,6 +32,8 @@ from cytoprop.workflows.fit import fit_or_load
 EVENTS, SCREEN = 30_000, {"width": 1366, "height": 768}
 TILES_DONE = "body:has(.tile image, .tile .histogram):not(:has(.tile.stale))"
 ALL_DONE = "body[data-busy=false]"
+# Playwright's own wait looks ever less often, and would add up to half a second.
+UNTIL = "async (wanted) => { while (!document.querySelector(wanted)) await new Promise((go) => setTimeout(go, 10)); }"
 TIME_EACH_MOVE = """() => {
   window.moves = [];
   addEventListener("pointermove", () => (window.began = performance.now()), true);
@@ -78,7 +80,6 @@ def study(source: Path, workspace: Path, others: list[Path], scratch: Path, samp
     gated = ["--source", source, "--labels", workspace]
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page(viewport=SCREEN)
-        page.set_default_timeout(600_000)
         with _served(scratch / "study.wsp", scratch / "targets", *gated) as server:
             watch = _Watch(page, server)
             page.goto(server.stdout.readline().strip())
@@ -90,7 +91,7 @@ def study(source: Path, workspace: Path, others: list[Path], scratch: Path, samp
                 moves = _drag(page, number)
                 watch.restart()
                 page.mouse.up()
-                page.wait_for_selector(".tile.stale")
+                page.evaluate(UNTIL, ".tile.stale")
                 yield (
                     f"Drag {number}: the page's work for a move, median",
                     f"{sorted(moves)[len(moves) // 2] / 1000:.3f}",
@@ -134,7 +135,7 @@ class _Watch:
         self.clock, self.cpu = time.perf_counter(), sum(self.server.cpu_times()[:2])
 
     def until(self, what: str, selector: str) -> Row:
-        self.page.wait_for_selector(selector, state="attached")
+        self.page.evaluate(UNTIL, selector)
         cpu, memory = sum(self.server.cpu_times()[:2]) - self.cpu, self.server.memory_info().rss / 2**20
         return what, f"{time.perf_counter() - self.clock:.2f}", f"{cpu:.2f}", f"{memory:.0f}"
 

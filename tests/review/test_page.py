@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 GATED = ("--source", "source.fcs", "--labels", "gates.wsp")
+LAPTOP = {"width": 1366, "height": 620}
 MEMORY, PATIENCE = "CD4 central memory", 60_000
 # Playwright's own waits look ever less often, and each box costs a round trip.
 UNTIL = """async ([selector, patience]) => {
@@ -21,12 +22,16 @@ expect.set_options(timeout=PATIENCE)
 
 
 @pytest.fixture(scope="module")
-def browser():
+def window():
+    """One for all the tests: a tab opens in a fraction of a window's time."""
     chromium = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
     if chromium is None:
         pytest.skip("needs Chromium on PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+        context = playwright.chromium.launch(executable_path=chromium).new_context(viewport=LAPTOP)
+        context.set_default_timeout(PATIENCE)
+        context.new_page()
+        yield context
 
 
 class Page:
@@ -90,12 +95,11 @@ class Page:
 
 
 @pytest.fixture
-def browse(browser):
-    faults, context = [], browser.new_context(viewport={"width": 1366, "height": 620})
-    context.set_default_timeout(PATIENCE)
+def browse(window):
+    faults = []
 
     def browse(address):
-        page = context.new_page()
+        page = window.new_page()
         page.on("pageerror", lambda fault: faults.append(fault.stack))
         page.on("console", lambda message: "409" in message.text or faults.append(message.text))
         page.on("request", lambda asked: asked.url.startswith((address, "data:", "blob:")) or faults.append(asked.url))
@@ -104,7 +108,8 @@ def browse(browser):
         return Page(page)
 
     yield browse
-    context.close()
+    for page in window.pages[1:]:
+        page.close()
     assert not faults
 
 

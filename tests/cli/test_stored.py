@@ -1,23 +1,60 @@
-"""Files that release 0.2.0 stored, from the simulated study. Never make them again: later releases must open them."""
+"""Files that releases stored, from the simulated study. Never make them again: later releases must open them.
 
+stored_counts.json has each model's counts under the methods' versions that it names. When a method's results change,
+raise its `VERSION`, say so in the changelog, and enter the new counts there.
+"""
+
+import json
+import math
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
-STORED = Path(__file__).with_name("stored_0.2.0")
+HERE = Path(__file__).parent
+STORED = HERE / "stored_0.2.0"
+EXPECTED = json.loads((HERE / "stored_counts.json").read_text())
+TUBES = ("control_2", "stimulated_2")
 
 
-@pytest.mark.parametrize(
-    ("model", "truth", "within"), [("drawn.cytoprop", "gate_truth.csv", 0.02), ("labels.cytoprop", "truth.csv", 0.04)]
-)
-def test_a_model_of_format_1_still_estimates(cytoprop, sample_data, tmp_path, model, truth, within):
-    target = sample_data / "targets/stimulated_3.fcs"
-    finished = cytoprop("estimate", "--model", STORED / model, target, "--report", tmp_path / "report.html")
-    expected = pd.read_csv(sample_data / truth).query("sample == 'stimulated_3'").set_index("population")["proportion"]
-    found = {name: float(cell) for name, cell in finished.column("proportion", "stimulated_3").items()}
+def estimated(cytoprop, sample_data, model, *options):
+    tubes = [sample_data / f"targets/{name}.fcs" for name in TUBES]
+    finished = cytoprop("estimate", "--model", HERE / model, *tubes, "-j", "1", "--format", "json", *options)
     assert finished.status == 0
-    assert {name: found[name] for name in expected.index} == pytest.approx(expected.to_dict(), abs=within)
+    run = json.loads(finished.out)
+    return run, [each for result in run["results"] for each in result["populations"]], finished.err
+
+
+def true_counts(sample_data, run):
+    drawn = run["results"][0]["populations"][0]["unmoved"] is not None
+    truth = pd.read_csv(sample_data / ("gate_truth.csv" if drawn else "truth.csv"), index_col=["sample", "population"])
+    return [
+        truth["count"].get((result["sample"], each["name"]), math.nan)
+        for result in run["results"]
+        for each in result["populations"]
+    ]
+
+
+@pytest.mark.parametrize("model", EXPECTED)
+def test_a_stored_models_counts_do_not_change_unannounced(cytoprop, sample_data, tmp_path, model):
+    run, populations, said = estimated(cytoprop, sample_data, model, "--report", tmp_path / "report.html")
+    expected, counts = EXPECTED[model], [each["count"] for each in populations]
+    assert run["method"] == expected["method"]
+    # Processors round differently while learning, which moves a few of a tube's 6,000 events.
+    assert counts == pytest.approx(expected["counts"], abs=15)
+    assert run["model_sha256"].encode() == (HERE / model).read_bytes().split(b"\n")[1]
+    if former := expected.get("counts_in_0.2.0"):
+        assert said.count("install cytoprop 0.2.0") == 1
+        for now, before, true in zip(counts, former, true_counts(sample_data, run), strict=True):
+            assert abs(now - before) <= 120 or abs(now - true) < abs(before - true)
+    if "unmoved" in expected:
+        assert [round(each["unmoved"] * 6000) for each in populations] == expected["unmoved"]
+
+
+def test_a_model_of_format_1_keeps_its_loss_and_options(cytoprop, sample_data):
+    run, populations, _ = estimated(cytoprop, sample_data, "stored_0.2.0/labels.cytoprop")
+    assert (run["settings"]["refine"], run["settings"]["requested"]["per_class"]) == (False, 20)
+    assert [each["count"] for each in populations] == pytest.approx(true_counts(sample_data, run), abs=120)
 
 
 def test_a_folder_with_gates_and_medians_still_merges(cytoprop, sample_data, tmp_path, monkeypatch):

@@ -208,7 +208,7 @@ def test_corners_sides_and_whole_gates_move_and_a_study_is_signed_off(serve, bro
 
 
 def test_gates_are_drawn_on_raw_files(serve, browse, cytoprop, table):
-    page = browse(serve("targets/control_1.fcs", "targets/stimulated_1.fcs")[1])
+    page = browse(serve(*(targets := ("targets/control_1.fcs", "targets/stimulated_1.fcs")))[1])
     sample = page.find(".tile").get_attribute("data-sample")
     page.click("Polygon")
     for corner in [(0.2, 0.01), (0.2, 0.3), (0.9, 0.8), (0.9, 0.01), (0.2, 0.01)]:
@@ -242,7 +242,7 @@ def test_gates_are_drawn_on_raw_files(serve, browse, cytoprop, table):
     page.press("Delete")
     page.answer()
 
-    rows = table(cytoprop("estimate", "--labels", "study.wsp", "targets/control_1.fcs", "targets/stimulated_1.fcs"))
+    rows = table(cytoprop("estimate", "--labels", "study.wsp", *targets, "-j", 1))
     own = {gate: row for (name, gate), row in rows.items() if name == sample and gate != "Ungated"}
     quadrants = ["CD4- CD8+", "CD4+ CD8+", "CD4+ CD8-", "CD4- CD8-"]
     assert set(own) == {"Cells", *quadrants, "CD4+ CD8-/Bright", "Bright", "Both"}

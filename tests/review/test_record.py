@@ -16,7 +16,8 @@ PAIR = ("targets/control_1.fcs", "targets/stimulated_2.fcs")
 
 
 def test_the_work_goes_on_with_its_options_and_further_targets_join(review, sample_data, table):
-    first = review(sheet="samples.csv", share_gates="donor")
+    Path("one.csv").write_text("file,donor\ntargets/control_2.fcs,2\ntargets/stimulated_2.fcs,2\n")
+    first = review(sheet="one.csv", share_gates="donor")
     first.drag("stimulated_2", MEMORY, scope="group")
     rows = table(first.exported())
     first.close()

@@ -12,7 +12,7 @@ import pytest
 from cytoprop.review.guards import MOST_REQUEST_BYTES, Guard
 from cytoprop.review.server import Server, listen
 
-GATED = ("targets/control_1.fcs", "--source", "source.fcs", "--labels", "gates.wsp")
+GATED = ("--source", "source.fcs", "--labels", "gates.wsp")
 
 
 def ask(address, path, body=None, **headers):

@@ -27,6 +27,7 @@ def names(reviewer):
 
 
 def test_gates_are_drawn_on_raw_files_and_reach_every_sample(review, cytoprop, table):
+    Path("targets/stimulated_1.fcs").unlink()
     reviewer = review("targets", seed=Seed())
     sample = reviewer.study.board.entries[reviewer.study.start.first].file.name
     assert cytoprop("suggest", "targets", "-n", 1, "-j", 1).splitlines()[1].startswith(f"{sample},")

@@ -88,7 +88,9 @@ class DrawnGater:
         counter = Counter.of(tree, events, len(self.names))
         whole = len(group) == 1 and len(values) == events.stable_count
         blocks = [(events.draw(len(values)), values, inside)] if whole else map(counter.block, events.blocks())
-        usable, counts, unmoved = counter.count(blocks, Counter.of(as_drawn, target, len(self.names)))
+        # A sample that was gated whole has gates of its own to leave unmoved.
+        unmoved_gates = timed if own and len(own.drawn) == len(tree.gates) else as_drawn
+        usable, counts, unmoved = counter.count(blocks, Counter.of(unmoved_gates, target, len(self.names)))
 
         # The first source's figure remains a candidate, unless drift is certain or a person has overruled it.
         overruled = downstream(tree, {*held, *(at for source in self.sources[1:] for at in source.taught)})

@@ -138,3 +138,13 @@ def test_settled_gates_hold_for_a_tube_and_its_fellows_and_pinned_ones_for_all(b
     assert apart.gates.gates[5].shape == pinned.shape
     # The quadrant beside a pinned one keeps the border that they share.
     assert apart.gates.gates[4].shape.sides[0][1] == pytest.approx(900, rel=0.002)
+
+
+def test_a_later_sources_unmoved_counts_are_those_of_its_own_gates(bench):
+    values, gates = (
+        cells(seed=21),
+        tuple(box("Cells/T", CD3=(3000, None)) if at == 1 else each for at, each in enumerate(GATES)),
+    )
+    path = bench.acquire(values)
+    gated = gate(bench.model(bench.source(bench.acquire(cells())), bench.source(path, gates)), path)
+    assert gated.unmoved[: len(gates)].tolist() == true_counts(values, gates).tolist()

@@ -102,7 +102,7 @@ def study(source: Path, workspace: Path, others: list[Path], scratch: Path, samp
             yield watch.until("The rest follow", ALL_DONE)
             watch.restart()
             page.keyboard.press("p")
-            yield watch.until("A page accepted and saved", ".chip.accepted")
+            yield watch.until("A page accepted and saved", "[title^='Undo: Accepted']")
 
 
 @contextmanager

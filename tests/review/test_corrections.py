@@ -60,14 +60,15 @@ def test_when_a_parent_moves_a_corrected_gate_stays_and_what_was_seen_before_is_
 
 
 @pytest.mark.filterwarnings("ignore:WSP references")
-@pytest.mark.parametrize("held", [recount.HELD_BYTES, 0])
-def test_figures_during_a_drag_are_those_that_flowkit_counts_in_the_saved_gates(review, monkeypatch, held):
-    monkeypatch.setattr(recount, "HELD_BYTES", held)
+def test_figures_during_a_drag_are_those_that_flowkit_counts_in_the_saved_gates(review, monkeypatch):
     reviewer = review("targets/control_1.fcs")
     before = reviewer.entry("source").figures[reviewer.path(MEMORY)].count
     live_figures(reviewer.study, reviewer.dragged("source", "CD4 T", by=(0.02, 0)))
     move = reviewer.dragged("source", "CD4 T", by=(0.1, 0))
     live = [figure["count"] for figure in live_figures(reviewer.study, move)]
+    monkeypatch.setattr(recount, "HELD_BYTES", 0)  # As for a file too large to hold.
+    reviewer.study.recounter = recount.Recounter()
+    assert [figure["count"] for figure in live_figures(reviewer.study, move)] == live
     reviewer.do(move)
     paths = list(reviewer.study.finished().fitted.tree.places)
 
@@ -160,5 +161,6 @@ def test_a_model_of_the_workspace_and_the_report_have_the_corrections(review, cy
     assert table(cytoprop("estimate", "--model", "model.cytoprop", *PAIR, "-j", 1)) == rows
     again = review(*PAIR, "source.fcs", seed=Seed(model=Path("model.cytoprop")), workspace=Path("again.wsp"))
     assert table(again.exported()).items() >= rows.items()
+    assert not Path("again.sources").exists()
     assert b"stimulated_2" in export(reviewer.study, "report")
     assert export(reviewer.study, "workbook").startswith(b"PK")

@@ -1,10 +1,17 @@
 """The page in Chromium, under a real pointer and keyboard."""
 
 import shutil
+import signal
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
+
+from cytoprop.review.seeding import Seed
+from cytoprop.review.server import Server, listen
 
 GATED = ("--source", "source.fcs", "--labels", "gates.wsp")
 LAPTOP = {"width": 1366, "height": 620}
@@ -95,6 +102,20 @@ class Page:
 
 
 @pytest.fixture
+def served(review):
+    """The address of a review in this process, which starts sooner than the command."""
+    with ExitStack() as stack:
+
+        def served(*targets, **options):
+            server = Server(review(*targets, **options).study, listener := stack.enter_context(listen(0)))
+            stack.enter_context(ThreadPoolExecutor()).submit(server.run, [listener])
+            stack.callback(setattr, server, "should_exit", True)
+            return server.address
+
+        yield served
+
+
+@pytest.fixture
 def browse(window):
     faults = []
 
@@ -114,7 +135,8 @@ def browse(window):
 
 
 def test_a_drag_corrects_a_gate_and_the_page_has_the_figures_of_estimate(serve, browse, cytoprop, table):
-    page = browse(address := serve("--sheet", "samples.csv", *GATED)[1])
+    process, address = serve("--sheet", "samples.csv", *GATED)
+    page = browse(address)
     # It opens on the widest interval, or on a doubt, with the source last.
     expect(page.find("h1")).to_contain_text("memory")
     expect(page.find(".tile").last).to_have_attribute("data-sample", "source")
@@ -153,11 +175,17 @@ def test_a_drag_corrects_a_gate_and_the_page_has_the_figures_of_estimate(serve, 
     expect(page.find("#message")).to_contain_text("In another tab: Redid: Corrected")
     expect(page.tile("stimulated_2").locator(".chip")).to_contain_text("corrected")
 
+    if sys.platform != "win32":
+        page.page.close()
+        second.page.close()
+        process.send_signal(signal.SIGINT)
+        assert (process.wait(60), "Traceback" in process.stderr.read()) == (0, False)
 
-def test_corners_sides_and_whole_gates_move_and_a_study_is_signed_off(serve, browse):
+
+def test_corners_sides_and_whole_gates_move_and_a_study_is_signed_off(served, browse):
     name = "<img src=x onerror=alert(1)>"
     Path("one.csv").write_text(f"file,sample\ntargets/control_1.fcs,{name}\ntargets/control_2.fcs,other\n")
-    page = browse(serve("--sheet", "one.csv", *GATED)[1])
+    page = browse(served(sheet="one.csv"))
     page.show("Cells")
     page.tile(name).locator("figcaption").dblclick()
     page.settle()
@@ -207,8 +235,9 @@ def test_corners_sides_and_whole_gates_move_and_a_study_is_signed_off(serve, bro
     expect(page.find("img")).to_have_count(0)
 
 
-def test_gates_are_drawn_on_raw_files(serve, browse, cytoprop, table):
-    page = browse(serve(*(targets := ("targets/control_1.fcs", "targets/stimulated_1.fcs")))[1])
+def test_gates_are_drawn_on_raw_files(served, browse, cytoprop, table):
+    targets = ("targets/control_1.fcs", "targets/stimulated_1.fcs")
+    page = browse(served(*targets, seed=Seed()))
     sample = page.find(".tile").get_attribute("data-sample")
     page.click("Polygon")
     for corner in [(0.2, 0.01), (0.2, 0.3), (0.9, 0.8), (0.9, 0.01), (0.2, 0.01)]:

@@ -37,7 +37,7 @@ def test_a_job_array_takes_the_options_of_the_review_from_the_workspace(review, 
     assert table(cytoprop(*plain, "--labels", "gates.wsp", "--source", "source.fcs")) != rows
 
 
-def test_the_log_says_who_changed_what_with_the_figures(review):
+def test_the_log_says_who_changed_what_and_no_change_is_made_without_it(review):
     reviewer = review("targets/control_1.fcs")
     before = reviewer.figure("control_1", "CD4 activated")
     reviewer.drag("control_1", "CD4 activated", by=(-0.2, 0))
@@ -52,13 +52,11 @@ def test_the_log_says_who_changed_what_with_the_figures(review):
     assert after > before
     assert excluded["change"] == "Excluded control_1: =1+1"
 
-
-def test_no_change_is_made_that_cannot_be_logged(review):
-    reviewer = review("targets/control_1.fcs")
     Path("study.log.csv").write_text("my,notes\n")
     with pytest.raises(OutputError, match="is not a log"):
-        reviewer.drag("control_1", MEMORY)
-    assert (reviewer.state("control_1", MEMORY), Path("study.log.csv").read_text()) == ("proposed", "my,notes\n")
+        reviewer.do(Undo())
+    assert reviewer.entry("control_1").file.record.excluded
+    assert Path("study.log.csv").read_text() == "my,notes\n"
 
 
 def test_a_workspace_of_flowjo_or_of_another_process_is_not_written_over(review):
@@ -137,13 +135,12 @@ def test_a_workspace_from_gates_out_opens_with_its_figures(review, cytoprop, tab
     assert table(review(seed=Seed()).exported()) == rows
 
 
-@pytest.mark.parametrize("source_at_hand", [False, True])
-def test_a_model_starts_a_workspace_that_needs_it_no_more(review, cytoprop, table, source_at_hand):
+def test_a_model_starts_a_workspace_that_needs_it_no_more(review, cytoprop, table):
     cytoprop("fit", "--source", "source.fcs", "--labels", "gates.wsp", "--fixed-markers", "CD3", "-o", "m.cytoprop")
     expected = table(cytoprop("estimate", "--model", "m.cytoprop", *PAIR, "-j", 1))
-    reviewer = review(*PAIR, *["source.fcs"] * source_at_hand, seed=Seed(model=Path("m.cytoprop")))
+    reviewer = review(*PAIR, seed=Seed(model=Path("m.cytoprop")))
     Path("m.cytoprop").unlink()
     rows = table(reviewer.exported())
     assert rows == table(cytoprop(*reviewer.study.command.split()[1:], "-j", 1))
     assert [rows[key]["count"] for key in expected] == [row["count"] for row in expected.values()]
-    assert Path("study.sources").exists() is not source_at_hand
+    assert Path("study.sources").exists()

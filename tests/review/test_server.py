@@ -28,7 +28,7 @@ def ask(address, path, body=None, **headers):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
-def test_the_server_answers_only_its_own_page_and_ends_cleanly(serve):
+def test_the_server_answers_only_its_own_page_and_a_kill_loses_nothing(serve):
     process, address = serve(*GATED)
     port = urlsplit(address).port
     assert {tuple(each.laddr) for each in psutil.Process(process.pid).net_connections()} == {("127.0.0.1", port)}
@@ -57,21 +57,13 @@ def test_the_server_answers_only_its_own_page_and_ends_cleanly(serve):
         assert ask(address, path, body, **headers).status == status, (path, headers)
     assert json.loads(ask(address, "api/state").text)["gates"][0]["name"] == "Cells"
 
-    process.send_signal(signal.SIGTERM)
-    assert (process.wait(60), "Traceback" in process.stderr.read()) == (0, False)
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
-def test_a_kill_loses_nothing(serve):
-    process, address = serve(*GATED)
-    change = {"action": {"type": "rename", "gate": ["Cells"], "name": "Kept"}, "tab": "", "seen": 0}
-    assert ask(address, "api/change", json.dumps(change)).status == 200
+    assert ask(address, "api/change", rename).status == 200
     process.kill()
     process.wait()
     process, again = serve()
-    assert json.loads(ask(again, "api/state").text)["gates"][0]["name"] == "Kept"
+    assert json.loads(ask(again, "api/state").text)["gates"][0]["name"] == "New"
     assert urlsplit(again).path != urlsplit(address).path
-    process.send_signal(signal.SIGINT)
+    process.send_signal(signal.SIGTERM)
     assert (process.wait(60), "Traceback" in process.stderr.read()) == (0, False)
 
 

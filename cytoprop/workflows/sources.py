@@ -109,6 +109,8 @@ def study_sources(
 
     others = [file for file in files if not any(file.gates.acquisition.is_unchanged_in(each.sample) for each in named)]
     teachers, gated = choose_teachers([file for file in others if file.record.source or not sources_only]), list(named)
+    if files and not (named or any(file.gates.tree.gates for file in files)):
+        raise UsageError(f"{workspace}: has no gates yet. Draw them with `cytoprop review`.")
     if not (named or (teachers and (teachers[0].record.source or GateState.DRAWN in teachers[0].record.states))):
         raise UsageError(
             f"{workspace}: does not say which sample was gated by hand. Name that sample as --source, with its own "

@@ -215,7 +215,7 @@ export function button(name, attributes = {}) {
 addEventListener("keydown", (event) => {
   const typing =
     event.target.closest("input[type=search], select") || (event.key === "Enter" && event.target.closest("button"));
-  if (typing || event.altKey || document.querySelector("dialog") || !study.samples.length) return;
+  if (typing || event.altKey || document.querySelector("dialog[open]") || !study.samples.length) return;
   const key = event.key.length === 1 ? event.key.toUpperCase() : event.key;
   const pressed = event.ctrlKey || event.metaKey ? `Ctrl+${event.shiftKey && key === "Z" ? "Y" : key}` : key;
   const name = Object.keys(COMMANDS).find((each) => COMMANDS[each].key === pressed);

@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 
+from cytoprop.drift.detectors import Gains
 from cytoprop.drift.estimate import Drift
 from cytoprop.errors import InputError
 from cytoprop.formats.gating import REMOVED
@@ -68,8 +69,7 @@ class Classifier:
         target, group = drift.read(target), [drift.read(tube) for tube in group]
         present = np.all([tube.present for tube in group], axis=0)
         fixed = fixed | ~present
-        changed = np.array([each.change for each in drift.detectors])
-        followed = ~fixed * (changed + (1 - changed) * PARAMETERS.steady_belief)
+        followed = ~fixed * np.array([*map(_followed, self.sources, drift.detectors)])
         # A source's gates are right for it, and so for the tubes that share them.
         own = [each for tube in group for each in self.sources if each.fingerprint == tube.sample.fingerprint][:1]
         given = own[0].classes if own and own[0].fingerprint == target.sample.fingerprint else None
@@ -136,6 +136,19 @@ def learn(sources: Sequence[GatedSource], settings: ModelSettings) -> Classifier
     inside = dict(zip((population.name for population in first.populations), first.membership, strict=True))
     within = [inside[each.parent] if each.parent else np.ones_like(first.membership[0]) for each in first.populations]
     return Classifier(tuple(learnt), tuple(inside), first.membership, np.array(within))
+
+
+def _followed(source: Source, gains: Gains) -> np.ndarray:
+    """The most of each marker's movement that may be taken for drift, from 0 to 1.
+
+    Where only a nearly empty population lies beyond a marker's border, a response looks just like a gain. So that
+    border follows only a change that the other markers or a voltage show too.
+    """
+    importance = source.reference.boundaries.importance
+    threshold = (importance > 0) & (importance < PARAMETERS.nearly_empty)
+    others = np.median(gains.change[~threshold]) if not threshold.all() else 0.0
+    steady = np.where(threshold, np.maximum(others, gains.differs > 0), 1)
+    return steady * (gains.change + (1 - gains.change) * PARAMETERS.steady_belief)
 
 
 def _draw(tubes: Sequence[Events], seed: int) -> np.ndarray:

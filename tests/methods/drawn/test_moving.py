@@ -3,9 +3,28 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from cytoprop.gates.shapes import Boolean, Ellipse
-from cytoprop.gates.tree import Gate
-from tests.methods.drawn.tubes import AXES, GATES, SPILL, VOLTS, box, cells, gains, gate, true_counts, worst_gap
+from cytoprop.formats.gate_files.workspace_writer import write_workspace
+from cytoprop.formats.opening import open_sample
+from cytoprop.formats.sample_gates import GatedFile
+from cytoprop.gates.axis import Axis
+from cytoprop.gates.shapes import Boolean, Ellipse, Rectangle
+from cytoprop.gates.tree import Gate, GateTree
+from cytoprop.panel.gate_export import gates_of_tree
+from cytoprop.workflows.sources import GatedSample
+from tests.builders import write
+from tests.methods.drawn.tubes import (
+    AXES,
+    GATES,
+    PARAMETERS,
+    SPILL,
+    VOLTS,
+    box,
+    cells,
+    gains,
+    gate,
+    true_counts,
+    worst_gap,
+)
 
 DRIFT = gains(FSC=0.8, SSC=1.15, CD3=0.55, CD4=0.6, CD8=1.5, TNF=1.8)
 
@@ -142,3 +161,20 @@ def test_the_borders_of_one_plot_move_separately_and_shared_ones_stay_shared(ben
     assert (low[1], mid[1]) == (mid[0], high[0])
     assert mid[0] == pytest.approx(450, rel=0.05)
     assert 5000 < mid[1] < 7500
+
+
+@pytest.mark.parametrize("median", [120, 200, 400])
+def test_one_channel_of_few_is_no_evidence_of_another_setup(bench, median):
+    def well(level, seed):
+        values, rng = cells(6000, seed=seed), np.random.default_rng(seed)
+        values[:, 5] = rng.lognormal(np.log(level), 0.5, 6000) + rng.normal(0, 10, 6000)
+        return values, write(next(bench.paths), values[:, [0, 1, 5]], ("FSC-A", "SSC-A", "BV421-A"), ("", "", "TNF"))
+
+    (_, control), (values, dosed) = well(60, 0), well(median, 1)
+    tree = GateTree(
+        (PARAMETERS[5],), (Gate(("TNF+",), Rectangle(((240.0, None),)), (Axis(0, AXES["TNF"].scale, 0, 1),)),)
+    )
+    workspace = control.with_suffix(".wsp")
+    write_workspace(workspace, [GatedFile("control", control, gates_of_tree(tree, open_sample(control)))])
+    gated = gate(bench.model(GatedSample.open(control, workspace, None)), dosed)
+    assert gated.of_all.value[0] == pytest.approx((values[:, 5] >= 240).mean(), rel=0.15)

@@ -190,3 +190,18 @@ def test_the_unexplained_events_are_marked(nested, tube):
     odd = nested(values).odd(np.arange(len(values)))
     assert odd[new].mean() > 0.8
     assert odd[~new].mean() < 0.03
+
+
+def test_a_threshold_on_a_negative_control_does_not_follow_cells_that_respond():
+    def well(median, seed):
+        rng = np.random.default_rng(seed)
+        scatter = rng.lognormal([11, 10], 0.2, (6000, 2))
+        reporter = rng.lognormal(np.log(median), 0.5, 6000) + rng.normal(0, 10, 6000)
+        return pd.DataFrame(np.column_stack([scatter, reporter]), columns=["FSC-A", "SSC-A", "GFP"])
+
+    control, dosed = well(60, 0), well(200, 1)
+    threshold = control["GFP"].quantile(0.997)
+    table = cytoprop.estimate(control, np.where(control["GFP"] > threshold, "positive", "negative"), dosed)
+    true, found = (dosed["GFP"] > threshold).mean(), table.set_index("population").loc["positive"]
+    assert found["proportion"] > true / 2 > 0.03
+    assert found["low"] < true < found["high"]

@@ -196,8 +196,8 @@ def _change(evidence: np.ndarray, differs: np.ndarray) -> np.ndarray:
     # A channel without a voltage is taken to be like the others.
     known = np.isfinite(differs)
     overall = differs[known].mean() if known.any() else 0.0
-    # One channel cannot show that all have changed, as its cells may have responded: it counts no more than the next.
-    together = np.minimum(evidence, np.sort([0, *evidence])[-2]).sum()
+    # Cells may respond in one marker or two, so those count no more than the third towards a change of all.
+    together = np.minimum(evidence, np.sort([0, 0, *evidence])[-3]).sum()
     joint = _probability(together + np.interp(overall, (-1, 0, 1), PARAMETERS.joint_change_odds))
     lone = _probability(
         evidence + np.interp(np.where(known, differs, overall), (-1, 0, 1), PARAMETERS.lone_change_odds)

@@ -144,11 +144,10 @@ def _followed(source: Source, gains: Gains) -> np.ndarray:
     Where only a nearly empty population lies beyond a marker's border, a response looks just like a gain. So that
     border follows only a change that the other markers or a voltage show too.
     """
-    importance = source.reference.boundaries.importance
-    threshold = (importance > 0) & (importance < PARAMETERS.nearly_empty)
+    threshold = source.reference.thresholds
     others = np.median(gains.change[~threshold]) if not threshold.all() else 0.0
-    steady = np.where(threshold, np.maximum(others, gains.differs > 0), 1)
-    return steady * (gains.change + (1 - gains.change) * PARAMETERS.steady_belief)
+    shown = np.where(threshold, np.maximum(others, gains.differs > 0), 1)
+    return shown * (gains.change + (1 - gains.change) * PARAMETERS.steady_belief)
 
 
 def _draw(tubes: Sequence[Events], seed: int) -> np.ndarray:

@@ -13,7 +13,8 @@ class Parameters:
     stretch_spread: float = 0.12  # Of its log stretch. A wider one lets the fit run away from a failed start.
     biological_events: float = 30  # Between samples, a subset moves by the error of a mean of this many events.
     resolution: float = 0.02  # No smaller difference means anything.
-    nearly_empty: float = 0.01  # A marker that decides fewer of the source's events has a threshold on it.
+    nearly_empty: float = 0.01  # A smaller class can be the tail that a threshold leaves on a negative control.
+    one_cloud: float = 0.25  # Classes whose means are closer, which is about a standard deviation, lie together.
     steady_doubt: float = 0.2  # The part of the doubt about the gates that remains if no drift is noticed.
 
     # What analysts do. These and the rest are derived by benchmarks/parameters.py.

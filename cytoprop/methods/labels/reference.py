@@ -1,10 +1,12 @@
 """Everything that is learnt from one gated sample, on its own scale and whatever the other sources are."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from cytoprop.methods.labels.boundaries import Boundaries, learn_boundaries
+from cytoprop.methods.labels.parameters import PARAMETERS
 from cytoprop.methods.labels.subsets import Subsets, find_subsets
 from cytoprop.methods.labels.transport import Points, SourcePoints
 from cytoprop.methods.labels.valleys import crowding
@@ -38,6 +40,15 @@ class Reference:
     @property
     def shares(self) -> np.ndarray:
         return self.counts / self.counts.sum()
+
+    @cached_property
+    def thresholds(self) -> np.ndarray:
+        """The markers that decide few events: the sizeable classes lie together, and a nearly empty one apart."""
+        subsets, shares = self.subsets, np.bincount(self.subsets.groups, self.shares)
+        means = (subsets.share * (subsets.group == np.arange(len(shares))[:, None])) @ subsets.means
+        sizeable = means[shares >= min(PARAMETERS.nearly_empty, shares.max())]
+        apart = (np.ptp(sizeable, axis=0) < PARAMETERS.one_cloud) & (np.ptp(means, axis=0) > PARAMETERS.one_cloud)
+        return apart & (self.boundaries.importance < PARAMETERS.nearly_empty)
 
     def probabilities(self, values: np.ndarray) -> np.ndarray:
         """(classes, events), by the source's gates as they were drawn."""

@@ -164,11 +164,14 @@ def test_the_borders_of_one_plot_move_separately_and_shared_ones_stay_shared(ben
 
 
 @pytest.mark.parametrize("median", [120, 200, 400])
-def test_one_channel_of_few_is_no_evidence_of_another_setup(bench, median):
+def test_two_responding_channels_are_no_evidence_of_another_setup(bench, median):
     def well(level, seed):
         values, rng = cells(6000, seed=seed), np.random.default_rng(seed)
         values[:, 5] = rng.lognormal(np.log(level), 0.5, 6000) + rng.normal(0, 10, 6000)
-        return values, write(next(bench.paths), values[:, [0, 1, 5]], ("FSC-A", "SSC-A", "BV421-A"), ("", "", "TNF"))
+        stored = np.column_stack([values[:, [0, 1, 5]], rng.lognormal(np.log(10 * level), 0.5, 6000), values[:, 4]])
+        return values, write(
+            next(bench.paths), stored, ("FSC-A", "SSC-A", "BV421-A", "PE-A", "APC-A"), ("", "", "TNF", "CD25", "CD8")
+        )
 
     (_, control), (values, dosed) = well(60, 0), well(median, 1)
     tree = GateTree(

@@ -91,7 +91,7 @@ def test_a_study_reads_back_exactly_without_its_files_even_after_a_save_by_flowj
 def test_a_workspace_may_have_no_gates_at_all(tmp_path):
     files = [GatedFile("a", tmp_path / "a.fcs")]
     assert read_study(save(tmp_path / "new.wsp", files)) == files
-    with pytest.raises(UsageError, match="Name that sample as --source"):
+    with pytest.raises(UsageError, match="has no gates yet"):
         open_sources([], [tmp_path / "new.wsp"], None)
 
 

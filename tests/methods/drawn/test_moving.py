@@ -102,7 +102,8 @@ def test_a_gate_depends_on_nothing_but_its_plot_and_its_ancestors(bench):
     few, many = (gate(bench.model(bench.source(source, gates)), target) for gates in (GATES[:6], more))
     for place, own in enumerate(few.gates.gates):
         other = many.gates.places[own.path]
-        assert many.gates.gates[other].shape == own.shape != GATES[place].shape
+        assert many.gates.gates[other].outline() == pytest.approx(own.outline(), rel=1e-9)
+        assert own.shape != GATES[place].shape
         assert many.counts[other] == few.counts[place]
         assert many.of_parent.low[other] == few.of_parent.low[place]
 

@@ -221,3 +221,12 @@ class GateTree(Struct, frozen=True, dict=True):
             replace(gate, shape=Rectangle.everything(len(gate.axes)), inverted=gate.path in cut_out - parents)
             for gate in (self.gates[place] for place in self.time_gates if place not in self.windows)
         )
+
+
+def downstream(tree: GateTree, gates: Iterable[int]) -> list[int]:
+    """These gates and all that depend on them, each after those that it needs."""
+    found = set(gates)
+    for place in tree.order:
+        if any(tree.places[path] in found for path in tree.gates[place].needs):
+            found.add(place)
+    return [place for place in tree.order if place in found]

@@ -10,6 +10,7 @@ from cytoprop.drift.cells import Cells
 from cytoprop.drift.estimate import Drift
 from cytoprop.formats.channels import Role
 from cytoprop.formats.drawing import GateState
+from cytoprop.gates.tree import downstream
 from cytoprop.methods.gated import GatedSource, GatedTarget
 from cytoprop.panel.axes import panel_places
 from cytoprop.panel.events import Events
@@ -123,11 +124,8 @@ class CellComparison:
 
 def resting_on(gated: GatedTarget, markers: Sequence[int]) -> tuple[int, ...]:
     """The drawn gates on these markers, and all that depend on those."""
-    tree, found = gated.gates, _drawn_on(gated, markers)
-    assert tree
-    for place in tree.order:
-        found[place] |= any(found[tree.places[path]] for path in tree.gates[place].needs)
-    return tuple(np.flatnonzero(found).tolist())
+    assert gated.gates
+    return tuple(sorted(downstream(gated.gates, np.flatnonzero(_drawn_on(gated, markers)).tolist())))
 
 
 def _drawn_on(gated: GatedTarget, markers: Sequence[int]) -> np.ndarray:

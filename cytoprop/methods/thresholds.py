@@ -8,8 +8,7 @@ from msgspec import structs
 
 from cytoprop.formats.drawing import GateState
 from cytoprop.gates.shapes import Rectangle
-from cytoprop.gates.tree import Gate, GateTree, Plot
-from cytoprop.methods.drawn.counting import downstream
+from cytoprop.gates.tree import Gate, GateTree, Plot, downstream
 from cytoprop.methods.drawn.gater import recount
 from cytoprop.methods.gated import GatedTarget, Threshold
 from cytoprop.panel.axes import panel_places, parameter_reader

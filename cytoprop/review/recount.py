@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cytoprop.gates.tree import GateTree
-from cytoprop.methods.drawn.counting import downstream, finite_rows
+from cytoprop.gates.tree import GateTree, downstream
+from cytoprop.methods.drawn.counting import finite_rows
 from cytoprop.panel.axes import parameter_reader
 from cytoprop.panel.events import Events
 

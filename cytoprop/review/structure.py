@@ -10,8 +10,7 @@ from cytoprop.formats.drawing import GateState
 from cytoprop.formats.gate_files.stable import STABLE, with_paths
 from cytoprop.formats.gating import MAX_POPULATIONS
 from cytoprop.gates.shapes import Boolean, GatePath
-from cytoprop.gates.tree import Gate, GateTree
-from cytoprop.methods.drawn.counting import downstream
+from cytoprop.gates.tree import Gate, GateTree, downstream
 from cytoprop.review.board import Entry
 from cytoprop.review.edit import Edit
 from cytoprop.review.log import Row

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from cytoprop.errors import InputError
-from cytoprop.gates.tree import GateTree, GridCells
+from cytoprop.gates.tree import GateTree, GridCells, downstream
 from cytoprop.panel.axes import ParameterReader, parameter_reader
 from cytoprop.panel.events import Events
 
@@ -82,12 +82,3 @@ def _extent(rows: np.ndarray) -> tuple[int, int, int]:
 
 def finite_rows(values: np.ndarray) -> np.ndarray:
     return np.asarray(np.isfinite(values).all(axis=1))
-
-
-def downstream(tree: GateTree, gates: Iterable[int]) -> list[int]:
-    """These gates and all that depend on them, each after those that it needs."""
-    found = set(gates)
-    for place in tree.order:
-        if any(tree.places[path] in found for path in tree.gates[place].needs):
-            found.add(place)
-    return [place for place in tree.order if place in found]

@@ -7,8 +7,7 @@ import numpy as np
 
 from cytoprop.drift.spillover import have_one_matrix, spills
 from cytoprop.errors import some_of
-from cytoprop.gates.tree import GateTree
-from cytoprop.methods.drawn.counting import downstream
+from cytoprop.gates.tree import GateTree, downstream
 from cytoprop.methods.drawn.parameters import PARAMETERS
 from cytoprop.methods.drawn.sources import MARKER_EVENTS, SourceGates
 from cytoprop.methods.gated import RowsMap

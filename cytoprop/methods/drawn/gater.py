@@ -11,10 +11,10 @@ from msgspec import structs
 from cytoprop.drift.estimate import Drift
 from cytoprop.drift.gains import remove_gains
 from cytoprop.formats.drawing import Drawing, GateState
-from cytoprop.gates.tree import Gate, GateTree
+from cytoprop.gates.tree import Gate, GateTree, downstream
 from cytoprop.methods.checks import Checks
 from cytoprop.methods.drawn.calibration import USUAL_RULE, LearntRule, Prediction, learn_rules, predict_sources
-from cytoprop.methods.drawn.counting import Counter, downstream
+from cytoprop.methods.drawn.counting import Counter
 from cytoprop.methods.drawn.doubts import place_flags, sharing_flags, size_flags, stain_flags
 from cytoprop.methods.drawn.following import Evidence
 from cytoprop.methods.drawn.moving import Mover
